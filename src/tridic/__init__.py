@@ -1,0 +1,3 @@
+"""Labels for text, Czech first."""
+
+__version__ = "0.1.0"

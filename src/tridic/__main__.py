@@ -1,0 +1,3 @@
+from tridic.cli import main
+
+main()

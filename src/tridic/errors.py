@@ -1,0 +1,41 @@
+"""The errors that users see. Each message is one line that names the cause and the mend."""
+
+from importlib.util import find_spec
+
+
+class TridicError(Exception):
+    exit_code = 1
+
+
+class UsageError(TridicError, ValueError):
+    """The call is wrong, whatever the files hold."""
+
+    exit_code = 2
+
+
+class InputError(TridicError, ValueError):
+    """A file or table cannot be used."""
+
+    exit_code = 3
+
+
+class MissingDependencyError(TridicError, ImportError):
+    """An extra, a system program or a downloadable model is not there."""
+
+    exit_code = 4
+
+
+class ServiceError(TridicError):
+    """An outside service failed."""
+
+    exit_code = 5
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Stop with the install command unless all `modules` of the optional `extra` are installed."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise MissingDependencyError(
+                f"this needs the '{extra}' extra ({module} is not installed); "
+                f'in your clone of tridic, run: pip install ".[{extra}]"'
+            )

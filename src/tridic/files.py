@@ -1,0 +1,54 @@
+"""Writing files so that a failed run loses nothing."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tridic.errors import UsageError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(target: PathLike) -> Iterator[Path]:
+    """Yield a hidden path to write to, which replaces `target` only if the block succeeds."""
+    check_output(target)
+    if os.path.exists(target) and not os.path.isfile(target):  # A pipe or a device must not be renamed over.
+        yield Path(target)
+        return
+    final = Path(target).resolve()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    partial = final.with_name(f".{final.name[:40]}.{secrets.token_hex(4)}.partial")
+    try:
+        partial.touch()
+        if final.exists():
+            shutil.copymode(final, partial)
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(final)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_output(output: PathLike, inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any work is done, an output file that is a folder or one of the `inputs`."""
+    if os.fspath(output) == "-" or not os.path.exists(output):
+        return
+    if os.path.isdir(output):
+        raise UsageError(f"the output {output} is a folder; give a file name")
+    for source in inputs:
+        if isinstance(source, str | os.PathLike) and os.path.exists(source) and os.path.samefile(source, output):
+            raise UsageError(f"the output {output} is also an input; choose another name for the output")
+
+
+def cache_folder(name: str) -> Path:
+    """The user's cache folder for one part of tridic; TRIDIC_CACHE moves it."""
+    from platformdirs import user_cache_path
+
+    folder = Path(os.environ.get("TRIDIC_CACHE") or user_cache_path("tridic")) / name
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
