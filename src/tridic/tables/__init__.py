@@ -1,0 +1,22 @@
+"""Every table and corpus format enters and leaves here. Cells are text and are never reinterpreted."""
+
+from tridic.tables.cells import as_text
+from tridic.tables.columns import find_column, refuse_clash, require_column
+from tridic.tables.options import ReadOptions, SheetStyle, Source
+from tridic.tables.read import read_table, stream_table
+from tridic.tables.write import TableWriter, open_writer, write_table
+
+__all__ = [
+    "ReadOptions",
+    "SheetStyle",
+    "Source",
+    "TableWriter",
+    "as_text",
+    "find_column",
+    "open_writer",
+    "read_table",
+    "refuse_clash",
+    "require_column",
+    "stream_table",
+    "write_table",
+]

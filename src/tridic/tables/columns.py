@@ -1,0 +1,50 @@
+"""Column names, matched as people type them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from tridic.errors import InputError
+
+_NAMES_SHOWN = 12
+
+
+def column_key(name: str) -> str:
+    """What is left of a name without its case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).replace("\ufeff", "").split()).casefold()
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """The column called `name`, whatever its case and spaces. An exact match comes first."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    key = column_key(name)
+    return next((column for column in columns if column_key(column) == key), None)
+
+
+def require_column(columns: Iterable[str], name: str, where: str = "the table") -> str:
+    """Like `find_column`, but a missing column is an error that names the nearest one."""
+    columns = list(columns)
+    found = find_column(columns, name)
+    if found is not None:
+        return found
+    from rapidfuzz import fuzz, process
+
+    nearest = process.extractOne(name, columns, scorer=fuzz.WRatio, processor=column_key, score_cutoff=60)
+    hint = f"did you mean '{nearest[0][:60]}'? Its" if nearest else "its"
+    raise InputError(f"{where} has no column '{name}'; {hint} columns are: {list_names(columns)}")
+
+
+def refuse_clash(columns: Iterable[str], new_columns: Iterable[str]) -> None:
+    """Stop if a new column would overwrite one of the input."""
+    columns = list(columns)
+    for name in new_columns:
+        if (found := find_column(columns, name)) is not None:
+            raise InputError(
+                f"the input already has a column '{found}'; rename it, or give the new columns a --suffix such as _new"
+            )
+
+
+def list_names(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return (", ".join(" ".join(name.split())[:40] for name in names[:_NAMES_SHOWN]) or "none") + more
