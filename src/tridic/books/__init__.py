@@ -1,0 +1,24 @@
+"""Book records: importing, crawling, cleaning, labelling and sorting them. Each function loads when first used."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "classify_books": "classify",
+    "clean_books": "cleaning",
+    "crawl_site": "crawling",
+    "import_books": "importing",
+    "make_sheet": "sheet",
+    "train_books": "training",
+}
+__all__ = ["classify_books", "clean_books", "crawl_site", "import_books", "make_sheet", "train_books"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
