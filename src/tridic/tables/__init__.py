@@ -4,6 +4,7 @@ from tridic.tables.cells import as_text
 from tridic.tables.columns import find_column, refuse_clash, require_column
 from tridic.tables.options import ReadOptions, SheetStyle, Source
 from tridic.tables.read import read_table, stream_table
+from tridic.tables.shards import shard_paths
 from tridic.tables.write import TableWriter, open_writer, write_table
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "read_table",
     "refuse_clash",
     "require_column",
+    "shard_paths",
     "stream_table",
     "write_table",
 ]

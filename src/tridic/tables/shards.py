@@ -1,0 +1,74 @@
+"""A folder or a glob of files that together make one table."""
+
+import glob
+import os
+import re
+from pathlib import PurePath
+
+import polars as pl
+
+from tridic.errors import InputError
+from tridic.tables.cells import as_text
+from tridic.tables.columns import find_column
+from tridic.tables.options import Source
+
+_TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".conll"}
+# Beside real tables these are a README or a manifest.
+_PERHAPS_TABLES = {".txt", ".json"}
+
+
+def format_suffix(path: str) -> str:
+    """`.csv` for `BOOKS.CSV` and for `books.csv.gz`."""
+    return PurePath(path.lower().removesuffix(".gz")).suffix
+
+
+def shard_paths(source: Source) -> list[str]:
+    """The files that `source` stands for, part-2 before part-10. A table in memory has none."""
+    if not isinstance(source, str | os.PathLike):
+        return []
+    path = os.fspath(source)
+    if os.path.isdir(path):
+        names = [name for name in os.listdir(path) if not name.startswith((".", "_", "~$"))]
+        files = [file for name in names if os.path.isfile(file := os.path.join(path, name))]
+        paths = [file for file in files if format_suffix(file) in _TABLES]
+        paths = paths or [file for file in files if format_suffix(file) in _PERHAPS_TABLES]
+        if not paths:
+            raise InputError(f"the folder {path} holds no table; give a CSV, xlsx, JSON Lines or Parquet file")
+    elif path == "-" or os.path.exists(path):
+        return [path]
+    else:
+        paths = [file for file in glob.glob(path, recursive=True) if os.path.isfile(file)]
+        if not paths:
+            raise InputError(f"{path}: no such file; check its name and folder")
+    return sorted(paths, key=_natural_order)
+
+
+def _natural_order(path: str) -> tuple[list[str | int], str]:
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", path.casefold()))], path
+
+
+def align(frame: pl.DataFrame, schema: pl.Schema, name: str) -> pl.DataFrame:
+    """A later shard under the names and types of the earlier ones. Its own further columns come last."""
+    if frame.schema == schema:
+        return frame
+    own = {column.name: column for column in frame}
+    columns = []
+    for column_name, dtype in schema.items():
+        found = find_column((key for key in own if key == column_name or key not in schema), column_name)
+        column = pl.Series(dtype=dtype).clear(frame.height) if found is None else _cast(own.pop(found), dtype, name)
+        columns.append(column.alias(column_name))
+    return pl.DataFrame([*columns, *own.values()])
+
+
+def _cast(column: pl.Series, dtype: pl.DataType, name: str) -> pl.Series:
+    if column.dtype == dtype:
+        return column
+    if dtype == pl.String:
+        return as_text(column)
+    try:
+        cast = column.cast(dtype)
+        if as_text(cast).equals(as_text(column)):
+            return cast
+    except pl.exceptions.PolarsError:
+        pass
+    raise InputError(f"{name}: the column '{column.name}' has another type than in the files before; run it on its own")

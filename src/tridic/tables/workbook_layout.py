@@ -1,0 +1,73 @@
+"""The look of a written workbook: header, widths, filters, drop-downs, tints and notes."""
+
+import io
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+from xlsxwriter.utility import xl_col_to_name
+
+from tridic.tables.cells import as_text, nameless
+from tridic.tables.options import SheetStyle
+
+_CHOICES_SHEET = "_choices"
+
+
+def lay_out(sample: pl.DataFrame, rows: int, style: SheetStyle) -> io.BytesIO:
+    """The workbook with a header and one blank last row, whose cells carry the formats of their columns."""
+    output = io.BytesIO()
+    with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
+        sheet = book.add_worksheet(style.name)
+        heading = book.add_format({"bold": True, "bg_color": "#E7E6E6", "bottom": 1, "num_format": "@"})
+        for at, column in enumerate(sample):
+            # "@" keeps what is typed later as text too, and "0" keeps a long number from showing as 9.79E+12.
+            number_format = "@" if column.dtype == pl.String else "0" if _are_long_codes(column) else "General"
+            look = book.add_format(
+                {"num_format": number_format, "valign": "top", "text_wrap": column.name in style.wrap}
+            )
+            sheet.set_column(at, at, style.widths.get(column.name) or _width(column), look)
+            sheet.write_string(0, at, column.name, heading)
+            if rows:
+                sheet.write_blank(rows, at, None, look)
+        sheet.freeze_panes(1, 0)
+        if sample.width:
+            sheet.autofilter(0, 0, rows, sample.width - 1)
+            sheet.ignore_errors({"number_stored_as_text": f"A1:{xl_col_to_name(sample.width - 1)}{rows + 1}"})
+        marks = [f"${xl_col_to_name(at)}2=TRUE" for at, name in enumerate(sample.columns) if name in style.highlight]
+        if marks and rows:
+            tint = book.add_format({"bg_color": "#FFF2CC"})
+            rule = {"type": "formula", "criteria": f"=OR({','.join(marks)})", "format": tint}
+            sheet.conditional_format(1, 0, rows, sample.width - 1, rule)
+        for title, lines in style.notes.items():
+            notes = book.add_worksheet(title)
+            notes.set_column(0, 0, 110, book.add_format({"text_wrap": True, "valign": "top"}))
+            for at, line in enumerate(lines):
+                notes.write_string(at, 0, line)
+        _add_choices(book, sheet, sample.columns, max(rows, 1), style)
+    return output
+
+
+def _add_choices(book: Any, sheet: Any, columns: list[str], rows: int, style: SheetStyle) -> None:
+    """Drop-downs take their values from a hidden sheet: a list written inline holds 255 characters and no comma."""
+    choices = [(at, style.choices[name]) for at, name in enumerate(columns) if style.choices.get(name)]
+    if not choices:
+        return
+    lists = book.add_worksheet(_CHOICES_SHEET)
+    lists.hide()
+    for place, (at, values) in enumerate(choices):
+        for row, value in enumerate(values):
+            lists.write_string(row, place, value)
+        letter = xl_col_to_name(place)
+        source = f"='{_CHOICES_SHEET}'!${letter}$1:${letter}${len(values)}"
+        sheet.data_validation(1, at, rows, at, {"validate": "list", "source": source, "error_type": "warning"})
+
+
+def _are_long_codes(column: pl.Series) -> bool:
+    numbers = nameless(column).cast(pl.Float64).fill_nan(None)
+    return (numbers.abs() >= 1e10).any() and (numbers % 1 == 0).all()
+
+
+def _width(column: pl.Series) -> float:
+    """Enough for the header with its filter button and for most values."""
+    usual = as_text(nameless(column).head(2000)).str.len_chars().quantile(0.95) or 0
+    return min(max(len(column.name) + 4, usual * 1.15 + 2, 9), 60)
