@@ -141,6 +141,19 @@ def test_json_values_are_read_as_spelt(tmp_path, content):
     ]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"count": 2, "books": [{"id": "007", "text": "kůň"}, {"id": 7}]}',
+        '{"id": {"0": "007", "1": 7}, "text": {"0": "kůň", "1": null}}',
+        '{"id": ["007", 7], "text": ["kůň", null]}',
+    ],
+)
+def test_one_json_object_may_be_a_whole_table(tmp_path, content):
+    (tmp_path / "a.json").write_bytes(content.encode())
+    assert read_table(tmp_path / "a.json").equals(TABLE)
+
+
 def test_json_passes_through_unchanged(tmp_path):
     (tmp_path / "a.jsonl").write_bytes("\n".join([*RECORDS, ""]).encode())
     write_table(pl.concat(stream_table(tmp_path / "a.jsonl", keep_types=True)), tmp_path / "b.jsonl")

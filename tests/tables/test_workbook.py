@@ -102,6 +102,7 @@ def test_a_written_workbook_has_text_as_text_and_its_style(tmp_path):
     assert [cell.data_type for cell in sheet[2]] == ["s", "n", "s", "n", "b"]
     assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["B2"].number_format) == ("A2", "A1:E3", "0")
     assert sheet["A2"].alignment.wrap_text
+    assert [sheet.row_dimensions[row].height for row in (2, 3)] == [15, 30]
     assert int(sheet.column_dimensions["A"].width) == 33
     (choice,) = sheet.data_validations.dataValidation
     assert (str(choice.sqref), choice.formula1) == ("C2:C3", "'_choices'!$A$1:$A$40")

@@ -3,15 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
 
 from tridic.errors import InputError
 from tridic.tables.cells import MIXED_JSON, JsonNumber, json_source, text_series, value_text
-from tridic.tables.limits import MAX_ROW_BYTES, check_width
+from tridic.tables.limits import MAX_ROW_BYTES, MB, check_width
+from tridic.tables.shards import format_suffix
 from tridic.tables.spool import open_spool
+
+Record = dict[str, Any]
 
 _AS_SPELT: dict[str, Any] = {"parse_int": JsonNumber, "parse_float": JsonNumber, "parse_constant": lambda _: None}
 _DECODER = json.JSONDecoder(**_AS_SPELT, strict=False)  # It takes a raw tab or line break in a string.
@@ -28,7 +31,7 @@ def read_json(blocks: Iterator[bytes], name: str, keep_types: bool) -> Iterator[
     """A key or a type may first appear in the last record, so all are parsed before any is given out."""
     dtypes: dict[str, set[pl.DataType]] = {}
     with open_spool() as spool:
-        for records in _records(blocks, name):
+        for records in _unwrapped(_records(blocks, name), name):
             keys = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records))))
             check_width(name, len(keys | dtypes))
             try:
@@ -37,8 +40,7 @@ def read_json(blocks: Iterator[bytes], name: str, keep_types: bool) -> Iterator[
                 raise InputError(f"{name} has a record that is nested too deeply; flatten it") from None
             for column in columns:
                 dtypes.setdefault(column.name, set()).update([column.dtype] if column.count() else [])
-            if records:
-                spool.add(pl.DataFrame(columns, height=len(records)))
+            spool.add(pl.DataFrame(columns, height=len(records)))
         if not dtypes:
             raise InputError(f"{name} is empty; a table needs at least one JSON object with a key")
         schema = {key: MIXED_JSON if len(seen) > 1 else next(iter(seen), pl.String()) for key, seen in dtypes.items()}
@@ -46,7 +48,23 @@ def read_json(blocks: Iterator[bytes], name: str, keep_types: bool) -> Iterator[
             yield pl.DataFrame([_conform(frame, key, dtype).alias(key) for key, dtype in schema.items()])
 
 
-def _records(blocks: Iterator[bytes], name: str) -> Iterator[list[dict[str, Any]]]:
+def _unwrapped(batches: Iterator[list[Record]], name: str) -> Iterator[list[Record]]:
+    """A file that is one object may be a whole table: `{"books": [rows]}`, or by columns, as pandas writes it."""
+    batches = filter(None, batches)
+    start = list(islice(batches, 2))
+    if sum(map(len, start)) == 1 and format_suffix(name) not in (".jsonl", ".ndjson"):
+        whole = start[0][0]
+        tables = [value for value in whole.values() if isinstance(value, list) and set(map(type, value)) == {dict}]
+        columns = [dict(enumerate(value)) if isinstance(value, list) else value for value in whole.values()]
+        if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+            start = [[dict(zip(whole, (column[key] for column in columns), strict=True)) for key in columns[0]]]
+        # With a text of its own, the object is one row that happens to hold a list.
+        if len(tables) == 1 and str not in map(type, whole.values()):
+            start = tables
+    return chain(start, batches)
+
+
+def _records(blocks: Iterator[bytes], name: str) -> Iterator[list[Record]]:
     text, line, in_array = "", 1, False
     for block in chain(blocks, [None]):
         text += "\n" if block is None else block.decode()
@@ -74,11 +92,12 @@ def _records(blocks: Iterator[bytes], name: str) -> Iterator[list[dict[str, Any]
             fault = "the array is never closed, so the file may be cut"
         # Until then, the fault may only be that the block ends within a record.
         if fault and (block is None or len(text) > MAX_ROW_BYTES):
+            fault += "" if block is None else f", or it is over the limit of {MAX_ROW_BYTES // MB} MB"
             raise InputError(f"{name}, line {line}: {fault}; mend or remove it: {text[:60]!r}")
         yield records
 
 
-def _plain_lines(text: str) -> tuple[list[dict[str, Any]], int]:
+def _plain_lines(text: str) -> tuple[list[Record], int]:
     """The records on the whole lines of `text`, and where they end. As one array they parse twice as fast."""
     end = max(text.rfind("\n"), 0)
     try:

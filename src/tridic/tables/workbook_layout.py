@@ -11,9 +11,10 @@ from tridic.tables.cells import as_text, nameless
 from tridic.tables.options import SheetStyle
 
 _CHOICES_SHEET = "_choices"
+_MAX_WRAPPED_LINES = 6
 
 
-def lay_out(sample: pl.DataFrame, rows: int, style: SheetStyle) -> io.BytesIO:
+def lay_out(sample: pl.DataFrame, rows: int, widths: dict[str, float], style: SheetStyle) -> io.BytesIO:
     """The workbook with a header and one blank last row, whose cells carry the formats of their columns."""
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
@@ -25,7 +26,7 @@ def lay_out(sample: pl.DataFrame, rows: int, style: SheetStyle) -> io.BytesIO:
             look = book.add_format(
                 {"num_format": number_format, "valign": "top", "text_wrap": column.name in style.wrap}
             )
-            sheet.set_column(at, at, style.widths.get(column.name) or _width(column), look)
+            sheet.set_column(at, at, widths[column.name], look)
             sheet.write_string(0, at, column.name, heading)
             if rows:
                 sheet.write_blank(rows, at, None, look)
@@ -67,7 +68,21 @@ def _are_long_codes(column: pl.Series) -> bool:
     return (numbers.abs() >= 1e10).any() and (numbers % 1 == 0).all()
 
 
-def _width(column: pl.Series) -> float:
-    """Enough for the header with its filter button and for most values."""
-    usual = as_text(nameless(column).head(2000)).str.len_chars().quantile(0.95) or 0
-    return min(max(len(column.name) + 4, usual * 1.15 + 2, 9), 60)
+def column_widths(sample: pl.DataFrame, style: SheetStyle) -> dict[str, float]:
+    """Enough for the header with its filter button, for most values and for the choices."""
+    widths = {}
+    for column in sample:
+        usual = as_text(nameless(column).head(2000)).str.len_chars().quantile(0.95) or 0
+        longest = max([usual, *map(len, style.choices.get(column.name, ()))])
+        widths[column.name] = style.widths.get(column.name) or min(max(len(column.name) + 4, longest * 1.15 + 2, 9), 60)
+    return widths
+
+
+def row_heights(frame: pl.DataFrame, widths: dict[str, float], style: SheetStyle) -> pl.Expr:
+    """In points. Left to itself, LibreOffice lets wrapped rows overlap and Excel gives a long text the whole screen."""
+    lines = [
+        (text.str.len_chars() * 1.2 / widths[name]).ceil() + text.str.count_matches("\n", literal=True)
+        for name in style.wrap
+        if name in widths and (text := nameless(frame[name])).dtype == pl.String
+    ]
+    return pl.max_horizontal(*lines, pl.lit(1)).clip(1, _MAX_WRAPPED_LINES).cast(pl.Int32) * 15

@@ -16,7 +16,7 @@ from xlsxwriter.utility import xl_col_to_name
 from tridic.errors import InputError
 from tridic.tables.cells import as_text, nameless
 from tridic.tables.options import SheetStyle
-from tridic.tables.workbook_layout import lay_out
+from tridic.tables.workbook_layout import column_widths, lay_out, row_heights
 
 MAX_ROWS = 1_048_575  # Below the header.
 MAX_COLUMNS = 16_384
@@ -66,7 +66,9 @@ def _first_too_long(column: pl.Series) -> int | None:
 
 def _write(file: BinaryIO, frames: list[pl.DataFrame], style: SheetStyle) -> None:
     rows = sum(frame.height for frame in frames)
-    layout = lay_out(next((frame for frame in frames if frame.height), frames[0]), rows, style)
+    sample = next((frame for frame in frames if frame.height), frames[0])
+    widths = column_widths(sample, style)
+    layout = lay_out(sample, rows, widths, style)
     with zipfile.ZipFile(layout) as parts, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
         for part in parts.namelist():
             if part != _DATA_SHEET or not rows:
@@ -80,12 +82,13 @@ def _write(file: BinaryIO, frames: list[pl.DataFrame], style: SheetStyle) -> Non
                 sheet.write(before.encode())
                 first_row = 2
                 for frame in frames:
-                    sheet.write(_rows_xml(frame, first_row, formats))
+                    heights = row_heights(frame, widths, style) if style.wrap else None
+                    sheet.write(_rows_xml(frame, first_row, formats, heights))
                     first_row += frame.height
                 sheet.write(after.encode())
 
 
-def _rows_xml(frame: pl.DataFrame, first_row: int, formats: list[str]) -> bytes:
+def _rows_xml(frame: pl.DataFrame, first_row: int, formats: list[str], heights: pl.Expr | None) -> bytes:
     number = pl.int_range(first_row, first_row + frame.height, eager=True).cast(pl.String)
     cells = []
     for at, (column, format_id) in enumerate(zip(map(nameless, frame), formats, strict=True)):
@@ -99,5 +102,6 @@ def _rows_xml(frame: pl.DataFrame, first_row: int, formats: list[str]) -> bytes:
             column, opening, closing = column.set(~column.is_finite().fill_null(True), None), "><v>", "</v></c>"
         start, middle = pl.lit(f'<c r="{xl_col_to_name(at)}'), pl.lit(f'" s="{format_id}"{opening}')
         cells.append(pl.concat_str(start, number, middle, column.cast(pl.String), pl.lit(closing)))
-    row = pl.concat_str(pl.lit('<row r="'), number, pl.lit('">'), *cells, pl.lit("</row>"), ignore_nulls=True)
+    height = [] if heights is None else [pl.lit('" customHeight="1" ht="'), heights]
+    row = pl.concat_str(pl.lit('<row r="'), number, *height, pl.lit('">'), *cells, pl.lit("</row>"), ignore_nulls=True)
     return pl.select(row.str.join("").cast(pl.Binary)).item() if frame.height else b""
