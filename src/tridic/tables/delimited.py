@@ -57,7 +57,8 @@ class _Parser:
         """The whole rows of `data`. What is left of it becomes `pending`."""
         if (rows := self._parse_regular(data)) is not None:
             return [rows]
-        frames, start, self.pending = [], 0, b""
+        frames: list[pl.DataFrame] = []
+        start, self.pending = 0, b""
         while start < len(data) or not frames:
             end = start + max(PIECE_BYTES, len(self.pending))  # Doubling keeps the time for one huge row linear.
             piece, start = self.pending + data[start:end], end
