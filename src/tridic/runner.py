@@ -69,7 +69,8 @@ class Runner:
     def _map_on_ray(self, make_work: Callable[[], Callable[[Item], Result]], items: Iterable[Item]) -> Iterator[Result]:
         ray = _connect_to_ray(str(self.cluster))
         # In a list, the reference reaches the task unresolved: only a worker's first task fetches the model.
-        job, shipped = uuid.uuid4().hex, [ray.put(make_work)]
+        # Pickled here, its arrays arrive writable, which is what the cached kernels were compiled for.
+        job, shipped = uuid.uuid4().hex, [ray.put(ray.cloudpickle.dumps(make_work))]
         task = ray.remote(num_cpus=1, max_retries=5)(_run_on_ray_worker)
 
         def collect(ticket: Any) -> Result:
@@ -121,5 +122,5 @@ def _run_on_ray_worker(job: str, shipped: list[Any], item: Any) -> tuple[str, An
     _mark_pool_thread()  # Ray gives each task one core.
     if job not in _loaded_on_ray_worker:
         _loaded_on_ray_worker.clear()
-        _loaded_on_ray_worker[job] = ray.get(shipped[0])()
+        _loaded_on_ray_worker[job] = ray.cloudpickle.loads(ray.get(shipped[0]))()
     return ray.get_runtime_context().get_worker_id(), _loaded_on_ray_worker[job](item)

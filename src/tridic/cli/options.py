@@ -20,10 +20,8 @@ Text = Annotated[list[str] | None, typer.Option("--text", metavar="COL", help="A
 Names = Annotated[
     list[str] | None, typer.Option("--names", metavar="COL", help="A column of authors or a publisher. Repeatable.")
 ]
-# Typer has no list of tuples; a tuple of types makes Click read two values at each use.
 Pairs = Annotated[
-    list[str] | None,
-    typer.Option("--pair", metavar="COL COL", click_type=(str, str), help="The two sides of a pair. Repeatable."),  # type: ignore[call-overload]
+    list[tuple[str, str]] | None, typer.Option("--pair", metavar="COL COL", help="The two sides of a pair. Repeatable.")
 ]
 Dialogue = Annotated[str | None, typer.Option("--dialogue", metavar="COL", help="Which dialogue a turn belongs to.")]
 Speaker = Annotated[str | None, typer.Option("--speaker", metavar="COL", help="Who says a turn.")]
@@ -42,6 +40,9 @@ ColumnMap = Annotated[
         metavar="MODEL_COL=FILE_COL",
         help="Read a column under another name; FILE:MODEL_COL=FILE_COL for one file only. Repeatable.",
     ),
+]
+ExactLabels = Annotated[
+    bool, typer.Option("--exact-labels", help="Keep apart labels that differ only in case or spacing.")
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same data and seed give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
