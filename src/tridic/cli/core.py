@@ -1,3 +1,185 @@
+"""train, predict, info and split."""
+
+import json
+import logging
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from tridic.cli import options as opt
+from tridic.errors import UsageError
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+_CLASSES_SHOWN = 30
+
+
+@app.command()
+def train(
+    data: opt.DataFiles,
+    label: opt.Labels,
+    output: opt.ModelOutput,
+    text: opt.Text = None,
+    names: opt.Names = None,
+    pair: opt.Pairs = None,
+    dialogue: opt.Dialogue = None,
+    speaker: opt.Speaker = None,
+    group: opt.Group = None,
+    model: opt.Kind = "fast",
+    settings: opt.Settings = None,
+    minutes: Annotated[float | None, typer.Option("--minutes", help="The time that the kind `best` may take.")] = None,
+    dev: Annotated[
+        list[str] | None, typer.Option("--dev", metavar="DATA", help="Calibrate and score on these rows.")
+    ] = None,
+    seed: opt.Seed = 0,
+    column_map: opt.ColumnMap = None,
+    exact_labels: opt.ExactLabels = False,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Learn labels from a table, and save the model."""
+    from tridic import training
+    from tridic.files import check_output
+    from tridic.tables import ReadOptions, shard_paths
+
+    check_output(output, [path for source in (*data, *(dev or ())) for path in shard_paths(source)])
+    started = time.perf_counter()
+    classifier = training.train(
+        data,
+        label,
+        text=text,
+        names=names,
+        pair=pair,
+        dialogue=dialogue,
+        speaker=speaker,
+        group=group,
+        model=model,
+        settings=opt.assignments("--set", settings) | ({} if minutes is None else {"minutes": minutes}),
+        dev=dev,
+        seed=seed,
+        renames=opt.assignments("--map", column_map),
+        options=ReadOptions(encoding, separator, sheet),
+        exact_labels=exact_labels,
+    )
+    classifier.save(output)
+    for name, facts in classifier.info()["labels"].items():
+        print(label_summary(name, facts))
+    log.info(
+        "Learnt from %s rows in %.1f s; saved %s.",
+        f"{classifier.training.rows:,}",
+        time.perf_counter() - started,
+        output,
+    )
+
+
+@app.command()
+def predict(
+    model: opt.ModelFile,
+    data: opt.Data,
+    output: opt.Output = "-",
+    top: Annotated[int, typer.Option("--top", metavar="K", min=1, help="Give the K likeliest classes.")] = 1,
+    explain: Annotated[bool, typer.Option("--explain", help="Name the words and fields that decided.")] = False,
+    precision: Annotated[
+        float | None,
+        typer.Option("--precision", metavar="P", help="Mark rows to review, so that P of the rest are right."),
+    ] = None,
+    column_map: opt.ColumnMap = None,
+    suffix: opt.Suffix = "",
+    cluster: opt.Cluster = None,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Add a model's labels to every row of a table."""
+    from tridic.classifier import load
+    from tridic.files import check_output
+    from tridic.prediction import predict_file
+    from tridic.tables import ReadOptions
+
+    check_output(output, [model])
+    done = predict_file(
+        load(model),
+        data,
+        output,
+        top=top,
+        explain=explain,
+        precision=precision,
+        renames=opt.assignments("--map", column_map),
+        suffix=suffix,
+        options=ReadOptions(encoding, separator, sheet),
+        cluster=cluster,
+    )
+    log.info("Predicted %s rows%s.", f"{done.rows:,}", done.where)
+    for name, marked in done.to_review.items():
+        log.info("%s: %s rows (%.1f%%) are marked for review.", name, f"{marked:,}", 100 * marked / max(done.rows, 1))
+
+
+@app.command()
+def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
+    """Show what a model reads, what it answers, and how well."""
+    from tridic.classifier import load
+
+    facts = load(model).info()
+    if as_json:
+        print(json.dumps(facts, ensure_ascii=False, indent=2))
+        return
+    print(f"Model: {_kinds(facts)}, format {facts['format_version']}, learnt from {facts['training']['rows']:,} rows")
+    for role in ("text", "names", "pairs", "dialogue", "speaker", "group", "optional"):
+        if columns := facts["roles"].get(role):
+            listed = [columns] if isinstance(columns, str) else columns
+            print(f"  {role}: {', '.join(name if isinstance(name, str) else ' and '.join(name) for name in listed)}")
+    for name, label in facts["labels"].items():
+        print(f"\n{label_summary(name, label)}")
+        if label["applies_when"]:
+            print("  only where {} is {}".format(*label["applies_when"]))
+        commonest = sorted(label["classes"].items(), key=lambda item: -item[1])
+        for class_name, rows in commonest[:_CLASSES_SHOWN]:
+            print(f"{rows:>10,}  {class_name}")
+        if len(commonest) > _CLASSES_SHOWN:
+            print(f"{'':>10}  and {len(commonest) - _CLASSES_SHOWN} more; --json lists all")
+
+
+@app.command()
+def split(
+    data: opt.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for train and test.")],
+    group: opt.Group = None,
+    label: Annotated[
+        list[str] | None, typer.Option("--label", metavar="COL", help="Keep the shares of this column's classes.")
+    ] = None,
+    test: Annotated[float, typer.Option("--test", metavar="FRACTION", help="The share of rows to put aside.")] = 0.2,
+    text: opt.Text = None,
+    pair: opt.Pairs = None,
+    dialogue: opt.Dialogue = None,
+    seed: opt.Seed = 0,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Put test rows aside, keeping groups and duplicates on one side."""
+    from tridic import splitting
+    from tridic.tables import ReadOptions
+    from tridic.tables.roles import Roles
+
+    if output.is_file():
+        raise UsageError(f"the output {output} is a file; give a folder, which will hold train and test")
+    roles = Roles.of(text, pair=pair, dialogue=dialogue, group=group)
+    options = ReadOptions(encoding, separator, sheet)
+    parts = splitting.split(data, label=label, roles=roles, test=test, seed=seed, output=output, options=options)
+    log.info("Wrote %s training rows and %s test rows to %s.", *(f"{part.height:,}" for part in parts), output)
+
+
+def label_summary(name: str, label: dict[str, Any]) -> str:
+    """One line for a label of `Classifier.info`."""
+    classes = f"{name}: {len(label['classes'])} classes"
+    if label["held_out_accuracy"] is None:
+        return f"{classes}, too few rows to hold any out"
+    return f"{classes}, held-out accuracy {label['held_out_accuracy']:.1%} on {label['held_out_rows']:,} rows"
+
+
+def _kinds(node: dict[str, Any]) -> str:
+    return node["kind"] + (f" over {', '.join(map(_kinds, node['children']))}" if node["children"] else "")

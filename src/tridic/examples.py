@@ -1,0 +1,175 @@
+"""Labelled rows, read from users' tables and ready to be learnt from or scored against."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tridic.errors import InputError, UsageError
+from tridic.tables import ReadOptions, Source, find_column, inference, read_table
+from tridic.tables.labels import clean_labels
+from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
+from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
+from tridic.text.tokens import fingerprints
+
+log = logging.getLogger(__name__)
+
+Sources = Source | Sequence[Source]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Every frame and array has one entry for each row."""
+
+    table: pl.DataFrame  # The roles' input columns. Dialogues have names that are distinct across files.
+    roles: Roles
+    labels: pl.DataFrame  # A column for each label; null where a row is not labelled.
+    weights: np.ndarray
+    links: pl.DataFrame  # Rows that share a value in a column of this belong together.
+
+    def __len__(self) -> int:
+        return self.table.height
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        return fingerprints(self.table, self.roles.fields)
+
+    @cached_property
+    def identities(self) -> np.ndarray:
+        """Equal for duplicates. Only whole dialogues are: "okay" alone would chain a corpus into one group."""
+        if self.roles.dialogue:
+            return whole_dialogue_prints(self.fingerprints, dialogue_numbers(self.table[self.roles.dialogue]))
+        return self.fingerprints
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Rows of one group, dialogue or premise, and duplicates, have one number and stay on one side of a split."""
+        keys = [self.identities, *(value_codes(column) for column in self.links)]
+        if self.roles.pair and not self.roles.dialogue:
+            keys.append(fingerprints(self.table, self.roles.pair[:1]))
+        return link_rows(keys, len(self))
+
+    def deal(self, shares: Sequence[float], seed: int, groups: np.ndarray | None = None) -> np.ndarray:
+        """Each row's part of a split by group, stratified by the labels."""
+        strata = np.zeros(len(self), np.int64)
+        for column in self.labels:
+            strata = strata * (len(self) + 1) + value_codes(column)
+        return deal(self.groups if groups is None else groups, strata, shares, seed)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows of a boolean mask, or at these places."""
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        table, labels, links = (
+            frame[rows] if frame.width else frame for frame in (self.table, self.labels, self.links)
+        )
+        taken = replace(self, table=table, labels=labels, weights=self.weights[rows], links=links)
+        taken.__dict__["fingerprints"] = self.fingerprints[rows]
+        return taken
+
+
+def read_examples(
+    data: Sources,
+    label: str | Sequence[str],
+    roles: Roles | None = None,
+    *,
+    renames: Renames | None = None,
+    options: ReadOptions | None = None,
+    weights: Sequence[float] | np.ndarray | None = None,
+    exact_labels: bool = False,
+) -> Examples:
+    """Read one table or several. Without text columns in `roles`, they are chosen from the first table."""
+    roles, labels, sources = roles or Roles(), as_names(label), as_sources(data)
+    tables = []
+    for source in sources:
+        expected = roles.headers([*labels, *_named_columns(roles)], renames_for(source, renames))
+        tables.append(read_table(source, options, expect=expected))
+        if tables[-1].is_empty():
+            raise InputError(f"{source_name(source)} has a header but no rows; give a table with labelled rows")
+    roles = _complete(roles, labels, tables[0], renames_for(sources[0], renames))
+    check_renames(renames, [*labels, *_named_columns(roles)])
+    parts = [
+        part
+        for number, (source, table) in enumerate(zip(sources, tables, strict=True))
+        for part in _select(table, roles, labels, renames_for(source, renames), source_name(source), number)
+    ]
+    table, cells, links = (pl.concat(frames, how="diagonal", rechunk=True) for frames in zip(*parts, strict=True))
+    row_weights = np.ones(table.height, np.float32) if weights is None else np.array(weights, np.float32)
+    if row_weights.shape != (table.height,) or not np.all(np.isfinite(row_weights) & (row_weights >= 0)):
+        raise UsageError(f"give one weight of 0 or more for each of the {table.height} rows")
+    cells = pl.DataFrame([clean_labels(column, bool(roles.pair), exact_labels) for column in cells])
+    return Examples(table, roles, cells, row_weights, links)
+
+
+def as_sources(data: Sources) -> list[Source]:
+    """A list of paths or frames is several tables; a list of records is one."""
+    if not isinstance(data, list | tuple):
+        return [data]
+    if not data:
+        raise InputError("there are no rows; give a table with labelled rows")
+    return list(data) if isinstance(data[0], str | os.PathLike) or hasattr(data[0], "columns") else [data]
+
+
+def _named_columns(roles: Roles) -> list[str]:
+    further_pairs = (side for pair in roles.pairs[1:] for side in pair)
+    return [*roles.inputs, *further_pairs, *filter(None, [roles.group])]
+
+
+def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames: Renames) -> Roles:
+    """Choose the text columns if none were named, and let a pair be found under any corpus's headers."""
+    if not roles.fields:
+        taken = [*labels, *_named_columns(roles)]
+        used = {roles.locate(name, table.columns, renames) for name in taken}
+        rest = pl.DataFrame([column for column in table if column.name not in used])
+        if pair := inference.guess_pair(rest.columns):
+            roles = roles.model_copy(update={"pairs": (pair,)})
+            log.info("Reading the pair %s and %s.", *pair)
+        elif text := guess_text_columns(rest):
+            roles = roles.model_copy(update={"text": text})
+            left_out = ", ".join(name for name in rest.columns if name not in text) or "nothing"
+            log.info("Reading text from %s; left out: %s. Choose others with --text.", ", ".join(text), left_out)
+        else:
+            roles.select(table, renames, columns=taken)  # A mistyped label is the likelier cause.
+            raise InputError("no column besides the labels looks like text; name one with --text")
+    for name in labels:
+        if find_column(roles.fields, name):
+            raise UsageError(f"the column '{name}' cannot be both a label and text to learn it from; drop one role")
+    if len(set(roles.fields)) < len(roles.fields):
+        raise UsageError(f"a column has two roles among {', '.join(roles.fields)}; name each only once")
+    if not roles.pair:
+        return roles
+    aliases = {name: inference.LABEL_HEADERS for name in labels if find_column(inference.LABEL_HEADERS, name)}
+    for place, others in enumerate(inference.other_headers(roles.pair)):
+        aliases[roles.pair[place]] = (*(pair[place] for pair in roles.pairs[1:]), *others)
+    return roles.model_copy(update={"aliases": aliases | roles.aliases})
+
+
+def _select(
+    table: pl.DataFrame, roles: Roles, labels: Sequence[str], renames: Renames, where: str, number: int
+) -> list[tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]]:
+    """A table's inputs, labels and links; once for each of the pairs that it has."""
+    cells = roles.select(table, renames, where, labels)
+    links = roles.select(table, renames, where, list(dict.fromkeys(filter(None, [roles.group, roles.dialogue]))))
+    links = pl.DataFrame([column.alias(f"role {place}") for place, column in enumerate(links)])
+    variants = [renames]
+    if len(roles.pairs) > 1:
+        links = pl.DataFrame(
+            [*links, (f"{number}:" + pl.int_range(table.height, eager=True).cast(pl.String)).alias("row")]
+        )
+        sides = [[renames.get(side, side) for side in pair] for pair in roles.pairs]
+        present = [pair for pair in sides if any(find_column(table.columns, side) for side in pair)]
+        if len(present) < len(sides):
+            log.warning("%s has only %d of the %d pairs of columns.", where, len(present), len(sides))
+        variants = [{**renames, **dict(zip(roles.pair, pair, strict=True))} for pair in present] or variants
+    parts = []
+    for variant, variant_renames in enumerate(variants):
+        inputs = roles.select(table, variant_renames, where)
+        if roles.dialogue:
+            names = pl.Series(dialogue_numbers(inputs[roles.dialogue])).cast(pl.String)
+            inputs = inputs.with_columns((f"{number}:{variant}:" + names).alias(roles.dialogue))
+        parts.append((inputs, cells, links))
+    return parts

@@ -1,0 +1,61 @@
+"""The kinds of model, imported only when asked for."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
+
+from pydantic import ValidationError
+
+from tridic.errors import UsageError
+from tridic.models.base import Model, Settings
+from tridic.tables.roles import Roles
+
+# Kind to "module:class". Importing a module must not import PyTorch: saved models predict without it.
+KINDS = {
+    "fast": "fast:Fast",
+    "bayes": "bayes:Bayes",
+    "cnn": "networks:Cnn",
+    "gru": "networks:Gru",
+    "deep-cnn-gru": "networks:DeepCnnGru",
+    "dual-cnn-gru": "networks:DualCnnGru",
+    "cnn1": "networks:Cnn1",
+    "cnn2": "networks:Cnn2",
+    "bilstm": "networks:BiLstm",
+    "vectors": "vectors:Vectors",
+    "transformer": "transformer:Transformer",
+    "best": "best:Best",
+}
+# Nodes that are made from other models, and so cannot be named in `--model`.
+JOINING_KINDS = {"context": "context:Context", "ensemble": "ensemble:Ensemble"}
+
+
+def model_class(kind: str) -> type[Model[Any]]:
+    module, name = (KINDS | JOINING_KINDS)[kind].split(":")
+    return getattr(import_module(f"tridic.models.{module}"), name)
+
+
+def create_model(kind: str, roles: Roles, settings: Mapping[str, Any] | None = None) -> Model[Any]:
+    """An untrained model. In `KIND:NAME`, NAME becomes the setting `encoder`."""
+    kind, _, encoder = kind.partition(":")
+    if kind not in KINDS:
+        raise UsageError(f"there is no kind of model called {kind!r}; choose one of {', '.join(KINDS)}")
+    chosen = model_class(kind)
+    given = dict(settings or {}) | ({"encoder": encoder} if encoder else {})
+    model = chosen(_validate(chosen.settings_type, given, kind), roles)
+    if roles.dialogue and model.stacks_context:
+        context = model_class("context")
+        return context(context.settings_type(), roles, [model])
+    return model
+
+
+def _validate(settings_type: type[Settings], given: Mapping[str, Any], kind: str) -> Settings:
+    try:
+        return settings_type(**{key.replace("-", "_"): value for key, value in given.items()})
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        key = str(problem["loc"][0]) if problem["loc"] else "its settings"
+        if problem["type"] == "extra_forbidden":
+            known = get_close_matches(key, settings_type.model_fields, n=1) or settings_type.model_fields
+            raise UsageError(f"{kind} has no setting {key!r}; try {', '.join(known)}") from None
+        raise UsageError(f"{kind}: {key}={problem['input']!r} will not do: {problem['msg']}") from None

@@ -1,0 +1,195 @@
+"""`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import polars as pl
+from pydantic import Field, Json, field_validator
+
+from tridic.kernels import kernel
+from tridic.models.base import UNLABELLED, Scores, Settings, Task
+from tridic.models.linear import bags as terms
+from tridic.models.linear.bags import NO_GRAMS, Bag, salt
+from tridic.models.linear.design import build_design
+from tridic.models.linear.keys import number_keys
+from tridic.models.linear.lanes import WIDTH, aligned_zeros
+from tridic.models.linear.lookup import Lookup, empty_weights, quantize
+from tridic.models.linear.model import LinearModel
+from tridic.models.linear.solver import Problems, multiply, solve, squared_lengths
+from tridic.models.linear.weighting import Weighting, bare_word_keys
+from tridic.runner import map_threads
+from tridic.text.tokens import Tokens, tokenize
+
+_NO_FOLD = -2
+_TEXT_GRAMS, _NAME_GRAMS = salt("text"), salt("names")
+
+Weight = Annotated[float, Field(ge=0, le=10)]
+
+
+class FastSettings(Settings):
+    cost: float = Field(1.0, gt=0, le=1000, description="Higher fits the training rows more closely.")
+    epochs: int = Field(4, ge=1, le=100, description="Passes over the rows.")
+    gram_weight: Weight = Field(0.55, description="A character gram against a word; 0 turns grams off.")
+    phrase_weight: Weight = Field(0.75, description="Word pairs against words; 0 turns them off.")
+    min_phrase_rows: int = Field(2, ge=1, description="Word pairs in fewer rows are left out.")
+    field_weights: dict[str, Weight] | Json[dict[str, Weight]] = Field({}, description="By column; 1 for the rest.")
+    keep_accents: bool = Field(False, description="Tell `být` from `byt`.")
+    patterns: dict[str, str] | Json[dict[str, str]] = Field({}, description="Named regular expressions, as features.")
+    pattern_weight: Weight = Field(1.0, description="The patterns against a field.")
+    max_weights: int = Field(60_000_000, ge=1000, description="Past so many terms times classes, rare terms go.")
+
+    @field_validator("patterns")
+    @classmethod
+    def _compile(cls, patterns: dict[str, str]) -> dict[str, str]:
+        for name, pattern in patterns.items():
+            try:
+                pl.Series([""]).str.contains(pattern)
+            except pl.exceptions.PolarsError:
+                raise ValueError(f"the pattern {name!r} is no regular expression") from None
+        return patterns
+
+
+class _Lanes(NamedTuple):
+    """What each lane learns: a class of a label, with a fold held out."""
+
+    labels: np.ndarray
+    classes: np.ndarray
+    folds: np.ndarray
+
+
+class Fast(LinearModel[FastSettings]):
+    kind = "fast"
+    settings_type = FastSettings
+    stacks_context = True
+
+    def bags(self, table: pl.DataFrame) -> list[Bag]:
+        settings, bags = self.settings, []
+        words = {field: tokenize(table[field], settings.keep_accents) for field in self.roles.fields}
+        for place, (field, tokens) in enumerate(words.items()):
+            weight = settings.field_weights.get(field, 1.0)
+            grams = _NAME_GRAMS if field in self.roles.names else _TEXT_GRAMS
+            if field in self.roles.pair or not settings.gram_weight:
+                grams = NO_GRAMS
+            bags.append(Bag(terms.word_terms(tokens, f"words {place}"), weight, field, tokens, grams))
+            if settings.phrase_weight:
+                phrases = terms.phrase_terms(tokens, f"phrases {place}")
+                weight *= settings.phrase_weight
+                bags.append(Bag(phrases, weight, field, tokens, is_compound=True, is_phrase=True))
+        if self.roles.pair:
+            bags += self._pair_bags(words)
+        if settings.patterns:
+            matches = terms.pattern_terms(table, self.roles.text or self.roles.fields, settings.patterns)
+            bags.append(Bag(matches, settings.pattern_weight, None, bags[0].words))
+        return bags
+
+    def term_names(self) -> list[str]:
+        return list(self.settings.patterns)
+
+    def knows(self, words: pl.Series) -> np.ndarray:
+        tokens = tokenize(words, self.settings.keep_accents)
+        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has(bare_word_keys(tokens.hashes, _TEXT_GRAMS))]))
+        return (np.diff(unknown[tokens.offsets]) == 0) & (np.diff(tokens.offsets) > 0)
+
+    def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
+        settings, class_count = self.settings, self.lay_out(task)
+        self.weighting = Weighting(bare_word=0.36, gram=settings.gram_weight**2, floor=1.0)
+        texts, firsts = number_keys(task.fingerprints | np.uint64(1))
+        bags = self.bags(task.table if len(firsts) == len(texts) else task.table[firsts])
+        most_terms = settings.max_weights // max(class_count, WIDTH)
+        design = build_design(bags, self.weighting, settings.min_phrase_rows, most_terms)
+        del bags
+        lengths = squared_lengths(design.rows, design.terms, len(design.feature_values))
+        random = np.random.default_rng(task.seed)
+        orders = np.stack([random.permutation(len(firsts)) for _ in range(settings.epochs)])
+        # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
+        cost = settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
+
+        runs = _runs(task, class_count, scored_folds)
+        sizes = [len(names) for names in task.classes.values()]
+        one_run = np.repeat(np.arange(len(sizes)), sizes), np.concatenate([np.arange(size) for size in sizes])
+        lanes = _Lanes(*(np.tile(values, len(runs)) for values in one_run), np.repeat(runs, class_count))
+        targets = np.stack([np.where(task.learnable, codes, UNLABELLED) for codes in task.targets.values()], axis=1)
+
+        has_parts = np.zeros(len(design.feature_values), np.bool_)
+        has_parts[design.part_features] = True
+        part_features, term_count = np.flatnonzero(has_parts), len(design.term_keys)
+        flat_weights, weights = empty_weights(term_count + len(part_features), class_count)
+        steps, biases = np.empty(class_count, np.float32), np.empty(class_count, np.float32)
+        held_out = np.full((len(texts), class_count), np.nan, np.float32)
+
+        def learn(first: int) -> None:
+            block = _Lanes(*(values[first : first + WIDTH] for values in lanes))
+            problems = Problems(aligned_zeros(len(firsts) * WIDTH), aligned_zeros(len(firsts) * WIDTH))
+            _pose(block, texts, targets, task.folds, task.weights, problems)
+            by_feature, bias = solve(design, lengths, problems, cost, orders)
+            by_term = multiply(design.terms, by_feature)
+            if block.folds[-1] != _NO_FOLD:
+                _keep_held_out(block, first, texts, task.folds, multiply(design.rows, by_term), bias, held_out)
+            if first < class_count:
+                columns = slice(first, min(first + WIDTH, class_count))
+                by_part = by_feature.reshape(-1, WIDTH)[part_features] / design.feature_values[part_features, None]
+                steps[columns] = quantize(np.concatenate([by_term.reshape(-1, WIDTH), by_part]), weights[:, columns])
+                biases[columns] = bias[: columns.stop - first]
+
+        for _ in map_threads(learn, range(0, len(lanes.folds), WIDTH)):
+            pass
+        self.lookup = Lookup.of(
+            keys=np.concatenate([design.term_keys, design.part_keys]),
+            term_energies=design.term_energies,
+            part_rows=(np.cumsum(has_parts) + term_count - 1).astype(np.uint32)[design.part_features],
+            weights=flat_weights,
+            steps=steps,
+            biases=biases,
+        )
+        return {label: held_out[:, columns] for label, columns in self.columns.items()}
+
+    def _pair_bags(self, words: dict[str, Tokens]) -> list[Bag]:
+        first_name, second_name = self.roles.pair
+        first, second = words[first_name], words[second_name]
+        first_only = terms.unshared_terms(first, second, "first only")
+        second_only = terms.unshared_terms(second, first, "second only")
+        return [
+            Bag(first_only, 1.0, first_name, first, salt("first only") if self.settings.gram_weight else NO_GRAMS),
+            Bag(second_only, 1.0, second_name, second, salt("second only") if self.settings.gram_weight else NO_GRAMS),
+            Bag(terms.crossed_terms(first_only, second_only), 1.0, second_name, second, is_compound=True),
+            Bag(terms.overlap_terms(first, second, first_only, second_only), 1.0, None, first),
+        ]
+
+
+def _runs(task: Task, class_count: int, scored_folds: int | None) -> list[int]:
+    """The fold that each run holds out. The first run gives the final model."""
+    folds = task.folds_to_score(scored_folds)
+    if task.has_dev:
+        return list(range(folds))
+    lanes = -(-(folds + 1) * class_count // WIDTH) * WIDTH  # Lanes that would stay empty score more folds for nothing.
+    return [_NO_FOLD, *range(min(lanes // class_count - 1, task.fold_count))]
+
+
+@kernel
+def _pose(
+    lanes: _Lanes, texts: np.ndarray, targets: np.ndarray, folds: np.ndarray, weights: np.ndarray, problems: Problems
+) -> None:
+    for row in range(len(texts)):
+        at = texts[row] * WIDTH
+        for lane in range(len(lanes.folds)):
+            target = targets[row, lanes.labels[lane]]
+            weight = weights[row] * ((target != UNLABELLED) & (folds[row] != lanes.folds[lane]))
+            problems.inside[at + lane] += weight * (target == lanes.classes[lane])
+            problems.outside[at + lane] += weight * (target != lanes.classes[lane])
+
+
+@kernel
+def _keep_held_out(
+    lanes: _Lanes,
+    first: int,
+    texts: np.ndarray,
+    folds: np.ndarray,
+    scores: np.ndarray,
+    bias: np.ndarray,
+    into: np.ndarray,
+) -> None:
+    for row in range(len(texts)):
+        if lanes.folds[0] <= folds[row] <= lanes.folds[-1]:
+            for lane in range(len(lanes.folds)):
+                if folds[row] == lanes.folds[lane]:
+                    into[row, (first + lane) % into.shape[1]] = scores[texts[row] * WIDTH + lane] + bias[lane]

@@ -1,0 +1,220 @@
+"""The training matrix, as two factors: rows by terms, and terms by features.
+
+A word's features are itself and its character grams, worked out once for each distinct word. Features that occur in
+exactly the same words are one column, which changes no result and more than halves the work.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tridic.kernels import kernel
+from tridic.models.linear.bags import NO_GRAMS, Bag
+from tridic.models.linear.keys import number_keys
+from tridic.models.linear.weighting import MOST_PARTS, Weighting, bag_scales, word_energies, word_parts
+from tridic.runner import map_threads
+from tridic.text.tokens import LONGEST_SPELLING, Tokens, combine
+
+_DROPPED = np.uint32(0xFFFFFFFF)
+
+
+class Sparse(NamedTuple):
+    offsets: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: Sparse  # Rows by terms; each row has length about 1.
+    terms: Sparse  # Terms by features.
+    feature_values: np.ndarray
+    term_keys: np.ndarray
+    term_energies: np.ndarray
+    part_keys: np.ndarray  # The grams and bare words, from which an unseen word is scored.
+    part_features: np.ndarray
+
+
+class Counted(NamedTuple):
+    numbers: np.ndarray  # Each entry's term, counted within its bag.
+    firsts: np.ndarray
+    rows_with: np.ndarray
+
+
+def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int, most_terms: int) -> Design:
+    counted = list(map_threads(count_terms, bags))
+    kept = _kept_terms(bags, counted, min_phrase_rows, most_terms)
+    firsts = [count.firsts[keep] for count, keep in zip(counted, kept, strict=True)]
+    term_keys = np.concatenate([bag.terms.keys[first] for bag, first in zip(bags, firsts, strict=True)])
+
+    spelt = [_parts_of(bag, first) for bag, first in zip(bags, firsts, strict=True)]
+    part_keys, part_counts = (np.concatenate(arrays) for arrays in zip(*spelt, strict=True))
+    parts, first_parts = number_keys(part_keys)
+    signatures, part_energies = _sign_parts(parts, part_counts, term_keys, len(first_parts), weighting)
+
+    # A part of one word alone has that word's key as its signature, and so joins the word's own feature.
+    features, leaders = number_keys(np.concatenate([term_keys, signatures]))
+    part_features = features[len(term_keys) :]
+    feature_energies = np.bincount(part_features, part_energies, len(leaders)).astype(np.float32)
+    feature_energies[: len(term_keys)] += 1
+    feature_values = np.sqrt(feature_energies)
+    leads = np.zeros(len(features), np.bool_)
+    leads[leaders] = True
+    terms = Sparse(*_link_terms(parts, part_counts, part_features, leads[len(term_keys) :], feature_values))
+    term_energies = word_energies(part_counts, weighting)
+
+    return Design(
+        _link_rows(bags, counted, kept, term_energies, weighting),
+        terms,
+        feature_values,
+        term_keys,
+        term_energies,
+        part_keys[first_parts],
+        part_features,
+    )
+
+
+def count_terms(bag: Bag) -> Counted:
+    numbers, firsts = number_keys(bag.terms.keys)
+    return Counted(numbers, firsts, _occurrences(numbers, len(firsts)))
+
+
+def _kept_terms(bags: Sequence[Bag], counted: Sequence[Counted], min_phrase_rows: int, most: int) -> list[np.ndarray]:
+    """Each bag's terms that are common enough. When there are too many, the rarest go, phrases before words."""
+    worth = [
+        count.rows_with - (min_phrase_rows - 1 if bag.is_compound else 0)
+        for bag, count in zip(bags, counted, strict=True)
+    ]
+    everything = np.concatenate(worth)
+    chosen = everything > 0
+    if np.count_nonzero(chosen) > most:
+        chosen[np.argsort(-everything, kind="stable")[most:]] = False
+    return [np.flatnonzero(part) for part in np.split(chosen, np.cumsum([len(bag) for bag in worth])[:-1])]
+
+
+def _parts_of(bag: Bag, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if bag.gram_salt == NO_GRAMS:
+        return np.empty(0, np.uint64), np.zeros(len(firsts), np.int64)
+    keys = np.empty(len(firsts) * MOST_PARTS, np.uint64)
+    counts = _spell_words(bag.words, bag.terms.tokens[firsts], bag.gram_salt, keys)
+    return keys[: counts.sum()], counts
+
+
+def _link_rows(
+    bags: Sequence[Bag],
+    counted: Sequence[Counted],
+    kept: Sequence[np.ndarray],
+    term_energies: np.ndarray,
+    weighting: Weighting,
+) -> Sparse:
+    row_count = len(bags[0].terms.offsets) - 1
+    sizes, energies = np.zeros(row_count, np.int64), np.empty((len(bags), row_count), np.float32)
+    renumberings, first_term = [], 0
+    for bag, count, keep, bag_energies in zip(bags, counted, kept, energies, strict=True):
+        renumbered = np.full(len(count.firsts), _DROPPED)
+        renumbered[keep] = np.arange(first_term, first_term + len(keep))
+        first_term += len(keep)
+        renumberings.append(renumbered)
+        _measure(bag.terms.offsets, count.numbers, renumbered, term_energies, sizes, bag_energies)
+    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    rows = Sparse(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.float32))
+    cursors = offsets[:-1].copy()
+    scales = bag_scales(energies, np.array([bag.weight for bag in bags], np.float32), weighting)
+    for bag, count, renumbered, scale in zip(bags, counted, renumberings, scales, strict=True):
+        _append(bag.terms.offsets, count.numbers, renumbered, scale, cursors, rows)
+    return rows
+
+
+@kernel
+def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
+    counts = np.zeros(distinct, np.int64)
+    for number in numbers:
+        counts[number] += 1
+    return counts
+
+
+@kernel
+def _spell_words(words: Tokens, tokens: np.ndarray, salt: np.uint64, keys: np.ndarray) -> np.ndarray:
+    counts, letters = np.empty(len(tokens), np.int64), np.empty(LONGEST_SPELLING + 2, np.uint32)
+    at = 0
+    for word in range(len(tokens)):
+        counts[word] = word_parts(words, tokens[word], salt, letters, keys[at:])
+        at += counts[word]
+    return counts
+
+
+@kernel
+def _sign_parts(
+    parts: np.ndarray, counts: np.ndarray, term_keys: np.ndarray, distinct: int, weighting: Weighting
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each part, a hash of the terms that have it, and its energy."""
+    signatures, energies = np.zeros(distinct, np.uint64), np.empty(distinct, np.float32)
+    at = 0
+    for term in range(len(counts)):
+        for entry in range(at, at + counts[term]):
+            part = parts[entry]
+            signatures[part] = combine(signatures[part], term_keys[term]) if signatures[part] else term_keys[term]
+            energies[part] = weighting.gram if entry > at else weighting.bare_word
+        at += counts[term]
+    return signatures, energies
+
+
+@kernel
+def _link_terms(
+    parts: np.ndarray, counts: np.ndarray, part_features: np.ndarray, leads: np.ndarray, feature_values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    offsets, columns = np.zeros(len(counts) + 1, np.int64), np.empty(len(parts) + len(counts) + 1, np.uint32)
+    at = size = 0
+    for term in range(len(counts)):
+        columns[size] = term
+        size += 1
+        for entry in range(at, at + counts[term]):
+            columns[size] = part_features[parts[entry]]
+            size += leads[parts[entry]]
+        at += counts[term]
+        offsets[term + 1] = size
+    values = np.empty(size, np.float32)
+    for link in range(size):
+        values[link] = feature_values[columns[link]]
+    return offsets, columns[:size], values
+
+
+@kernel
+def _measure(
+    offsets: np.ndarray,
+    numbers: np.ndarray,
+    renumbered: np.ndarray,
+    term_energies: np.ndarray,
+    sizes: np.ndarray,
+    energies: np.ndarray,
+) -> None:
+    """Write each row's energy in one bag, and add its count of kept terms to `sizes`."""
+    for row in range(len(sizes)):
+        energy, size = np.float32(0), 0
+        for entry in range(offsets[row], offsets[row + 1]):
+            term = renumbered[numbers[entry]]
+            energy += np.float32(1) if term == _DROPPED else term_energies[term]
+            size += term != _DROPPED
+        energies[row] = energy
+        sizes[row] += size
+
+
+@kernel
+def _append(
+    offsets: np.ndarray,
+    numbers: np.ndarray,
+    renumbered: np.ndarray,
+    scales: np.ndarray,
+    cursors: np.ndarray,
+    rows: Sparse,
+) -> None:
+    for row in range(len(cursors)):
+        at = cursors[row]
+        for entry in range(offsets[row], offsets[row + 1]):
+            term = renumbered[numbers[entry]]
+            if term != _DROPPED:
+                rows.columns[at], rows.values[at] = term, scales[row]
+                at += 1
+        cursors[row] = at

@@ -1,0 +1,101 @@
+"""What `fast` and `bayes` share once they are trained."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from tridic.models.base import KindSettings, Model, Scores, State, Task
+from tridic.models.explanations import describe, word_credits
+from tridic.models.linear.bags import Bag
+from tridic.models.linear.lookup import Lookup, score_bags, term_credits
+from tridic.models.linear.weighting import Weighting
+from tridic.runner import map_threads, thread_count
+
+_PIECE_BYTES = 400_000
+_BYTES_WORTH_A_THREAD = 40_000
+
+
+class LinearModel(Model[KindSettings]):
+    lookup: Lookup
+    columns: dict[str, slice]  # Where each label's classes stand among all classes.
+    weighting: Weighting | None = None
+
+    @abstractmethod
+    def bags(self, table: pl.DataFrame) -> list[Bag]: ...
+
+    def term_names(self) -> Sequence[str]:
+        """What to call the terms of the last bag in an explanation, if they are not words."""
+        return ()
+
+    def scores(self, batch: pl.DataFrame) -> Scores:
+        pieces = list(map_threads(lambda rows: score_bags(self.lookup, self.bags(rows), self.weighting), _cut(batch)))
+        scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return {label: scores[:, columns] for label, columns in self.columns.items()}
+
+    def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
+        bags = self.bags(batch)
+        return {label: self._explain(batch, bags, self.columns[label].start + picks) for label, picks in chosen.items()}
+
+    def state(self) -> State:
+        sizes = {label: columns.stop - columns.start for label, columns in self.columns.items()}
+        return State({"class_counts": sizes, "weighting": self.weighting}, self.lookup.arrays())
+
+    def restore(self, state: State) -> Self:
+        self._place_classes(state.facts["class_counts"])
+        self.weighting = state.facts["weighting"] and Weighting(*map(float, state.facts["weighting"]))
+        self.lookup = Lookup.of(**state.arrays)
+        return self
+
+    def lay_out(self, task: Task) -> int:
+        """Give every class of every label its column; count them."""
+        return self._place_classes({label: len(names) for label, names in task.classes.items()})
+
+    def _place_classes(self, counts: Mapping[str, int]) -> int:
+        self.columns, total = {}, 0
+        for label, count in counts.items():
+            self.columns[label] = slice(total, total + count)
+            total += count
+        return total
+
+    def _explain(self, batch: pl.DataFrame, bags: Sequence[Bag], chosen: np.ndarray) -> pl.Series:
+        credits = term_credits(self.lookup, bags, self.weighting, chosen)
+        reasons = []
+        for field, words in {bag.field: bag.words for bag in bags if bag.field}.items():
+            by_token = np.zeros(len(words.hashes))
+            for bag, credit in zip(bags, credits, strict=True):
+                if bag.field == field:
+                    by_token += _by_token(bag, credit)
+            reasons.append(word_credits(self.shown_text(batch, field), words, by_token))
+        if names := self.term_names():
+            terms = bags[-1].terms
+            rows = np.repeat(np.arange(batch.height), np.diff(terms.offsets))
+            named = {"row": rows, "field": "pattern", "word": pl.Series(names)[terms.tokens], "credit": credits[-1]}
+            reasons.append(pl.DataFrame(named))
+        return describe(reasons, batch.height)
+
+    def shown_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
+        """The text that a field's tokens were cut from."""
+        return batch[field]
+
+
+def _cut(batch: pl.DataFrame) -> list[pl.DataFrame]:
+    """Pieces whose tokens fit the processor's cache, as many for each thread."""
+    size = int(batch.estimated_size())
+    threads = max(1, min(thread_count(), size // _BYTES_WORTH_A_THREAD))
+    count = threads * -(-size // (threads * _PIECE_BYTES))
+    return list(batch.iter_slices(-(-batch.height // count))) if count > 1 else [batch]
+
+
+def _by_token(bag: Bag, credit: np.ndarray) -> np.ndarray:
+    tokens, count = bag.terms.tokens.astype(np.int64), len(bag.words.hashes)
+    if not bag.is_phrase:
+        return np.bincount(tokens, credit, count)
+    # A phrase credits both its words; one with the row's start or end has only one word.
+    first_of_row = np.zeros(count + 1, np.bool_)
+    first_of_row[bag.words.offsets] = True
+    alone = first_of_row[tokens]
+    alone[bag.terms.offsets[1:][np.diff(bag.terms.offsets) > 0] - 1] = True
+    return (np.bincount(tokens, credit, count) + np.bincount(tokens - ~alone, credit, count)) / 2

@@ -1,0 +1,196 @@
+"""One class against the rest with the squared hinge loss, by dual coordinate descent, sixteen problems at a time.
+
+A problem is one class of one label with one fold held out; each has a lane. Arrays by lanes are flat. Rows are distinct
+texts, and a text that was given several labels pulls both ways at once, so "yeah" ten thousand times is one exact step.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tridic.kernels import kernel
+from tridic.models.linear.design import Design, Sparse
+from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
+
+_SMALL_STEP = 1e-3
+_BIAS_ENERGY = np.float32(0.05)
+_SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the last epoch.
+_SMOOTHING = np.float32(0.03)
+_LEAST_EMPHASIS = np.float32(0.2)
+_RARE_CLASS_LIFT = 0.12  # A class's own rows cost more, by this power of the odds against it.
+
+
+class Problems(NamedTuple):
+    """By rows and lanes, the weight of the rows that belong to the lane's class, and of those that do not."""
+
+    inside: np.ndarray
+    outside: np.ndarray
+
+
+def solve(
+    design: Design, lengths: np.ndarray, problems: Problems, cost: float, orders: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, by features and lanes, and the biases. `orders` has one shuffle of the rows for each epoch."""
+    inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
+    costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
+    emphasis = _emphasis(design, problems)
+    steps = _lane_lengths(design.rows, design.terms, lengths, emphasis)
+    weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
+    mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
+    arguments = (design.rows, design.terms, steps, emphasis, problems, costs, duals, weights, bias)
+    _descend(orders[:-1].ravel(), *arguments)
+    for stretch in np.array_split(orders[-1], _SNAPSHOTS):
+        _descend(stretch, *arguments)
+        mean_weights += weights
+        mean_bias += bias
+    mean_weights /= _SNAPSHOTS
+    return mean_weights, mean_bias / _SNAPSHOTS
+
+
+def _emphasis(design: Design, problems: Problems) -> np.ndarray:
+    """How freely each weight may move: the size of its feature's naive Bayes log ratio (Wang and Manning, 2012)."""
+    term_count, feature_count = len(design.term_keys), len(design.feature_values)
+    in_terms, out_terms = aligned_zeros(term_count * WIDTH), aligned_zeros(term_count * WIDTH)
+    _tally(design.rows, problems, np.float32(1), in_terms, out_terms)
+    inside, outside = aligned_zeros(feature_count * WIDTH), aligned_zeros(feature_count * WIDTH)
+    _tally(design.terms, Problems(in_terms, out_terms), np.float32(np.inf), inside, outside)
+    _ratios(inside, outside, _lane_sums(inside) + np.float32(1), _lane_sums(outside) + np.float32(1))
+    np.abs(np.log(inside, out=inside), out=inside)
+    inside += _LEAST_EMPHASIS
+    return inside
+
+
+@kernel
+def squared_lengths(rows: Sparse, terms: Sparse, feature_count: int) -> np.ndarray:
+    """Exactly: words that share grams make a row longer than the sum of its words' energies says."""
+    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros((feature_count, 2), np.float32)
+    for row in range(len(lengths)):
+        total, stamp = np.float32(0), np.float32(row & 0xFFFFFF)
+        for entry in _entries(rows, row):
+            scale = rows.values[entry]
+            for link in _entries(terms, rows.columns[entry]):
+                feature, value = terms.columns[link], terms.values[link] * scale
+                before = dense[feature, 0] * (dense[feature, 1] == stamp)
+                total += value * (value + before + before)
+                dense[feature, 0], dense[feature, 1] = before + value, stamp
+        lengths[row] = total
+    return lengths
+
+
+@kernel
+def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
+    """`matrix` times `weights`, by lanes."""
+    product = np.empty((len(matrix.offsets) - 1) * WIDTH, np.float32)
+    for row in range(len(matrix.offsets) - 1):
+        total = spread(0)
+        for link in _entries(matrix, row):
+            total = total + load(weights, matrix.columns[link] * WIDTH) * matrix.values[link]
+        store(product, row * WIDTH, total)
+    return product
+
+
+@kernel
+def _entries(matrix: Sparse, row: int) -> range:
+    # Unsigned, so that numba does not test each index for being negative.
+    return range(np.uint64(matrix.offsets[row]), np.uint64(matrix.offsets[row + 1]))
+
+
+@kernel
+def _lane_sums(values: np.ndarray) -> np.ndarray:
+    sums, total = np.empty(WIDTH, np.float32), spread(0)
+    for at in range(0, len(values), WIDTH):
+        total = total + load(values, at)
+    store(sums, 0, total)
+    return sums
+
+
+@kernel
+def _tally(matrix: Sparse, by_row: Problems, most: np.float32, inside: np.ndarray, outside: np.ndarray) -> None:
+    """Add each row's weights, up to `most`, to every column that the row has."""
+    for row in range(len(matrix.offsets) - 1):
+        own, other = load(by_row.inside, row * WIDTH), load(by_row.outside, row * WIDTH)
+        own, other = own - positive_part(own - most), other - positive_part(other - most)
+        for link in _entries(matrix, row):
+            at = matrix.columns[link] * WIDTH
+            store(inside, at, load(inside, at) + own)
+            store(outside, at, load(outside, at) + other)
+
+
+@kernel
+def _ratios(inside: np.ndarray, outside: np.ndarray, inside_sums: np.ndarray, outside_sums: np.ndarray) -> None:
+    odds = load(outside_sums, 0) / load(inside_sums, 0)
+    for at in range(0, len(inside), WIDTH):
+        store(inside, at, odds * (load(inside, at) + _SMOOTHING) / (load(outside, at) + _SMOOTHING))
+
+
+@kernel
+def _lane_lengths(rows: Sparse, terms: Sparse, lengths: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
+    """Each row's squared length under `emphasis`, which is scaled in place so that the mean length stays as it was."""
+    term_count = len(terms.offsets) - 1
+    emphasised, plain = np.empty(term_count * WIDTH, np.float32), np.empty(term_count, np.float32)
+    for term in range(term_count):
+        total, energy = spread(0), np.float32(0)
+        for link in _entries(terms, term):
+            square = terms.values[link] * terms.values[link]
+            total, energy = total + load(emphasis, terms.columns[link] * WIDTH) * square, energy + square
+        store(emphasised, term * WIDTH, total)
+        plain[term] = energy
+    result, all_emphasised, all_plain = np.empty(len(lengths) * WIDTH, np.float32), spread(1e-9), 1e-9
+    for row in range(len(lengths)):
+        total, energy = spread(0), np.float32(1e-12)
+        for entry in _entries(rows, row):
+            term, square = rows.columns[entry], rows.values[entry] * rows.values[entry]
+            total, energy = total + load(emphasised, term * WIDTH) * square, energy + plain[term] * square
+        total = total * (lengths[row] / energy)
+        store(result, row * WIDTH, total)
+        all_emphasised, all_plain = all_emphasised + total, all_plain + lengths[row]
+    scale = all_plain / all_emphasised
+    for at in range(0, len(emphasis), WIDTH):
+        store(emphasis, at, load(emphasis, at) * scale)
+    for at in range(0, len(result), WIDTH):
+        store(result, at, load(result, at) * scale + _BIAS_ENERGY)
+    return result
+
+
+@kernel
+def _descend(
+    order: np.ndarray,
+    rows: Sparse,
+    terms: Sparse,
+    lengths: np.ndarray,
+    emphasis: np.ndarray,
+    problems: Problems,
+    costs: np.ndarray,
+    duals: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+) -> None:
+    bias, inside_cost, outside_cost = load(biases, 0), load(costs, 0) * 2, load(costs, WIDTH) * 2
+    for row in order:
+        at = row * WIDTH
+        length, dual = load(lengths, at), load(duals, at)
+        up, down = load(problems.inside, at) * inside_cost * length, load(problems.outside, at) * outside_cost * length
+        if not any_above(up + down, 0):
+            continue
+        score = bias
+        for entry in _entries(rows, row):
+            of_term = spread(0)
+            for link in _entries(terms, rows.columns[entry]):
+                of_term = of_term + load(weights, terms.columns[link] * WIDTH) * terms.values[link]
+            score = score + of_term * rows.values[entry]
+        # The best score for this row alone: between the margins both pulls act, and beyond one only the other.
+        without = score - dual * length
+        between = (without + up - down) / (up + down + 1)
+        above, below = (without - down) / (down + 1), (without + up) / (up + 1)
+        best = between + positive_part(above - between) - positive_part(between - below)
+        step = (up * positive_part(1 - best) - down * positive_part(1 + best)) / length - dual
+        if not any_above(step * step, _SMALL_STEP**2):
+            continue
+        store(duals, at, dual + step)
+        bias = bias + step * _BIAS_ENERGY
+        for entry in _entries(rows, row):
+            scaled = step * rows.values[entry]
+            for link in _entries(terms, rows.columns[entry]):
+                place = terms.columns[link] * WIDTH
+                store(weights, place, load(weights, place) + load(emphasis, place) * (scaled * terms.values[link]))
+    store(biases, 0, bias)

@@ -1,0 +1,55 @@
+"""A table to a training set and a test set that share no group and no duplicate."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tridic.errors import InputError, UsageError
+from tridic.examples import read_examples
+from tridic.files import PathLike, check_output
+from tridic.tables import ReadOptions, Source, open_writer, shard_paths, stream_table
+from tridic.tables.roles import Roles, as_names, source_name
+from tridic.tables.shards import format_suffix
+
+_KEPT_FORMATS = (".tsv", ".xlsx", ".jsonl", ".parquet")
+
+
+def split(
+    data: Source,
+    *,
+    label: str | list[str] | None = None,
+    roles: Roles | None = None,
+    group: str | None = None,
+    test: float = 0.2,
+    seed: int = 0,
+    output: PathLike | None = None,
+    options: ReadOptions | None = None,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The training rows and the test rows, each in their order. `output` is a folder to write both to."""
+    if not 0 < test < 1:
+        raise UsageError(f"--test {test:g}: give a share between 0 and 1, such as 0.2")
+    roles, labels = roles or Roles(), as_names(label)
+    roles = roles.model_copy(update={"group": group or roles.group})
+    suffix = format_suffix(source_name(data))
+    paths = [
+        Path(output, name + (suffix if suffix in _KEPT_FORMATS else ".csv")) for name in ("train", "test") if output
+    ]
+    for path in paths:
+        check_output(path, shard_paths(data))
+    named = [*labels, *roles.inputs, *filter(None, [roles.group])]
+    table = pl.concat(stream_table(data, options, expect=named, keep_types=True), how="diagonal_relaxed")
+    roles.select(table, where=source_name(data), columns=named)
+    examples = read_examples(table, labels, roles)
+    is_test = examples.deal([test, 1 - test], seed)[: table.height] == 0
+    if is_test.all() or not is_test.any():
+        raise InputError(
+            f"{source_name(data)} has too few separate groups of rows ({len(np.unique(examples.groups))}) "
+            f"to put {test:.0%} aside; add rows or choose another --group"
+        )
+    parts = table.filter(~is_test), table.filter(is_test)
+    with ExitStack() as both:
+        for path, part in zip(paths, parts, strict=False):
+            both.enter_context(open_writer(path)).write(part)
+    return parts

@@ -1,0 +1,50 @@
+"""Label cells as people type them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from tridic.tables.columns import column_key as spelling_key
+from tridic.tables.inference import without_consensus
+
+log = logging.getLogger(__name__)
+
+_MERGES_SHOWN = 5
+
+
+def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Series:
+    """Null for a row with no label. Labels that differ only in case or spacing take their commonest spelling."""
+    if is_pair and (undecided := without_consensus(cells)).any():
+        log.info("%s: %s pairs labelled '-' (no consensus) are left out.", cells.name, f"{undecided.sum():,}")
+        cells = cells.set(undecided, None)
+    spellings = defaultdict(list)
+    for spelling, _ in sorted(cells.drop_nulls().alias("").value_counts().rows(), key=lambda row: (-row[1], row[0])):
+        spellings[spelling_key(spelling)].append(spelling)
+    changes: dict[str, str | None] = dict.fromkeys(spellings.pop("", ()))
+    if alike := [forms for forms in spellings.values() if len(forms) > 1]:
+        shown = "; ".join(" = ".join(map(repr, forms)) for forms in alike[:_MERGES_SHOWN])
+        more = f" and {len(alike) - _MERGES_SHOWN} more" if len(alike) > _MERGES_SHOWN else ""
+        outcome = "kept apart" if exact else "read as one (--exact-labels keeps them apart)"
+        log.warning("%s: labels that differ only in case or spacing are %s: %s%s", cells.name, outcome, shown, more)
+    if not exact:
+        changes |= {
+            form: forms[0].strip() for forms in spellings.values() for form in forms if form != forms[0].strip()
+        }
+    return cells.replace(changes) if changes else cells
+
+
+def in_spelling_of(cells: pl.Series, classes: Sequence[str]) -> pl.Series:
+    """Labels as a model's `classes` spell them, where they differ only in case or spacing."""
+    known = {spelling_key(name): name for name in classes}
+    strangers = set(cells.drop_nulls().unique()) - set(classes)
+    changes = {name: known[key] for name in strangers if (key := spelling_key(name)) in known}
+    return cells.replace(changes) if changes else cells
+
+
+def class_numbers(cells: pl.Series, classes: Sequence[str]) -> np.ndarray:
+    """Each cell's place among `classes`; -1 for an empty cell or another label."""
+    known = in_spelling_of(cells, classes).cast(pl.Enum(classes), strict=False)
+    return known.to_physical().cast(pl.Int32).fill_null(-1).to_numpy(writable=True)

@@ -1,0 +1,181 @@
+"""From labelled rows to a calibrated classifier."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tridic.classifier import Classifier, Label, TrainingFacts
+from tridic.errors import InputError, UsageError
+from tridic.examples import Examples, Sources, read_examples
+from tridic.models import create_model
+from tridic.models.base import UNLABELLED, Scores, Task
+from tridic.models.calibration import Calibration
+from tridic.tables import ReadOptions
+from tridic.tables.labels import class_numbers
+from tridic.tables.roles import Renames, Roles, as_names
+from tridic.tables.splits import link_rows
+
+log = logging.getLogger(__name__)
+
+FOLDS = 5
+MOST_CLASSES = 5000
+_LARGEST_GROUP_SHARE = 0.9
+
+Conditions = Mapping[str, tuple[str, str]]  # A label, to the other label and the value under which it applies.
+
+
+def train(
+    data: Sources,
+    label: str | Sequence[str],
+    *,
+    text: str | Sequence[str] | None = None,
+    names: str | Sequence[str] | None = None,
+    pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    dialogue: str | None = None,
+    speaker: str | None = None,
+    group: str | None = None,
+    model: str = "fast",
+    settings: Mapping[str, Any] | None = None,
+    dev: Sources | None = None,
+    seed: int = 0,
+    weights: Sequence[float] | np.ndarray | None = None,
+    renames: Renames | None = None,
+    options: ReadOptions | None = None,
+    exact_labels: bool = False,
+) -> Classifier:
+    """Learn the `label` columns of one table or several. The roles say which columns to learn them from."""
+    roles = Roles.of(text, names, pair, dialogue, speaker, group)
+    create_model(model, roles, settings)  # A wrong kind or setting is refused before any file is read.
+    reading: dict[str, Any] = {"renames": renames, "options": options, "exact_labels": exact_labels}
+    examples = read_examples(data, label, roles, weights=weights, **reading)
+    dev_roles = examples.roles.model_copy(update={"group": None})
+    held_out = None if dev is None else read_examples(dev, as_names(label), dev_roles, **reading)
+    return fit(examples, model, settings, dev=held_out, seed=seed)
+
+
+def fit(
+    examples: Examples,
+    model: str = "fast",
+    settings: Mapping[str, Any] | None = None,
+    *,
+    dev: Examples | None = None,
+    seed: int = 0,
+    applies_when: Conditions | None = None,
+) -> Classifier:
+    """Train on rows that are already read. `dev` rows, or else held-out groups, calibrate and score the model."""
+    conditions = applies_when or {}
+    learner = create_model(model, examples.roles, settings)
+    task = make_task(examples, dev, seed, conditions)
+    held_out = learner.fit(task)
+    labels = {name: _describe_label(task, name, held_out, conditions.get(name)) for name in task.classes}
+    learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
+    facts = TrainingFacts(rows=np.count_nonzero(learnt), seed=seed, has_dev=task.has_dev)
+    seen = np.sort(examples.identities)
+    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])])
+
+
+def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: Conditions) -> Task:
+    """Number the classes and deal the folds."""
+    if not examples.labels.width:
+        raise UsageError("name the column to learn with --label")
+    examples = _usable(examples, conditions)
+    classes = {column.name: _classes(column) for column in examples.labels}
+    groups = _splittable_groups(examples) if dev is None else examples.groups
+    folds = np.unique(examples.deal([1] * FOLDS, seed, groups), return_inverse=True)[1]
+    parts = [examples]
+    if dev is not None:
+        dev = _usable(dev, conditions)
+        if name := dev.roles.dialogue:
+            dev = replace(dev, table=dev.table.with_columns(("dev:" + dev.table[name]).alias(name)))
+        parts.append(dev)
+        folds = np.concatenate([folds + 1, np.zeros(len(dev), np.int64)])
+        groups = np.concatenate([groups, dev.groups + len(examples)])
+    targets = {
+        name: np.concatenate([class_numbers(part.labels[name], names) for part in parts])
+        for name, names in classes.items()
+    }
+    for name, codes in targets.items():
+        if dev is not None and np.all(codes[len(examples) :] == UNLABELLED):
+            raise InputError(f"no row of the --dev table has a '{name}' that the training rows have; check its labels")
+    return Task(
+        table=pl.concat([part.table for part in parts]),
+        classes=classes,
+        targets=targets,
+        weights=np.concatenate([part.weights for part in parts]),
+        fingerprints=np.concatenate([part.fingerprints for part in parts]),
+        groups=groups,
+        folds=folds,
+        has_dev=dev is not None,
+        seed=seed,
+    )
+
+
+def _usable(examples: Examples, conditions: Conditions) -> Examples:
+    """Without what cannot be learnt from. In a dialogue such rows only lose their labels: they are still context."""
+    labels, empty = examples.labels, examples.fingerprints == 0
+    if empty.all():
+        raise InputError(
+            f"every row is empty in {', '.join(examples.roles.fields)}; name the right columns with --text"
+        )
+    if empty.any():
+        log.info("%s rows with no text are skipped.", f"{empty.sum():,}")
+        labels = pl.DataFrame([column.clone().scatter(np.flatnonzero(empty), None) for column in labels])
+    for name, (other, value) in conditions.items():
+        labels = labels.with_columns(labels[name].set((labels[other] != value).fill_null(False), None))
+    if labels is not examples.labels:
+        examples = replace(examples, labels=labels)
+    if examples.roles.dialogue:
+        return examples
+    keep = np.any([column.is_not_null().to_numpy() for column in labels], axis=0)
+    if examples.roles.pair:
+        rows = pl.DataFrame([pl.Series(" text", examples.fingerprints), *labels])
+        repeated = keep & ~rows.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+        if repeated.any():
+            log.info("%s duplicate pairs are left out.", f"{repeated.sum():,}")
+        keep &= ~repeated
+    return examples if keep.all() else examples.take(keep)
+
+
+def _classes(column: pl.Series) -> tuple[str, ...]:
+    classes = tuple(column.drop_nulls().unique().sort())
+    if not classes:
+        raise InputError(f"the column '{column.name}' has no labels beside any text; fill some in")
+    if len(classes) == 1:
+        raise InputError(f"the column '{column.name}' has only one class, {classes[0]!r}; add rows of another class")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"the column '{column.name}' has {len(classes):,} different values, and the limit is {MOST_CLASSES:,} "
+            "classes; is it the right column for --label?"
+        )
+    return classes
+
+
+def _splittable_groups(examples: Examples) -> np.ndarray:
+    """The groups, unless one has nearly every row: then nothing could be held out, so only duplicates stay together."""
+    if np.bincount(examples.groups).max() <= _LARGEST_GROUP_SHARE * len(examples):
+        return examples.groups
+    log.warning("Nearly all rows are in one group, so rows are held out one by one; that score may be too high.")
+    return link_rows([] if examples.roles.dialogue else [examples.fingerprints], len(examples))
+
+
+def _describe_label(task: Task, name: str, held_out: Scores, condition: tuple[str, str] | None) -> Label:
+    classes, targets = task.classes[name], task.targets[name]
+    labelled = targets != UNLABELLED
+    scored = labelled & ~np.isnan(held_out[name][:, 0]) & (task.folds == 0 if task.has_dev else True)
+    scores, truth = held_out[name][scored], targets[scored]
+    counts = np.bincount(targets[labelled & task.learnable], minlength=len(classes))
+    if lone := [repr(classes[place]) for place in np.flatnonzero(counts == 1)]:
+        more = f" and {len(lone) - 5} more" if len(lone) > 5 else ""
+        log.warning("%s: only one row has the class %s%s; add more to learn it.", name, ", ".join(lone[:5]), more)
+    return Label(
+        classes=classes,
+        counts=counts.tolist(),
+        calibration=Calibration.fit(scores, truth),
+        held_out_rows=len(truth),
+        held_out_accuracy=float((scores.argmax(axis=1) == truth).mean()) if len(truth) else None,
+        applies_when=condition,
+    )
