@@ -1,0 +1,70 @@
+"""How the ordinary classifier is set up for books, and the starter trained."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tridic.books.columns import HEADER_ALIASES
+from tridic.books.labels import CHOICES
+from tridic.books.starter.records import check_records, starter_records
+from tridic.classifier import Classifier
+from tridic.examples import Examples
+from tridic.tables.roles import Roles
+from tridic.training import fit
+
+FIELDS = ("title", "description", "category", "authors", "publisher")
+ROLES = Roles(
+    text=FIELDS[:3],
+    names=FIELDS[3:],
+    optional=FIELDS[1:],
+    aliases={field: HEADER_ALIASES[field] for field in FIELDS},
+)
+
+_YEAR = r"\s*(?:rocni|roc\b|r\.|trid|tr\b|zs\b)"
+# A linear model cannot see that 6, 7, "osmý" and "kvarta" are alike. The text is in lower case, without diacritics.
+_GRADE_PATTERNS = {
+    "grade 1-5": rf"(?:\b[1-5]\.?|\b(?:prvn|druh|tret|ctvrt|pat)[a-z]{{1,3}}){_YEAR}|\b(?:1\.|i\.|prvni\w*)\s*st(?:up|\.)"
+    r"|\b(?:prvna[kc]|druha[kc]|treta[kc]|ctvrta[kc]|pata[kc])",
+    "grade 6-9": rf"(?:\b[6-9]\.?|\b(?:sest|sedm|osm|devat)[a-z]{{1,3}}){_YEAR}|\b(?:2\.|ii\.|druh\w+)\s*st(?:up|\.)"
+    r"|\b(?:sesta[kc]|sedma[kc]|osma[kc]|devata[kc])|\bpro (?:primu|sekundu|tercii|kvartu)\b|\bvicelet\w+ gymn",
+    "secondary school": r"\b(?:ss|sos|sou|sps\w{0,2}|szs|ou)\b|\bstredn\w+ (?:\w+ ){0,2}(?:skol|ucil)|\bstredoskol|\bmatur"
+    r"|\b(?:pro|rocnik\w*|ctyrlet\w+) gymn|\bucebni\w* obor|\bucilis",
+    "university": r"\bposluchac|\bfakult|\bskript[ao]\b|\bvysokoskol|\bpro (?:vysoke skoly|vs)\b|\bucitelstvi|\bbakalar",
+    "preschool": r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bms\b",
+    "language level": r"\b[abc][12]\b|\b(?:elementary|intermediate)\b",
+    "volume 1-5": r"\A[^\d\n]*\b[1-5]\b",
+    "volume 6-9": r"\A[^\d\n]*\b[6-9]\b",
+}
+FAST_SETTINGS: dict[str, Any] = {
+    "cost": 1.0,
+    "epochs": 10,
+    "patterns": _GRADE_PATTERNS,
+    "pattern_weight": 1.5,
+    "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.5},
+}
+
+
+def build_starter() -> Classifier:
+    return fit_books(starter_records(), check_records())
+
+
+def fit_books(
+    records: pl.DataFrame,
+    check: pl.DataFrame,
+    model: str = "fast",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+) -> Classifier:
+    """Learn from `records`, by their `weight` if they have one, and calibrate on `check`."""
+    settings = {**(FAST_SETTINGS if model == "fast" else {}), **(settings or {})}
+    of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
+    return fit(_examples(records), model, settings, dev=_examples(check), seed=seed, applies_when=of_textbooks)
+
+
+def _examples(records: pl.DataFrame) -> Examples:
+    weights = records["weight"].to_numpy() if "weight" in records.columns else np.ones(records.height)
+    return Examples(
+        records.select(ROLES.inputs), ROLES, records.select(*CHOICES), weights.astype(np.float32), pl.DataFrame()
+    )

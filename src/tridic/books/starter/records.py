@@ -1,0 +1,68 @@
+"""The starter's training records, made from the knowledge files with a fixed seed."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from tridic.books.labels import CHOICES
+from tridic.books.starter.notation import Entry, Filler, Section, labels_of, read_sections
+
+KNOWLEDGE = Path(__file__).with_name("knowledge")
+CHECK_SET = Path(__file__).with_name("check_set.txt")
+
+# How often a record that is more than a title has each field. The model must be right with any of them missing.
+_PRESENCE = {"authors": 0.65, "publisher": 0.6, "description": 0.3, "category": 0.15}
+_TITLE_ALONE = 0.3
+_LISTS = {"authors": "<author>", "publisher": "<publisher>", "description": "<description>", "category": "<category>"}
+_SCHEMA = dict.fromkeys(("title", *_PRESENCE, *CHOICES), pl.String)
+_COPIES_OF_SERIES, _COPIES_OF_TEXTBOOK, _COPIES_OF_OTHER = 7, 4, 2
+
+
+def starter_records() -> pl.DataFrame:
+    sections = read_sections(sorted(KNOWLEDGE.glob("*.txt")))
+    records = []
+    for heading, section in sections.items():
+        if section.entries or section.composed:
+            labels = labels_of(heading)
+            # Seeded by heading, so that an edit to one section leaves the records of the others as they were.
+            chance = random.Random(" / ".join(heading))
+            filler = Filler(sections, heading, chance)
+            books = _books(section, labels["textbook"] == "ano", filler, chance)
+            records += [book | labels for book in books]
+    return pl.DataFrame(records, _SCHEMA).unique(maintain_order=True)
+
+
+def check_records() -> pl.DataFrame:
+    """Present-day shop titles that are never learnt. Confidence is calibrated on them."""
+    records = [
+        {field: text or None for field, text in entry._asdict().items()} | labels_of(heading)
+        for heading, section in read_sections([CHECK_SET]).items()
+        for entry in section.entries
+    ]
+    return pl.DataFrame(records, _SCHEMA)
+
+
+def _books(
+    section: Section, are_textbooks: bool, filler: Filler, chance: random.Random
+) -> Iterator[dict[str, str | None]]:
+    def book(entry: Entry, alone: bool) -> dict[str, str | None]:
+        record: dict[str, str | None] = {"title": filler.fill(entry.title)}
+        for field, share in () if alone else _PRESENCE.items():
+            written = getattr(entry, field, "")
+            if chance.random() < (max(share, 0.7) if written else share):
+                record[field] = filler.fill(written or _LISTS[field])
+        return record
+
+    for entry in section.entries:
+        yield book(entry, alone=True)
+        copies = _COPIES_OF_OTHER
+        if are_textbooks:
+            copies = _COPIES_OF_SERIES if "{" in entry.title or "<" in entry.title else _COPIES_OF_TEXTBOOK
+        for _ in range(copies):
+            has_tail = chance.random() < (0.65 if are_textbooks else 0.25)
+            variant = entry._replace(title=f"{entry.title} <tail>") if has_tail else entry
+            yield book(variant, alone=has_tail and chance.random() < _TITLE_ALONE)
+    for _ in range(section.composed):
+        yield book(Entry("<title>"), alone=chance.random() < _TITLE_ALONE)
