@@ -1,0 +1,107 @@
+"""Translation: the local engine beside transformers' generate, the characters saved, and a million rows."""
+
+import argparse
+import json
+import os
+import runpy
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+
+from tridic.tables import read_table
+from tridic.translation import translate
+
+ROOT = Path(__file__).resolve().parents[1]
+MODEL = "google-t5/t5-small"
+PAIR = ["premise", "hypothesis"]
+
+
+def generate(sentences: list[str], beam: int) -> tuple[list[str], float]:
+    """The usual script. Its time leaves out imports and loading the model."""
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForSeq2SeqLM.from_pretrained(MODEL)
+    started, translations = time.perf_counter(), []
+    for start in range(0, len(sentences), 32):
+        prompts = [f"translate English to German: {sentence}" for sentence in sentences[start : start + 32]]
+        tokens = model.generate(**tokenizer(prompts, padding=True, return_tensors="pt"), num_beams=beam, max_length=256)
+        translations += tokenizer.batch_decode(tokens, skip_special_tokens=True)
+    return translations, time.perf_counter() - started
+
+
+def local_engine(data: Path, scratch: Path, beam: int) -> None:
+    """tridic's time is the whole call: loading the converted model, the cache and the checks."""
+    from sacrebleu import corpus_chrf
+
+    table = read_table(data / "multi30k/test.csv.gz")
+    options = {"source": "en", "target": "de", "engine": f"local:{MODEL}", "beam": beam}
+    translate([{"en": "Convert the model."}], "en", cache=scratch / "warm.db", **options)
+    started = time.perf_counter()
+    ours = translate(table, "en", cache=scratch / "local.db", **options).table["en_de"].to_list()
+    our_seconds = time.perf_counter() - started
+    theirs, their_seconds = generate(table["en"].to_list(), beam)
+    print(f"| Beam {beam} | Sentences/s | Ratio | chrF |\n|---|---|---|---|")
+    for name, translations, seconds in ("`generate`, batch 32", theirs, their_seconds), ("tridic", ours, our_seconds):
+        chrf = corpus_chrf(translations, [table["de"].to_list()]).score
+        print(f"| {name} | {table.height / seconds:.0f} | {their_seconds / seconds:.1f} | {chrf:.1f} |")
+
+
+def characters(data: Path, scratch: Path) -> None:
+    table = read_table(data / "snli/test.csv.gz").select(PAIR)
+    summary = translate(table, PAIR, source="en", target="cs", dry_run=True, cache=scratch / "empty.db").summary
+    sent, whole = summary.characters_sent, summary.characters_row_by_row
+    print(f"SNLI test: {sent:,} characters to send, {whole:,} row by row: {1 - sent / whole:.0%} fewer")
+
+
+def scale(data: Path, scratch: Path) -> None:
+    """The command on numbered copies of SNLI's test set, against the tests' stand-in for LINDAT."""
+    server = runpy.run_path(str(ROOT / "tests/translation/stand_in.py"))["StandIn"]()
+    table = read_table(data / "snli/test.csv.gz").select("id", *PAIR, "label")
+    print("| Rows | Texts sent | Seconds | Peak MB |\n|---|---|---|---|")
+    for copies, cached in (1, False), (10, False), (100, False), (100, True):
+        source = scratch / f"{copies}.csv"
+        if not cached:
+            with source.open("wb") as file:
+                for copy in range(copies):
+                    table.with_columns(pl.col(PAIR) + f" ({copy})").write_csv(file, include_header=not copy)
+        command = ["translate", source, "--column", PAIR[0], "--column", PAIR[1], "--from", "en", "--to", "cs"]
+        command += ["--engine", "lindat", "--url", f"{server.url}/api/v2", "--cache", scratch / f"{copies}.db"]
+        summary, seconds, megabytes = measure([*command, "--json", "-o", scratch / "out.csv"])
+        print(f"| {summary['rows']:,} | {summary['texts_sent']:,} | {seconds:.1f} | {megabytes:.0f} |")
+    server.close()
+
+
+def measure(arguments: list) -> tuple[dict, float, float]:
+    # A child's peak starts from its parent's size, so a small process stands between them.
+    between = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", between, sys.executable, "-m", "tridic", *arguments]
+    started = time.perf_counter()
+    finished = subprocess.run(
+        command, check=True, capture_output=True, text=True, env=os.environ | {"no_proxy": "127.0.0.1"}
+    )
+    summary, _, kilobytes = finished.stdout.strip().rpartition("\n")
+    return json.loads(summary), time.perf_counter() - started, int(kilobytes) / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
+    parser.add_argument("--only", choices=["local", "characters", "scale"])
+    parser.add_argument("--beam", type=int, default=1)
+    arguments = parser.parse_args()
+    parts = {"local": lambda *folders: local_engine(*folders, arguments.beam), "characters": characters, "scale": scale}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in [arguments.only] if arguments.only else parts:
+            parts[name](arguments.data, Path(scratch))
+            print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

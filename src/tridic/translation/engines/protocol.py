@@ -1,0 +1,46 @@
+"""What the pipeline asks of an engine."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Translated:
+    texts: list[str]
+    translations: list[str]
+
+
+@dataclass(frozen=True)
+class Refused:
+    """One text that the engine fails on, though it works for others."""
+
+    text: str
+    reason: str
+
+
+class Engine(Protocol):
+    @property
+    def identity(self) -> str:
+        """All that decides the translation, apart from the text and the languages. It never holds a key."""
+
+    @property
+    def reads_passages(self) -> bool:
+        """Whether a text may hold several lines."""
+
+    def translate(self, texts: Iterable[str]) -> Iterator[Translated | Refused]:
+        """Yield translations as soon as they are known, in any order, reading `texts` only a little ahead."""
+
+
+def batches(texts: Iterable[str], most_texts: int, most_characters: int) -> Iterator[list[str]]:
+    batch: list[str] = []
+    characters = 0
+    for text in texts:
+        size = len(text) + 2  # Room for a separator.
+        if batch and (len(batch) == most_texts or characters + size > most_characters):
+            yield batch
+            batch, characters = [], 0
+        batch.append(text)
+        characters += size
+    if batch:
+        yield batch

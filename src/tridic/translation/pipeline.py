@@ -1,0 +1,147 @@
+"""`translate`: read the whole table, translate what the cache lacks, check the result, and only then write."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import polars as pl
+
+from tridic.errors import UsageError, require_extra
+from tridic.files import PathLike, cache_folder, check_output
+from tridic.runner import Runner
+from tridic.tables import ReadOptions, SheetStyle, Source, as_text, open_writer, shard_paths, stream_table
+from tridic.translation.cache import open_cache
+from tridic.translation.columns import Columns
+from tridic.translation.engines import choose_engine
+from tridic.translation.languages import Languages
+from tridic.translation.quality import flag_rows, inspect_rows, name_flags
+from tridic.translation.spool import Spool, open_spool
+from tridic.translation.summary import Summary, Translation
+from tridic.translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_BATCH_ROWS = 20_000
+
+
+def translate(
+    data: Source,
+    column: str | Sequence[str],
+    *,
+    source: str,
+    target: str,
+    engine: str = "local",
+    output: PathLike | None = None,
+    together: bool = False,
+    dry_run: bool = False,
+    label: str | None = None,
+    reference: str | Sequence[str] = (),
+    suffix: str = "",
+    skip_failed: bool = False,
+    cache: PathLike | None = None,
+    url: str | None = None,
+    connections: int | None = None,
+    beam: int | None = None,
+    prompt: str | None = None,
+    cluster: str | None = None,
+    options: ReadOptions | None = None,
+) -> Translation:
+    """Add `<column>_<target>` for each `column`, and `translation_flags_<target>`.
+
+    The arguments are the options of `tridic translate`; `source` and `target` are its --from and --to. With an
+    `output`, the rows are streamed to that file and only the summary is returned.
+    """
+    started = time.monotonic()
+    texts, references = ([names] if isinstance(names, str) else list(names) for names in (column, reference))
+    _check_columns(texts, references)
+    languages, runner = Languages.parse(source, target), Runner(cluster)
+    chosen = choose_engine(engine, languages, runner, url=url, connections=connections, beam=beam, prompt=prompt)
+    cache_file = cache_folder("translation") / "cache.sqlite" if cache is None else Path(cache)
+    if output is not None:
+        _check_writable(output, data, cache_file, dry_run)
+    batches = stream_table(data, options, expect=[*texts, *references], keep_types=True, batch_rows=_BATCH_ROWS)
+    first = next(batches)
+    columns = Columns.find(first.columns, texts, references, label, f"_{target}{suffix}")
+    summary = Summary(dry_run=dry_run)
+
+    # The input is spooled because a pipe can be read only once, and a file may change overnight.
+    with open_spool() as inputs, open_spool() as outputs:
+        with open_cache(cache_file, f"{chosen.identity}: {languages.source} to {languages.target}") as store:
+            translator = Translator(chosen, store, languages.source, together, summary)
+            for batch in chain([first], batches):
+                inputs.append(batch)
+                translator.plan(columns.cells(batch))
+            translator.fetch(lambda: map(columns.cells, inputs), skip_failed)
+            if dry_run:
+                return Translation(None, summary)
+            flags = _assemble(inputs, outputs, translator, columns, languages, summary)
+        table = _deliver(_finished_rows(inputs, outputs, flags, columns), output, columns)
+    where = runner.where if summary.texts_sent else ""
+    log.info("translated %s rows in %.1f s%s", f"{summary.rows:,}", time.monotonic() - started, where)
+    return Translation(table, summary)
+
+
+def _check_columns(texts: list[str], references: list[str]) -> None:
+    if not texts:
+        raise UsageError("name at least one column to translate with --column")
+    if references:
+        require_extra("translate", "sacrebleu")
+        if len(references) != len(texts):
+            raise UsageError("give one --reference for each --column, in the same order")
+
+
+class _AbandonedError(Exception):
+    pass
+
+
+def _check_writable(output: PathLike, data: Source, cache_file: Path, dry_run: bool) -> None:
+    """Find a wrong extension or a read-only folder now, not in the morning."""
+    check_output(output, shard_paths(data))
+    if Path(output).resolve() == cache_file.resolve():
+        raise UsageError(f"the output {output} is the cache; choose another name for one of them")
+    if not dry_run and not Path(output).is_fifo():  # Closing a pipe would end its reader.
+        with suppress(_AbandonedError), open_writer(output):
+            raise _AbandonedError
+
+
+def _assemble(
+    inputs: Spool, outputs: Spool, translator: Translator, columns: Columns, languages: Languages, summary: Summary
+) -> pl.DataFrame:
+    """Spool the translated columns, and return every row's flags."""
+    scorers = []
+    if columns.references:
+        from tridic.translation.scores import ReferenceScores
+
+        scorers = [ReferenceScores(languages.target) for _ in columns.references]
+    inspected = []
+    for batch in inputs:
+        cells = columns.cells(batch)
+        targets, sent = translator.translated(cells)
+        outputs.append(targets.rename(dict(zip(columns.texts, columns.translations, strict=True))))
+        inspected.append(inspect_rows(cells, targets, sent, columns.labels(batch), languages))
+        for scorer, translations, reference in zip(scorers, targets, columns.references, strict=False):
+            scorer.add(translations, as_text(batch[reference]))
+    flags = flag_rows(pl.concat(inspected))
+    summary.flags = flags.sum().row(0, named=True)
+    summary.rows_flagged = flags.filter(pl.any_horizontal(pl.all())).height
+    summary.scores = {name: scorer.result() for name, scorer in zip(columns.translations, scorers, strict=False)}
+    return flags
+
+
+def _finished_rows(inputs: Spool, outputs: Spool, flags: pl.DataFrame, columns: Columns) -> Iterator[pl.DataFrame]:
+    start = 0
+    for batch, translations in zip(inputs, outputs, strict=True):
+        yield batch.hstack([*translations, name_flags(flags.slice(start, batch.height)).alias(columns.flags)])
+        start += batch.height
+
+
+def _deliver(batches: Iterator[pl.DataFrame], output: PathLike | None, columns: Columns) -> pl.DataFrame | None:
+    if output is None:
+        return pl.concat(batches, how="diagonal_relaxed")
+    with open_writer(output, style=SheetStyle(wrap=[*columns.texts, *columns.translations])) as writer:
+        for batch in batches:
+            writer.write(batch)
+    return None
