@@ -13,6 +13,8 @@ from tridic.files import PathLike
 # The last member is a pandas frame, which cannot be named without importing pandas.
 Source: TypeAlias = PathLike | pl.DataFrame | Sequence[Mapping[str, Any]] | Any
 
+CHOICES_SHEET = "_choices"  # The hidden sheet of a written workbook that holds the values of its drop-downs.
+
 
 @dataclass(frozen=True)
 class ReadOptions:

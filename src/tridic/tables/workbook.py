@@ -15,6 +15,7 @@ from tridic.errors import InputError
 from tridic.tables.columns import find_column, list_names
 from tridic.tables.header import SAMPLE_ROWS, Header, count_filled, find_header, name_columns, report_title
 from tridic.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MB, check_expansion
+from tridic.tables.options import CHOICES_SHEET
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: str | None, ex
             break
     if best is None:
         raise InputError(f"{name} is empty" if wanted is None else f"{name}: the sheet '{names[0]}' is empty")
-    if len(others) > 1:
+    if others := [other for other in others if other not in (best.name, CHOICES_SHEET)]:
         log.info("%s: reading the sheet '%s'; --sheet picks another (%s)", name, best.name, list_names(others))
     return best
 

@@ -8,9 +8,8 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from tridic.tables.cells import as_text, nameless
-from tridic.tables.options import SheetStyle
+from tridic.tables.options import CHOICES_SHEET, SheetStyle
 
-_CHOICES_SHEET = "_choices"
 _MAX_WRAPPED_LINES = 6
 
 
@@ -53,13 +52,13 @@ def _add_choices(book: Any, sheet: Any, columns: list[str], rows: int, style: Sh
     choices = [(at, style.choices[name]) for at, name in enumerate(columns) if style.choices.get(name)]
     if not choices:
         return
-    lists = book.add_worksheet(_CHOICES_SHEET)
+    lists = book.add_worksheet(CHOICES_SHEET)
     lists.hide()
     for place, (at, values) in enumerate(choices):
         for row, value in enumerate(values):
             lists.write_string(row, place, value)
         letter = xl_col_to_name(place)
-        source = f"='{_CHOICES_SHEET}'!${letter}$1:${letter}${len(values)}"
+        source = f"='{CHOICES_SHEET}'!${letter}$1:${letter}${len(values)}"
         sheet.data_validation(1, at, rows, at, {"validate": "list", "source": source, "error_type": "warning"})
 
 
