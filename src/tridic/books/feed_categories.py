@@ -12,7 +12,7 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from tridic.books.sources import xml_stream
-from tridic.books.sources.opening import kind_of, open_bytes
+from tridic.books.sources.opening import kind_of, read_chunks
 from tridic.books.sources.shop_feeds import ITEM_NAMES, item_spellings
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, atomic_path, check_output
@@ -27,8 +27,7 @@ def is_shop_feed(source: object) -> bool:
     """Whether `source` is the file of a Heureka, Zboží or Google feed."""
     if not isinstance(source, str | os.PathLike) or not os.path.isfile(source) or kind_of(source) != "xml":
         return False
-    with open_bytes(source) as file:
-        return xml_stream.XmlStream(file, os.fspath(source)).root in ITEM_NAMES
+    return xml_stream.XmlStream(read_chunks(source), os.fspath(source)).root in ITEM_NAMES
 
 
 def write_categories(
@@ -50,7 +49,7 @@ def write_categories(
         if os.fspath(output).lower().endswith(".gz"):
             target = stack.enter_context(gzip.GzipFile("", "wb", 6, target))
         rewriter = _Rewriter(os.fspath(feed), target, iter(categories), encoding)
-        rewriter.copy(stack.enter_context(open_bytes(feed)))
+        rewriter.copy(read_chunks(feed))
     return rewriter.changed
 
 
@@ -72,8 +71,8 @@ class _Rewriter:
         self._category_start: int | None = None
         self._category: tuple[str, int, int] | None = None
 
-    def copy(self, file: Any) -> None:
-        blank, chunk = xml_stream.split_blank_start(file.read(xml_stream.CHUNK_BYTES))
+    def copy(self, chunks: Iterator[bytes]) -> None:
+        blank, chunk = xml_stream.split_blank_start(next(chunks, b""))
         self._target.write(blank)
         self._codec = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(chunk[:2], self._codec)
         try:
@@ -82,7 +81,7 @@ class _Rewriter:
                 self._parser.Parse(chunk)
                 if len(self._pending) > xml_stream.MAX_RECORD_BYTES:
                     raise xml_stream.too_long(self._name)
-                chunk = file.read(xml_stream.CHUNK_BYTES)
+                chunk = next(chunks, b"")
             self._parser.Parse(b"", True)
         except expat.ExpatError as error:
             raise InputError(f"{self._name}: broken XML ({error}); export or download the file again") from error

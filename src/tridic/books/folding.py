@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import polars as pl
+
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORDS = re.compile(r"[^\W_]+")
 _STROKED = str.maketrans("łøđ", "lod")  # Unicode does not decompose these.
@@ -14,3 +16,9 @@ def fold(text: str) -> str:
     if not text.isascii():
         text = _MARKS.sub("", unicodedata.normalize("NFKD", text)).translate(_STROKED)
     return " ".join(_WORDS.findall(text))
+
+
+def fold_column(texts: pl.Expr, keep: str = "") -> pl.Expr:
+    """`fold` for a whole column. The signs in `keep` count as letters."""
+    letters = texts.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}+", "")
+    return letters.str.replace_all(rf"[^\w{keep}]{{2,}}|[^\w{keep} ]", " ").str.strip_chars()

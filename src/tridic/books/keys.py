@@ -3,6 +3,7 @@
 import polars as pl
 
 from tridic.books.columns import find_book_columns
+from tridic.books.folding import fold_column
 from tridic.books.isbn import first_isbn
 from tridic.tables import as_text
 
@@ -21,11 +22,6 @@ def book_keys(frame: pl.DataFrame, *, ids_by_source: bool = False) -> pl.Series:
 
     scope = ("@" + field("source")).fill_null("") if ids_by_source else pl.lit("")
     by_id = "id:" + field("id") + scope
-    by_title = "title:" + _plain(field("title")) + "|" + _plain(field("authors")).fill_null("")
+    # "+" and "#" are all that tells "C++" from "C#", or "B1" from "B1+".
+    by_title = "title:" + fold_column(field("title"), keep="+#") + "|" + fold_column(field("authors")).fill_null("")
     return pl.select(key=pl.coalesce(keys, by_id, by_title)).to_series()
-
-
-def _plain(text: pl.Expr) -> pl.Expr:
-    # "+" and "#" stay: they are all that tells "C++" from "C#", or "B1" from "B1+".
-    words = text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}+", "")
-    return words.str.replace_all(r"[^\w+#]{2,}|[^\w+# ]", " ").str.strip_chars()

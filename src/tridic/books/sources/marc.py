@@ -4,12 +4,10 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import pymarc
 
-from tridic.books.sources.xml_stream import CHUNK_BYTES, Record, XmlStream, content, local_name
+from tridic.books.sources.xml_stream import Record, XmlStream, content, local_name
 from tridic.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -21,10 +19,10 @@ _EDITOR = re.compile(r"ed[ti]|com", re.I)
 _CLOSING_MARK = re.compile(r"\s*[/:;=,]$|(?<=[^\s.]{4})\.$")  # Cataloguers' punctuation, but no initial's full stop.
 
 
-def read_marc(file: Any, name: str, encoding: str | None = None) -> Iterator[Record]:
+def read_marc(chunks: Iterator[bytes], name: str, encoding: str | None = None) -> Iterator[Record]:
     """Records are cut at their end mark rather than by their stated length, so a damaged one costs no others."""
     damaged, number, rest = [], 0, b""
-    for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
+    for chunk in chunks:
         *whole, rest = (rest + chunk).split(_RECORD_END)
         if len(rest) > _LONGEST_RECORD:
             raise InputError(f"{name}: MARC record {number + len(whole) + 1} has no end; export the file again")

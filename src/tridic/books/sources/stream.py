@@ -1,9 +1,8 @@
 """Choosing the reader for a source, and gathering its records into batches."""
 
-import glob
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,9 +11,10 @@ import polars as pl
 
 from tridic.books.columns import EXPECTED_HEADERS, RECORD_COLUMNS, columns_of, require_book_columns
 from tridic.books.isbn import first_isbn, normalise_isbn
-from tridic.books.sources.opening import Kind, kind_of, open_bytes
+from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
 from tridic.tables import ReadOptions, Source, stream_table
+from tridic.tables.shards import format_suffix, shard_paths
 
 if TYPE_CHECKING:
     from tridic.books.site import Site
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 20_000
+_REASONS_SHOWN = 10
 _SCHEMA = dict.fromkeys(RECORD_COLUMNS, pl.String)
 _TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
 
@@ -31,29 +32,24 @@ def stream_books(
     source: Source, options: ReadOptions | None = None, *, keep_types: bool = False
 ) -> Iterator[pl.DataFrame]:
     """At least one batch of books. Tables keep their own columns; anything else has RECORD_COLUMNS."""
-    if all(kind == "table" for _, kind in _files(source)):
+    if all(kind == "table" for _, kind in list_files(source)):
         return stream_table(source, options, expect=EXPECTED_HEADERS, keep_types=keep_types)
-    return stream_records(source, options)
+    return stream_records([source], options)
 
 
 def stream_records(
-    source: Source, options: ReadOptions | None = None, site: "Site | None" = None
+    sources: Sequence[Source], options: ReadOptions | None = None, site: "Site | None" = None
 ) -> Iterator[pl.DataFrame]:
-    """At least one batch of RECORD_COLUMNS from any source, tables included."""
+    """Batches of RECORD_COLUMNS from any sources, tables included. A page without a book is named and passed over."""
     options = options or ReadOptions()
-    if not isinstance(source, str | os.PathLike):
-        yield from _table_records(source, options)
-        return
-    files = list(_files(source))
-    if not files:
-        raise InputError(f"{source} holds no feeds, MARC files, saved pages or tables")
+    skipped: list[str] = []
     found = False
-    for kind, group in groupby(files, key=lambda file: file[1]):
+    for kind, group in groupby([file for source in sources for file in list_files(source)], key=lambda file: file[1]):
         paths = [path for path, _ in group]
         if kind == "page":
             from tridic.books.sources.pages import read_pages
 
-            batches = _batches(read_pages(paths, site, options.encoding, alone=len(paths) == len(files)))
+            batches = _batches(read_pages(paths, site, options.encoding, skipped))
         elif kind == "table":
             batches = (batch for path in paths for batch in _table_records(path, options))
         else:
@@ -61,8 +57,26 @@ def stream_records(
         for batch in batches:
             found = True
             yield batch
+    if not found and len(skipped) == 1:
+        raise InputError(skipped[0])
+    for reason in skipped[:_REASONS_SHOWN]:
+        log.warning("%s", reason)
     if not found:
-        yield pl.DataFrame(schema=_SCHEMA)
+        raise InputError(f"none of the {len(skipped):,} pages gives a book")
+    if len(skipped) > _REASONS_SHOWN:
+        log.warning("%s more pages give no book", f"{len(skipped) - _REASONS_SHOWN:,}")
+
+
+def list_files(source: Source) -> list[tuple[Source, Kind]]:
+    """The files that a path, folder or glob stands for, each with its kind. A frame stands for itself."""
+    if not isinstance(source, str | os.PathLike):
+        return [(source, "table")]
+    name = os.fspath(source)
+    if os.path.isdir(name):
+        if files := list(_walk(name)):
+            return files
+        raise InputError(f"the folder {name} holds no feeds, MARC files, saved pages or tables")
+    return [(path, kind_of(path)) for path in shard_paths(name)]
 
 
 def source_name(source: Source) -> str | None:
@@ -72,44 +86,36 @@ def source_name(source: Source) -> str | None:
     return Path(os.fspath(source).removesuffix(".gz")).stem
 
 
-def _files(source: Source) -> Iterator[tuple[str, Kind]]:
-    if not isinstance(source, str | os.PathLike):
-        return
-    name = os.fspath(source)
-    if os.path.isdir(name):
-        for folder, folders, names in os.walk(name):
-            # A browser keeps the pictures and frames of "book.html" in "book_files".
-            folders[:] = sorted(one for one in folders if one[0] != "." and not one.endswith(("_files", "_soubory")))
-            for path in (os.path.join(folder, one) for one in sorted(names) if not one.startswith((".", "~$"))):
-                kind = kind_of(path)
-                suffix = Path(path.removesuffix(".gz")).suffix.lower()
-                if suffix in _TABLE_SUFFIXES or (kind != "table" and suffix not in (".svg", ".xsd", ".xsl", ".md")):
-                    yield path, kind
-    else:
-        for path in [name] if os.path.exists(name) else sorted(glob.glob(name)) or [name]:
-            yield path, kind_of(path)
+def _walk(top: str) -> Iterator[tuple[Source, Kind]]:
+    for folder, folders, names in os.walk(top):
+        # A browser keeps the pictures and frames of "book.html" in "book_files".
+        folders[:] = sorted(name for name in folders if name[0] != "." and not name.endswith(("_files", "_soubory")))
+        for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))):
+            kind, suffix = kind_of(path), format_suffix(path)
+            if suffix in _TABLE_SUFFIXES or (kind != "table" and suffix not in (".svg", ".xsd", ".xsl", ".md")):
+                yield path, kind
 
 
 def _read(path: str, kind: Kind, options: ReadOptions) -> Iterator["Record"]:
     from tridic.books.sources import marc, onix, shop_feeds, xml_stream
 
-    with open_bytes(path) as file:
-        if kind == "marc":
-            yield from marc.read_marc(file, path, options.encoding)
-            return
-        stream = xml_stream.XmlStream(file, path, options.encoding)
+    if kind == "marc":
+        records = marc.read_marc(read_chunks(path), path, options.encoding)
+        why_none = "its MARC records are all damaged or marked as deleted"
+    else:
+        stream = xml_stream.XmlStream(read_chunks(path), path, options.encoding)
         if stream.root in shop_feeds.ITEM_NAMES:
             records = shop_feeds.read_shop_feed(stream)
         else:
             records = onix.read_onix(stream) if stream.root == "onixmessage" else marc.read_marcxml(stream)
-        first = next(records, None)
-        if first is None:
-            raise InputError(
-                f"{path} holds no books: under its root <{stream.root}> is no item of a Heureka, Zboží or Google "
-                "feed, no ONIX product and no MARC 21 record"
-            )
-        yield first
-        yield from records
+        why_none = (
+            f"under its root <{stream.root}> is no item of a Heureka, Zboží or Google feed, "
+            "no ONIX product and no MARC 21 record"
+        )
+    if (first := next(records, None)) is None:
+        raise InputError(f"{path} holds no books: {why_none}")
+    yield first
+    yield from records
 
 
 def _batches(records: Iterable["Record"], source: str | None = None) -> Iterator[pl.DataFrame]:

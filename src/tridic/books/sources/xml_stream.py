@@ -3,7 +3,7 @@
 import codecs
 import html
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -14,7 +14,6 @@ from tridic.errors import InputError
 Element = Any
 Record = dict[str, str | None]
 
-CHUNK_BYTES = 1 << 18
 MAX_DEPTH = 256  # libxml2's own limit, which is lifted only by `huge_tree`.
 MAX_RECORD_BYTES = 32 << 20
 
@@ -22,11 +21,11 @@ MAX_RECORD_BYTES = 32 << 20
 class XmlStream:
     """One XML file: the name of its root, and then its records."""
 
-    def __init__(self, file: Any, name: str, encoding: str | None = None) -> None:
+    def __init__(self, chunks: Iterator[bytes], name: str, encoding: str | None = None) -> None:
         self.name = name
         self._encoding = codecs.lookup(encoding).name.removesuffix("-sig") if encoding else None
-        self._head = split_blank_start(file.read(CHUNK_BYTES))[1]
-        self._rest = iter(partial(file.read, CHUNK_BYTES), b"")
+        self._head = split_blank_start(next(chunks, b""))[1]
+        self._rest = chunks
         parser = self._parser(events=("start",), recover=True)
         parser.feed(self._head)
         self.root = next((local_name(element.tag) for _, element in parser.read_events()), "")
