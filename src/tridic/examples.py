@@ -49,10 +49,16 @@ class Examples:
     @cached_property
     def groups(self) -> np.ndarray:
         """Rows of one group, dialogue or premise, and duplicates, have one number and stay on one side of a split."""
-        keys = [self.identities, *(value_codes(column) for column in self.links)]
+        keys = [value_codes(column) for column in self.links]
         if self.roles.pair and not self.roles.dialogue:
             keys.append(fingerprints(self.table, self.roles.pair[:1]))
-        return link_rows(keys, len(self))
+        groups = link_rows([self.identities, *keys], len(self))
+        if keys and 2 * _largest(groups) > len(self):
+            unchained = link_rows(keys, len(self))
+            if 2 * _largest(unchained) <= _largest(groups):
+                log.info("Repeated texts would chain most groups into one, so only the groups are kept whole.")
+                return unchained
+        return groups
 
     def deal(self, shares: Sequence[float], seed: int, groups: np.ndarray | None = None) -> np.ndarray:
         """Each row's part of a split by group, stratified by the labels."""
@@ -112,6 +118,10 @@ def as_sources(data: Sources) -> list[Source]:
     if not data:
         raise InputError("there are no rows; give a table with labelled rows")
     return list(data) if isinstance(data[0], str | os.PathLike) or hasattr(data[0], "columns") else [data]
+
+
+def _largest(groups: np.ndarray) -> int:
+    return int(np.bincount(groups).max())
 
 
 def _named_columns(roles: Roles) -> list[str]:

@@ -79,7 +79,8 @@ class Bayes(LinearModel[BayesSettings]):
             steps[columns] = quantize(likelihoods, weights[:, columns])
         keys = np.concatenate([bag.terms.keys[count.firsts] for bag, count in zip(bags, counted, strict=True)])
         self.lookup = Lookup.of(
-            keys=keys,
+            term_keys=keys,
+            part_keys=np.empty(0, np.uint64),
             term_energies=np.ones(len(keys), np.float32),
             part_rows=np.empty(0, np.uint32),
             weights=flat_weights,

@@ -15,7 +15,7 @@ from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH, aligned_zeros
 from tridic.models.linear.lookup import Lookup, empty_weights, quantize
 from tridic.models.linear.model import LinearModel
-from tridic.models.linear.solver import Problems, multiply, solve, squared_lengths
+from tridic.models.linear.solver import Problems, add_up, multiply, shuffles, solve, squared_lengths
 from tridic.models.linear.weighting import Weighting, bare_word_keys
 from tridic.runner import map_threads
 from tridic.text.tokens import Tokens, tokenize
@@ -87,20 +87,20 @@ class Fast(LinearModel[FastSettings]):
 
     def knows(self, words: pl.Series) -> np.ndarray:
         tokens = tokenize(words, self.settings.keep_accents)
-        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has(bare_word_keys(tokens.hashes, _TEXT_GRAMS))]))
+        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has_parts(bare_word_keys(tokens.hashes, _TEXT_GRAMS))]))
         return (np.diff(unknown[tokens.offsets]) == 0) & (np.diff(tokens.offsets) > 0)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         settings, class_count = self.settings, self.lay_out(task)
         self.weighting = Weighting(bare_word=0.36, gram=settings.gram_weight**2, floor=1.0)
+        random = np.random.default_rng(task.seed)
         texts, firsts = number_keys(task.fingerprints | np.uint64(1))
-        bags = self.bags(task.table if len(firsts) == len(texts) else task.table[firsts])
+        shuffle = random.permutation(len(firsts))
+        texts, bags = np.argsort(shuffle)[texts], self.bags(task.table[firsts[shuffle]])
         most_terms = settings.max_weights // max(class_count, WIDTH)
         design = build_design(bags, self.weighting, settings.min_phrase_rows, most_terms)
         del bags
-        lengths = squared_lengths(design.rows, design.terms, len(design.feature_values))
-        random = np.random.default_rng(task.seed)
-        orders = np.stack([random.permutation(len(firsts)) for _ in range(settings.epochs)])
+        lengths, orders = squared_lengths(design), shuffles(len(firsts), settings.epochs, random)
         # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
         cost = settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
 
@@ -110,7 +110,7 @@ class Fast(LinearModel[FastSettings]):
         lanes = _Lanes(*(np.tile(values, len(runs)) for values in one_run), np.repeat(runs, class_count))
         targets = np.stack([np.where(task.learnable, codes, UNLABELLED) for codes in task.targets.values()], axis=1)
 
-        has_parts = np.zeros(len(design.feature_values), np.bool_)
+        has_parts = np.zeros(len(design.feature_energies), np.bool_)
         has_parts[design.part_features] = True
         part_features, term_count = np.flatnonzero(has_parts), len(design.term_keys)
         flat_weights, weights = empty_weights(term_count + len(part_features), class_count)
@@ -122,19 +122,20 @@ class Fast(LinearModel[FastSettings]):
             problems = Problems(aligned_zeros(len(firsts) * WIDTH), aligned_zeros(len(firsts) * WIDTH))
             _pose(block, texts, targets, task.folds, task.weights, problems)
             by_feature, bias = solve(design, lengths, problems, cost, orders)
-            by_term = multiply(design.terms, by_feature)
+            by_term = add_up(design.terms, by_feature)
             if block.folds[-1] != _NO_FOLD:
                 _keep_held_out(block, first, texts, task.folds, multiply(design.rows, by_term), bias, held_out)
             if first < class_count:
                 columns = slice(first, min(first + WIDTH, class_count))
-                by_part = by_feature.reshape(-1, WIDTH)[part_features] / design.feature_values[part_features, None]
+                by_part = by_feature.reshape(-1, WIDTH)[part_features] / design.feature_energies[part_features, None]
                 steps[columns] = quantize(np.concatenate([by_term.reshape(-1, WIDTH), by_part]), weights[:, columns])
                 biases[columns] = bias[: columns.stop - first]
 
         for _ in map_threads(learn, range(0, len(lanes.folds), WIDTH)):
             pass
         self.lookup = Lookup.of(
-            keys=np.concatenate([design.term_keys, design.part_keys]),
+            term_keys=design.term_keys,
+            part_keys=design.part_keys,
             term_energies=design.term_energies,
             part_rows=(np.cumsum(has_parts) + term_count - 1).astype(np.uint32)[design.part_features],
             weights=flat_weights,

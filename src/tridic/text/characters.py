@@ -29,6 +29,7 @@ class CharacterTable:
         self._keep_accents = keep_accents
         self._lock = threading.Lock()
         self.fill(0)
+        self.fill(1)
 
     def fill(self, page: int) -> None:
         with self._lock:

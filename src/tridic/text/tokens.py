@@ -15,12 +15,9 @@ from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_B
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
+_SCAN_BLOCK = 256
+_FIRST_LEAD_PAST_LATIN = 0xC8  # Of U+0200: the pages under it are always filled.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_WORD_EDGE = 0x20
-
-SHORTEST_GRAM, LONGEST_GRAM = 3, 5
-LONGEST_SPELLING = 40  # Characters of a word that give grams.
-MOST_GRAMS = (LONGEST_SPELLING + 2) * (LONGEST_GRAM - SHORTEST_GRAM + 1)
 
 
 class Tokens(NamedTuple):
@@ -64,39 +61,9 @@ def combine(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @kernel
-def spell(text: np.ndarray, characters: np.ndarray, start: int, end: int, letters: np.ndarray) -> int:
-    """Write the normal form of the token at `text[start:end]` to `letters`, between two edge marks; count them."""
-    letters[0] = _WORD_EDGE
-    length = 1
-    while start < end:
-        code, start = _decode(text, start)
-        for part in range(LONGEST_EXPANSION):
-            entry = characters[code, part]
-            if entry == 0 or length > LONGEST_SPELLING:
-                break
-            letters[length] = entry
-            length += 1
-    letters[length] = _WORD_EDGE
-    return length + 1
-
-
-@kernel
-def hash_grams(letters: np.ndarray, length: int, salt: np.uint64, grams: np.ndarray) -> int:
-    """Write the hashes of the character n-grams of a spelt word to `grams`; count them."""
-    count = 0
-    for first in range(length - SHORTEST_GRAM + 1):
-        running = _FNV_START
-        for size in range(1, min(LONGEST_GRAM, length - first) + 1):
-            running = (running ^ np.uint64(letters[first + size - 1])) * _FNV_PRIME
-            if SHORTEST_GRAM <= size < length:
-                grams[count] = combine(salt, running)
-                count += 1
-    return count
-
-
-@kernel
-def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
-    lead = np.int64(text[at])
+def decode(text: np.ndarray, at: int) -> tuple[int, int]:
+    """The code point at a byte of UTF-8, and where the next one starts."""
+    lead = np.int64(text[np.uint64(at)])
     if lead < 0x80:
         return lead, at + 1
     size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
@@ -108,11 +75,14 @@ def _decode(text: np.ndarray, at: int) -> tuple[int, int]:
 
 @kernel
 def _first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
-    for at in range(len(text)):
-        if text[at] >= 0xC4:
-            page = _decode(text, at)[0] >> PAGE_BITS
-            if not filled[page]:
-                return page
+    for block in range(0, len(text), _SCAN_BLOCK):
+        piece, highest = text[block : block + _SCAN_BLOCK], np.uint8(0)
+        for at in range(len(piece)):
+            highest = max(highest, piece[at])
+        if highest >= _FIRST_LEAD_PAST_LATIN:
+            for at in range(len(piece)):
+                if piece[at] >= _FIRST_LEAD_PAST_LATIN and not filled[decode(text, block + at)[0] >> PAGE_BITS]:
+                    return decode(text, block + at)[0] >> PAGE_BITS
     return -1
 
 
@@ -126,7 +96,7 @@ def _split(
         row_end = at + lengths[row]
         running, start, in_word = _FNV_START, at, False
         while at < row_end:
-            code, after = _decode(text, at)
+            code, after = decode(text, at)
             for part in range(LONGEST_EXPANSION):
                 entry = characters[code, part]
                 if entry == 0:
@@ -144,6 +114,12 @@ def _split(
                     hashes[count], spans[count, 0], spans[count, 1] = np.uint64(entry) * _FNV_PRIME, at, after
                     count += 1
             at = after
+            while in_word and at < row_end:  # The rest of a word is mostly ASCII, which needs none of the above.
+                byte = text[np.uint64(at)]
+                entry = characters[byte, 0]
+                if (byte >= 0x80) | (entry >> KIND_SHIFT != LETTER):
+                    break
+                running, at = (running ^ np.uint64(entry)) * _FNV_PRIME, at + 1
         if in_word:
             hashes[count], spans[count, 0], spans[count, 1] = running, start, at
             count += 1

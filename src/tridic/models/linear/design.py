@@ -13,11 +13,19 @@ import numpy as np
 from tridic.kernels import kernel
 from tridic.models.linear.bags import NO_GRAMS, Bag
 from tridic.models.linear.keys import number_keys
-from tridic.models.linear.weighting import MOST_PARTS, Weighting, bag_scales, word_energies, word_parts
+from tridic.models.linear.lanes import WIDTH
+from tridic.models.linear.weighting import Weighting, bag_scales, word_energy, word_parts
 from tridic.runner import map_threads
-from tridic.text.tokens import LONGEST_SPELLING, Tokens, combine
+from tridic.text.tokens import combine
 
 _DROPPED = np.uint32(0xFFFFFFFF)
+
+
+class Links(NamedTuple):
+    """A sparse matrix of ones. `columns` ends in one vector of padding."""
+
+    offsets: np.ndarray
+    columns: np.ndarray
 
 
 class Sparse(NamedTuple):
@@ -29,8 +37,8 @@ class Sparse(NamedTuple):
 @dataclass(frozen=True)
 class Design:
     rows: Sparse  # Rows by terms; each row has length about 1.
-    terms: Sparse  # Terms by features.
-    feature_values: np.ndarray
+    terms: Links  # Terms by features.
+    feature_energies: np.ndarray
     term_keys: np.ndarray
     term_energies: np.ndarray
     part_keys: np.ndarray  # The grams and bare words, from which an unseen word is scored.
@@ -59,16 +67,14 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
     part_features = features[len(term_keys) :]
     feature_energies = np.bincount(part_features, part_energies, len(leaders)).astype(np.float32)
     feature_energies[: len(term_keys)] += 1
-    feature_values = np.sqrt(feature_energies)
     leads = np.zeros(len(features), np.bool_)
     leads[leaders] = True
-    terms = Sparse(*_link_terms(parts, part_counts, part_features, leads[len(term_keys) :], feature_values))
-    term_energies = word_energies(part_counts, weighting)
+    terms, term_energies = _link_terms(parts, part_counts, part_features, leads[len(term_keys) :], weighting)
 
     return Design(
         _link_rows(bags, counted, kept, term_energies, weighting),
-        terms,
-        feature_values,
+        Links(*terms),
+        feature_energies,
         term_keys,
         term_energies,
         part_keys[first_parts],
@@ -97,9 +103,7 @@ def _kept_terms(bags: Sequence[Bag], counted: Sequence[Counted], min_phrase_rows
 def _parts_of(bag: Bag, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if bag.gram_salt == NO_GRAMS:
         return np.empty(0, np.uint64), np.zeros(len(firsts), np.int64)
-    keys = np.empty(len(firsts) * MOST_PARTS, np.uint64)
-    counts = _spell_words(bag.words, bag.terms.tokens[firsts], bag.gram_salt, keys)
-    return keys[: counts.sum()], counts
+    return word_parts(bag.words, bag.terms.tokens[firsts], bag.gram_salt)
 
 
 def _link_rows(
@@ -136,16 +140,6 @@ def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
 
 
 @kernel
-def _spell_words(words: Tokens, tokens: np.ndarray, salt: np.uint64, keys: np.ndarray) -> np.ndarray:
-    counts, letters = np.empty(len(tokens), np.int64), np.empty(LONGEST_SPELLING + 2, np.uint32)
-    at = 0
-    for word in range(len(tokens)):
-        counts[word] = word_parts(words, tokens[word], salt, letters, keys[at:])
-        at += counts[word]
-    return counts
-
-
-@kernel
 def _sign_parts(
     parts: np.ndarray, counts: np.ndarray, term_keys: np.ndarray, distinct: int, weighting: Weighting
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -163,9 +157,10 @@ def _sign_parts(
 
 @kernel
 def _link_terms(
-    parts: np.ndarray, counts: np.ndarray, part_features: np.ndarray, leads: np.ndarray, feature_values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets, columns = np.zeros(len(counts) + 1, np.int64), np.empty(len(parts) + len(counts) + 1, np.uint32)
+    parts: np.ndarray, counts: np.ndarray, part_features: np.ndarray, leads: np.ndarray, weighting: Weighting
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    offsets, columns = np.zeros(len(counts) + 1, np.uint32), np.zeros(len(parts) + len(counts) + WIDTH, np.uint32)
+    energies = np.empty(len(counts), np.float32)
     at = size = 0
     for term in range(len(counts)):
         columns[size] = term
@@ -174,11 +169,8 @@ def _link_terms(
             columns[size] = part_features[parts[entry]]
             size += leads[parts[entry]]
         at += counts[term]
-        offsets[term + 1] = size
-    values = np.empty(size, np.float32)
-    for link in range(size):
-        values[link] = feature_values[columns[link]]
-    return offsets, columns[:size], values
+        offsets[term + 1], energies[term] = size, word_energy(counts[term], weighting)
+    return (offsets, columns[: size + WIDTH]), energies
 
 
 @kernel

@@ -1,32 +1,33 @@
-"""Open-addressing hash tables from 64-bit keys, which are never 0, to their places in a list."""
+"""Hash tables over 64-bit keys that are already well mixed and odd: one to number keys, and one to look them up."""
 
 import numpy as np
 
+from tridic.errors import InputError
 from tridic.kernels import kernel
 
-_HIGH_BITS = np.uint64(32)
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
+_SCATTER = np.uint64(0x9E3779B1)
+_MOST_KICKS = 500
 
 
-def empty_slots(keys: int) -> np.ndarray:
-    """A table with room for so many keys. A slot holds a key's place plus one, or 0 when free."""
-    return np.zeros(1 << (2 * keys + 1).bit_length(), np.uint32)
+def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A cuckoo table for `look_up`. A slot holds the low half of a key, and its value plus one."""
+    for spare_bits in range(3):
+        slots = np.zeros(1 << ((9 * len(keys) // 4 + 16).bit_length() + spare_bits), np.uint64)
+        if _insert(slots, keys, values):
+            return slots
+    raise InputError("the model's terms are damaged; train it again")
 
 
 @kernel
-def find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
-    """The slot that leads to `key` in `keys`, or the free one where it belongs."""
-    mask = np.uint64(len(slots) - 1)
-    slot = (key >> _HIGH_BITS) & mask
-    while slots[slot] and keys[slots[slot] - np.uint64(1)] != key:
-        slot = (slot + np.uint64(1)) & mask
-    return slot
-
-
-def index_keys(keys: np.ndarray) -> np.ndarray:
-    """The table that finds each of the distinct `keys`."""
-    slots = empty_slots(len(keys))
-    _index(keys, slots)
-    return slots
+def look_up(slots: np.ndarray, key: np.uint64) -> int:
+    """The key's value plus one, or 0. It has no branch to mispredict, so the waits for memory overlap."""
+    mask, mark = np.uint64(len(slots) - 1), key & _LOW_HALF
+    place = (key >> _HALF) & mask
+    first, second = slots[place], slots[_other_place(place, mark) & mask]
+    found = first * np.uint64(first >> _HALF == mark) | second * np.uint64(second >> _HALF == mark)
+    return np.int64(found & _LOW_HALF)
 
 
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -37,16 +38,48 @@ def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     done = count = 0
     while done < len(keys):
         room = max(4 * count, min(len(keys), 1 << 16) - 1, 1)
-        slots = empty_slots(room)
+        slots = np.zeros(1 << (2 * room + 1).bit_length(), np.uint32)
         _index(distinct[:count], slots)
         done, count = _number(keys, done, count, room, slots, distinct, numbers, firsts)
     return numbers, firsts[:count]
 
 
 @kernel
+def _other_place(place: np.uint64, mark: np.uint64) -> np.uint64:
+    return place ^ ((mark * _SCATTER) >> _HALF)
+
+
+@kernel
+def _insert(slots: np.ndarray, keys: np.ndarray, values: np.ndarray) -> bool:
+    mask = np.uint64(len(slots) - 1)
+    for at in range(len(keys)):
+        if look_up(slots, keys[at]):  # Two values under one mark would be read as their bitwise or.
+            continue
+        entry, place = keys[at] << _HALF | np.uint64(values[at] + 1), (keys[at] >> _HALF) & mask
+        for _ in range(_MOST_KICKS):
+            entry, slots[place] = slots[place], entry
+            if not entry:
+                break
+            place = _other_place(place, entry >> _HALF) & mask
+        else:
+            return False
+    return True
+
+
+@kernel
+def _find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
+    """By linear probing, the slot that holds the place of `key` in `keys` plus one, or the free one for it."""
+    mask = np.uint64(len(slots) - 1)
+    slot = (key >> _HALF) & mask
+    while slots[slot] and keys[slots[slot] - np.uint64(1)] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
 def _index(keys: np.ndarray, slots: np.ndarray) -> None:
     for place in range(len(keys)):
-        slots[find_slot(slots, keys, keys[place])] = place + 1
+        slots[_find_slot(slots, keys, keys[place])] = place + 1
 
 
 @kernel
@@ -61,7 +94,7 @@ def _number(
     firsts: np.ndarray,
 ) -> tuple[int, int]:
     for at in range(start, len(keys)):
-        slot = find_slot(slots, distinct, keys[at])
+        slot = _find_slot(slots, distinct, keys[at])
         if not slots[slot]:
             if count == room:
                 return at, count

@@ -8,42 +8,43 @@ import numpy as np
 from tridic.errors import InputError
 from tridic.kernels import kernel
 from tridic.models.linear.bags import NO_GRAMS, Bag, Terms
-from tridic.models.linear.keys import find_slot, index_keys
+from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.lanes import WIDTH, load, spread, store
-from tridic.models.linear.weighting import MOST_PARTS, Weighting, bag_scales, word_parts
-from tridic.text.tokens import LONGEST_SPELLING, Tokens
+from tridic.models.linear.weighting import Weighting, bag_scales, word_energy, word_parts
+from tridic.text.tokens import Tokens
 
 _LEVELS = 4095  # Finer steps change no prediction, and make a model file larger.
 _NO_PARTS = Weighting(0.0, 0.0, 0.0)
 
 
 class Lookup(NamedTuple):
-    """Keys are terms and, after them, the parts of words. Term N has row N of the weights."""
-
-    keys: np.ndarray
+    term_keys: np.ndarray  # Term N has row N of the weights.
     term_energies: np.ndarray
+    part_keys: np.ndarray
     part_rows: np.ndarray
     weights: np.ndarray  # int16 rows of all labels' classes, flat, and one vector of padding.
     steps: np.ndarray  # For each class, what 1 in `weights` is worth.
     biases: np.ndarray
-    slots: np.ndarray
+    term_index: np.ndarray
+    part_index: np.ndarray
 
     @classmethod
     def of(cls, **arrays: np.ndarray) -> "Lookup":
-        """From everything but the slots, which are quicker to make than to store."""
-        lookup = cls(**arrays, slots=index_keys(arrays["keys"]))
-        terms, parts = len(lookup.term_energies), len(lookup.part_rows)
-        rows = max(terms, int(lookup.part_rows.max(initial=0)) + (parts > 0))
+        """From everything but the indexes, which are quicker to make than to store."""
+        sizes = {name: len(array) for name, array in arrays.items()}
+        rows = max(sizes["term_keys"], int(arrays["part_rows"].max(initial=0)) + (sizes["part_rows"] > 0))
+        alike = (("term_keys", "term_energies"), ("part_keys", "part_rows"), ("steps", "biases"))
         # Kernels do not check bounds, and these arrays may come from a file.
-        if len(lookup.keys) != terms + parts or len(lookup.weights) < rows * len(lookup.steps) + WIDTH:
+        if any(sizes[one] != sizes[other] for one, other in alike) or sizes["weights"] < rows * sizes["steps"] + WIDTH:
             raise InputError("the model's weights do not fit together; train it again")
-        return lookup
+        term_index = build_index(arrays["term_keys"], np.arange(sizes["term_keys"], dtype=np.uint32))
+        return cls(**arrays, term_index=term_index, part_index=build_index(arrays["part_keys"], arrays["part_rows"]))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: array for name, array in self._asdict().items() if name != "slots"}
+        return {name: array for name, array in self._asdict().items() if not name.endswith("_index")}
 
-    def has(self, keys: np.ndarray) -> np.ndarray:
-        return _has(self.slots, self.keys, keys)
+    def has_parts(self, keys: np.ndarray) -> np.ndarray:
+        return _look_up_all(self.part_index, keys) > 0
 
 
 def empty_weights(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -102,52 +103,40 @@ def _find_bags(lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None)
 
 
 @kernel
-def _places(slots: np.ndarray, known: np.ndarray, keys: np.ndarray, places: np.ndarray) -> None:
-    """Each key's place plus one, or 0. In a loop of its own, so that the waits for memory overlap."""
+def _look_up_all(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    found = np.empty(len(keys), np.uint32)
     for at in range(len(keys)):
-        places[at] = slots[find_slot(slots, known, keys[at])]
-
-
-@kernel
-def _has(slots: np.ndarray, known: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    places = np.empty(len(keys), np.uint32)
-    _places(slots, known, keys, places)
-    return places > 0
+        found[at] = look_up(index, keys[at])
+    return found
 
 
 @kernel
 def _find(
     lookup: Lookup, terms: Terms, words: Tokens, salt: np.uint64, weighting: Weighting, energies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    places = np.empty(len(terms.keys), np.uint32)
-    _places(lookup.slots, lookup.keys, terms.keys, places)
-    room = len(places)
-    if salt != NO_GRAMS:
-        for place in places:
-            room += MOST_PARTS * (place == 0)
-    ends, rows, factors = np.empty(len(places) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
-    letters, parts = np.empty(LONGEST_SPELLING + 2, np.uint32), np.empty(MOST_PARTS, np.uint64)
-    part_places, term_count = np.empty(MOST_PARTS, np.uint32), len(lookup.term_energies)
-    count = ends[0] = 0
+    found, spelt = _look_up_all(lookup.term_index, terms.keys), salt != NO_GRAMS
+    unseen = np.flatnonzero(found == 0) if spelt else np.empty(0, np.int64)
+    parts, part_counts = word_parts(words, terms.tokens[unseen], salt)
+    found_parts, room = _look_up_all(lookup.part_index, parts), len(found) + len(parts) + 1
+    ends, rows, factors = np.empty(len(found) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
+    count = word = part = ends[0] = 0
     for row in range(len(energies)):
         energy = np.float32(0)
         for entry in range(terms.offsets[row], terms.offsets[row + 1]):
-            place = np.int64(places[entry])
-            if 0 < place <= term_count:
-                rows[count], factors[count] = place - 1, 1
-                count += 1
-                energy += lookup.term_energies[place - 1]
-            else:
+            term = np.int64(found[entry]) - 1
+            rows[count], factors[count] = term, 1
+            count += term >= 0
+            if not spelt:
                 energy += np.float32(1)
-                if salt != NO_GRAMS and place == 0:
-                    part_count = word_parts(words, terms.tokens[entry], salt, letters, parts)
-                    _places(lookup.slots, lookup.keys, parts[:part_count], part_places)
-                    for part in range(part_count):
-                        factor = np.float32(weighting.gram if part else weighting.bare_word)
-                        energy += factor
-                        if part_places[part] > term_count:
-                            rows[count], factors[count] = lookup.part_rows[part_places[part] - 1 - term_count], factor
-                            count += 1
+            elif term >= 0:
+                energy += lookup.term_energies[term]
+            else:
+                factor = weighting.bare_word
+                for _ in range(part_counts[word]):
+                    rows[count], factors[count] = found_parts[part] - 1, factor
+                    count, part, factor = count + (found_parts[part] > 0), part + 1, weighting.gram
+                energy += word_energy(part_counts[word], weighting)
+                word += 1
             ends[entry + 1] = count
         energies[row] = energy
     return ends, rows[:count], factors[:count]

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import kernel
-from tridic.models.linear.design import Design, Sparse
+from tridic.models.linear.design import Design, Links, Sparse
 from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 
 _SMALL_STEP = 1e-3
 _BIAS_ENERGY = np.float32(0.05)
 _SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the last epoch.
+_LONGEST_RUN = 16
 _SMOOTHING = np.float32(0.03)
 _LEAST_EMPHASIS = np.float32(0.2)
 _RARE_CLASS_LIFT = 0.12  # A class's own rows cost more, by this power of the odds against it.
@@ -30,14 +31,17 @@ class Problems(NamedTuple):
 def solve(
     design: Design, lengths: np.ndarray, problems: Problems, cost: float, orders: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, by features and lanes, and the biases. `orders` has one shuffle of the rows for each epoch."""
+    """By features and lanes, what a feature adds to a term's score; and the biases.
+
+    `orders` has one shuffle of the rows for each epoch.
+    """
     inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
     costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
     emphasis = _emphasis(design, problems)
-    steps = _lane_lengths(design.rows, design.terms, lengths, emphasis)
+    steps = _lane_lengths(design.rows, design.terms, design.term_energies, design.feature_energies, lengths, emphasis)
     weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
     mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
-    arguments = (design.rows, design.terms, steps, emphasis, problems, costs, duals, weights, bias)
+    arguments = (design.rows, design.terms, _scratch(design), steps, emphasis, problems, costs, duals, weights, bias)
     _descend(orders[:-1].ravel(), *arguments)
     for stretch in np.array_split(orders[-1], _SNAPSHOTS):
         _descend(stretch, *arguments)
@@ -49,7 +53,7 @@ def solve(
 
 def _emphasis(design: Design, problems: Problems) -> np.ndarray:
     """How freely each weight may move: the size of its feature's naive Bayes log ratio (Wang and Manning, 2012)."""
-    term_count, feature_count = len(design.term_keys), len(design.feature_values)
+    term_count, feature_count = len(design.term_keys), len(design.feature_energies)
     in_terms, out_terms = aligned_zeros(term_count * WIDTH), aligned_zeros(term_count * WIDTH)
     _tally(design.rows, problems, np.float32(1), in_terms, out_terms)
     inside, outside = aligned_zeros(feature_count * WIDTH), aligned_zeros(feature_count * WIDTH)
@@ -60,21 +64,74 @@ def _emphasis(design: Design, problems: Problems) -> np.ndarray:
     return inside
 
 
-@kernel
-def squared_lengths(rows: Sparse, terms: Sparse, feature_count: int) -> np.ndarray:
+def shuffles(rows: int, epochs: int, random: np.random.Generator) -> np.ndarray:
+    """An order for each epoch, for rows that lie in random order already. Short runs stay together, for the cache."""
+    run = min(_LONGEST_RUN, rows // 1000 + 1)
+    starts = np.stack([random.permutation(-(-rows // run)) for _ in range(epochs)]) * run
+    orders = (starts[:, :, None] + np.arange(run)).ravel()
+    return orders[orders < rows].reshape(epochs, rows)
+
+
+def squared_lengths(design: Design) -> np.ndarray:
     """Exactly: words that share grams make a row longer than the sum of its words' energies says."""
-    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros((feature_count, 2), np.float32)
+    return _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_energies)
+
+
+def _scratch(design: Design) -> np.ndarray:
+    """Room for `_spell_out` of any row."""
+    longest = int(np.diff(design.rows.offsets).max()) * int(np.diff(design.terms.offsets).max())
+    return np.empty((2, longest + WIDTH), np.float32)
+
+
+@kernel
+def _spell_out(
+    rows: Sparse, row: int, offsets: np.ndarray, links: np.ndarray, features: np.ndarray, values: np.ndarray
+) -> int:
+    """List a row's features and their values; count them. Features travel as floats, bit for bit.
+
+    Copying whole vectors has no branch to mispredict, and the loops over the list then have only one.
+    """
+    count = 0
+    for entry in _entries(rows, row):
+        term, value = rows.columns[entry], spread(rows.values[entry])
+        link, end = np.int64(offsets[term]), np.int64(offsets[term + 1])
+        while link < end:
+            store(features, count, load(links, link))
+            store(values, count, value)
+            count, link = count + min(WIDTH, end - link), link + WIDTH
+    return count
+
+
+@kernel
+def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, energies: np.ndarray) -> np.ndarray:
+    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros(len(energies), np.float32)
+    links, as_floats, features, values = (
+        terms.columns.view(np.float32),
+        scratch[0],
+        scratch[0].view(np.uint32),
+        scratch[1],
+    )
     for row in range(len(lengths)):
-        total, stamp = np.float32(0), np.float32(row & 0xFFFFFF)
-        for entry in _entries(rows, row):
-            scale = rows.values[entry]
-            for link in _entries(terms, rows.columns[entry]):
-                feature, value = terms.columns[link], terms.values[link] * scale
-                before = dense[feature, 0] * (dense[feature, 1] == stamp)
-                total += value * (value + before + before)
-                dense[feature, 0], dense[feature, 1] = before + value, stamp
+        count, total = _spell_out(rows, row, terms.offsets, links, as_floats, values), np.float32(0)
+        for at in range(count):
+            dense[features[at]] += values[at]
+        for at in range(count):
+            total += dense[features[at]] ** 2 * energies[features[at]]
+            dense[features[at]] = 0
         lengths[row] = total
     return lengths
+
+
+@kernel
+def add_up(terms: Links, weights: np.ndarray) -> np.ndarray:
+    """Each term's sum of its features' `weights`, by lanes."""
+    sums = np.empty((len(terms.offsets) - 1) * WIDTH, np.float32)
+    for term in range(len(terms.offsets) - 1):
+        total = spread(0)
+        for link in _entries(terms, term):
+            total = total + load(weights, terms.columns[link] * WIDTH)
+        store(sums, term * WIDTH, total)
+    return sums
 
 
 @kernel
@@ -90,7 +147,7 @@ def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _entries(matrix: Sparse, row: int) -> range:
+def _entries(matrix: Sparse | Links, row: int) -> range:
     # Unsigned, so that numba does not test each index for being negative.
     return range(np.uint64(matrix.offsets[row]), np.uint64(matrix.offsets[row + 1]))
 
@@ -105,7 +162,7 @@ def _lane_sums(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _tally(matrix: Sparse, by_row: Problems, most: np.float32, inside: np.ndarray, outside: np.ndarray) -> None:
+def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: np.ndarray, outside: np.ndarray) -> None:
     """Add each row's weights, up to `most`, to every column that the row has."""
     for row in range(len(matrix.offsets) - 1):
         own, other = load(by_row.inside, row * WIDTH), load(by_row.outside, row * WIDTH)
@@ -124,17 +181,21 @@ def _ratios(inside: np.ndarray, outside: np.ndarray, inside_sums: np.ndarray, ou
 
 
 @kernel
-def _lane_lengths(rows: Sparse, terms: Sparse, lengths: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
-    """Each row's squared length under `emphasis`, which is scaled in place so that the mean length stays as it was."""
-    term_count = len(terms.offsets) - 1
-    emphasised, plain = np.empty(term_count * WIDTH, np.float32), np.empty(term_count, np.float32)
-    for term in range(term_count):
-        total, energy = spread(0), np.float32(0)
-        for link in _entries(terms, term):
-            square = terms.values[link] * terms.values[link]
-            total, energy = total + load(emphasis, terms.columns[link] * WIDTH) * square, energy + square
-        store(emphasised, term * WIDTH, total)
-        plain[term] = energy
+def _lane_lengths(
+    rows: Sparse,
+    terms: Links,
+    plain: np.ndarray,
+    feature_energies: np.ndarray,
+    lengths: np.ndarray,
+    emphasis: np.ndarray,
+) -> np.ndarray:
+    """Each row's squared length under `emphasis`.
+
+    That is changed in place: it takes in its feature's energy, and is scaled to leave the mean length as it was.
+    """
+    for feature in range(len(feature_energies)):
+        store(emphasis, feature * WIDTH, load(emphasis, feature * WIDTH) * feature_energies[feature])
+    emphasised = add_up(terms, emphasis)
     result, all_emphasised, all_plain = np.empty(len(lengths) * WIDTH, np.float32), spread(1e-9), 1e-9
     for row in range(len(lengths)):
         total, energy = spread(0), np.float32(1e-12)
@@ -156,7 +217,8 @@ def _lane_lengths(rows: Sparse, terms: Sparse, lengths: np.ndarray, emphasis: np
 def _descend(
     order: np.ndarray,
     rows: Sparse,
-    terms: Sparse,
+    terms: Links,
+    scratch: np.ndarray,
     lengths: np.ndarray,
     emphasis: np.ndarray,
     problems: Problems,
@@ -166,18 +228,21 @@ def _descend(
     biases: np.ndarray,
 ) -> None:
     bias, inside_cost, outside_cost = load(biases, 0), load(costs, 0) * 2, load(costs, WIDTH) * 2
+    links, as_floats, features, values = (
+        terms.columns.view(np.float32),
+        scratch[0],
+        scratch[0].view(np.uint32),
+        scratch[1],
+    )
     for row in order:
         at = row * WIDTH
         length, dual = load(lengths, at), load(duals, at)
         up, down = load(problems.inside, at) * inside_cost * length, load(problems.outside, at) * outside_cost * length
         if not any_above(up + down, 0):
             continue
-        score = bias
-        for entry in _entries(rows, row):
-            of_term = spread(0)
-            for link in _entries(terms, rows.columns[entry]):
-                of_term = of_term + load(weights, terms.columns[link] * WIDTH) * terms.values[link]
-            score = score + of_term * rows.values[entry]
+        count, score = _spell_out(rows, row, terms.offsets, links, as_floats, values), bias
+        for place in range(count):
+            score = score + load(weights, features[place] * WIDTH) * values[place]
         # The best score for this row alone: between the margins both pulls act, and beyond one only the other.
         without = score - dual * length
         between = (without + up - down) / (up + down + 1)
@@ -188,9 +253,7 @@ def _descend(
             continue
         store(duals, at, dual + step)
         bias = bias + step * _BIAS_ENERGY
-        for entry in _entries(rows, row):
-            scaled = step * rows.values[entry]
-            for link in _entries(terms, rows.columns[entry]):
-                place = terms.columns[link] * WIDTH
-                store(weights, place, load(weights, place) + load(emphasis, place) * (scaled * terms.values[link]))
+        for place in range(count):
+            feature = features[place] * WIDTH
+            store(weights, feature, load(weights, feature) + load(emphasis, feature) * (step * values[place]))
     store(biases, 0, bias)

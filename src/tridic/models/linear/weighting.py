@@ -8,9 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import kernel
-from tridic.text.tokens import MOST_GRAMS, Tokens, combine, hash_grams, spell
+from tridic.text.characters import LONGEST_EXPANSION
+from tridic.text.tokens import Tokens, combine, decode
 
-MOST_PARTS = MOST_GRAMS + 1
+_SHORTEST_GRAM, _LONGEST_GRAM = 3, 5
+_LONGEST_SPELLING = 40  # Characters of a word that give grams.
+_MOST_PARTS = 1 + _LONGEST_SPELLING * (_LONGEST_GRAM - _SHORTEST_GRAM + 1)
+_WORD_EDGE = 0x20
+_LETTER_FACTOR = np.uint64(0x100000001B3)
 
 
 class Weighting(NamedTuple):
@@ -20,17 +25,44 @@ class Weighting(NamedTuple):
 
 
 @kernel
-def word_parts(words: Tokens, token: int, salt: np.uint64, letters: np.ndarray, parts: np.ndarray) -> int:
-    """Write the keys of a word's parts, the bare word and then its grams, to `parts`; count them."""
-    parts[0] = combine(words.hashes[token], salt)
-    length = spell(words.text, words.characters, words.spans[token, 0], words.spans[token, 1], letters)
-    return 1 + hash_grams(letters, length, salt, parts[1:])
+def word_parts(words: Tokens, tokens: np.ndarray, salt: np.uint64) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of these tokens' parts, one token after another, and how many each has.
+
+    A word's parts are the bare word, and then its character grams with the word's edges marked.
+    """
+    text, characters, spans = words.text, words.characters, words.spans
+    room = 0
+    for token in tokens:
+        room += min(_MOST_PARTS, 3 * LONGEST_EXPANSION * (spans[token, 1] - spans[token, 0]) + 1)
+    parts, counts = np.empty(room, np.uint64), np.empty(len(tokens), np.int64)
+    letters = np.empty(_LONGEST_SPELLING + 2, np.uint64)
+    letters[0], count = _WORD_EDGE, 0
+    for word, token in enumerate(tokens):
+        at, length = np.int64(spans[token, 0]), 1
+        while at < spans[token, 1] and length <= _LONGEST_SPELLING:
+            code, at = decode(text, at)
+            for place in range(LONGEST_EXPANSION):
+                if characters[code, place] == 0 or length > _LONGEST_SPELLING:
+                    break
+                letters[length] = characters[code, place]
+                length += 1
+        letters[length] = _WORD_EDGE
+        parts[count], first_part = combine(words.hashes[token], salt), count
+        count += 1
+        for size in range(_SHORTEST_GRAM, _LONGEST_GRAM + 1):
+            for first in range(length + 2 - size if size <= length else 0):
+                running = np.uint64(size)
+                for place in range(size):
+                    running = running * _LETTER_FACTOR + letters[np.uint64(first + place)]
+                parts[np.uint64(count)] = combine(salt, running)
+                count += 1
+        counts[word] = count - first_part
+    return parts[:count], counts
 
 
-def word_energies(part_counts: np.ndarray, weighting: Weighting) -> np.ndarray:
-    """The energies of terms with so many parts."""
-    of_parts = weighting.bare_word + weighting.gram * (part_counts - 1)
-    return (1 + of_parts * (part_counts > 0)).astype(np.float32)
+@kernel
+def word_energy(part_count: int, weighting: Weighting) -> np.float32:
+    return np.float32(1 + weighting.bare_word + weighting.gram * (part_count - 1) if part_count else 1)
 
 
 def bag_scales(energies: np.ndarray, weights: np.ndarray, weighting: Weighting) -> np.ndarray:

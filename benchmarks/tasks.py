@@ -1,0 +1,63 @@
+"""The ten classification tasks, and what the benchmarks of the linear models share."""
+
+import argparse
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import tridic
+
+BOOK = {"text": ["title", "subtitle"], "names": ["authors", "publisher"], "group": "series"}
+TURNS = {"text": ["text"], "group": "dialogue"}
+
+
+@dataclass
+class Task:
+    name: str
+    folder: str
+    label: str = "label"
+    roles: dict = field(default_factory=lambda: {"text": ["text"]})
+    fasttext_epochs: int = 25
+
+    @property
+    def fields(self):
+        return self.roles["text"] + self.roles.get("names", [])
+
+    def read(self, data, part):
+        return tridic.read_table(data / self.folder / f"{part}.csv.gz")
+
+
+TASKS = [
+    Task("textbooks_it subject", "textbooks_it", "subject", BOOK),
+    Task("textbooks_it level", "textbooks_it", "level", BOOK),
+    Task("blurbs_de", "blurbs_de", "genre", {"text": ["title", "description"], "names": ["authors"]}),
+    Task("banking77", "banking77"),
+    Task("ag_news", "ag_news"),
+    Task("facebook_cs", "facebook_cs"),
+    Task("sib200_cs", "sib200_cs"),
+    Task("maptask", "maptask", "act", TURNS),
+    Task("oasis", "oasis", "act", TURNS),
+    Task("swda", "swda", "act", TURNS, fasttext_epochs=5),
+]
+
+
+def argument_parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    return parser
+
+
+def quickest(work, repeats):
+    """The result of `work`, and the least seconds that it took."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - started)
+    return result, min(times)
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)
