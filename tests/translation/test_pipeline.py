@@ -43,7 +43,7 @@ def test_cells_without_words_are_copied_and_not_sent(run, server):
 def test_line_breaks_survive(run, server, engine):
     text = "\n One. It's two.\r\n\r\n---\nThree "
     assert run([text, "Four"], engine).table["text_cs"].to_list() == [text.swapcase(), "fOUR"]
-    assert server.billed == ["One. It's two.", "Three", "Four"]
+    assert server.billed == ["Four", "One. It's two.", "Three"]
 
 
 def test_texts_that_differ_only_invisibly_are_paid_for_once(run, server):

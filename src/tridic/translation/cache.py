@@ -21,7 +21,8 @@ _SCHEMA = f"""
     COMMIT;
 """
 _MISSING = """
-    FROM wanted WHERE NOT EXISTS (SELECT 1 FROM translations WHERE setup = ? AND source = wanted.text) AND rowid > ?
+    FROM wanted INDEXED BY by_text
+    WHERE NOT EXISTS (SELECT 1 FROM translations WHERE setup = ? AND source = wanted.text) AND rowid > ?
 """
 
 
@@ -37,11 +38,12 @@ class Cache:
             database.execute("INSERT OR IGNORE INTO setups (name) VALUES (?)", [setup])
         self._setup = database.execute("SELECT id FROM setups WHERE name = ?", [setup]).fetchone()[0]
         # On disk, so that memory does not grow with the number of distinct texts.
-        database.execute("CREATE TEMP TABLE wanted (text TEXT NOT NULL UNIQUE)")
+        database.execute("CREATE TEMP TABLE wanted (text TEXT NOT NULL)")
+        database.execute("CREATE UNIQUE INDEX temp.by_text ON wanted (text)")
 
     def want(self, texts: Iterable[str]) -> None:
         with self._database:
-            self._database.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(dict.fromkeys(texts)))
+            self._database.executemany("INSERT OR IGNORE INTO wanted VALUES (?)", zip(sorted(set(texts))))
 
     def count_wanted(self) -> int:
         return self._database.execute("SELECT count(*) FROM wanted").fetchone()[0]
@@ -52,11 +54,14 @@ class Cache:
         return self._database.execute(query, [self._setup, after]).fetchone()
 
     def missing(self, after: int) -> Iterator[str]:
-        """Wanted texts with no translation in the order of the table, past the first `after` wanted ones."""
-        query = f"SELECT rowid, text {_MISSING} ORDER BY rowid LIMIT {_TEXTS_PER_QUERY}"
-        while page := self._database.execute(query, [self._setup, after]).fetchall():
-            after = page[-1][0]
-            yield from (text for _, text in page)
+        """Wanted texts with no translation, leaving out the first `after` that were wanted.
+
+        They come sorted, so saving a batch of them rewrites a few pages of the file, not one page each.
+        """
+        query, last = f"SELECT text {_MISSING} AND text > ? ORDER BY text LIMIT {_TEXTS_PER_QUERY}", ""
+        while page := [text for (text,) in self._database.execute(query, [self._setup, after, last])]:
+            yield from page
+            last = page[-1]
 
     def save(self, translations: Iterable[tuple[str, str]]) -> None:
         with self._database:
@@ -97,7 +102,7 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         raise InputError(f"the translation cache {path} has format {version}, newer than this tridic's; upgrade tridic")
     # With a write-ahead log, a commit survives a kill without waiting for the disk.
     database.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 10000;"
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
         "PRAGMA cache_size = -64000; PRAGMA temp_store = FILE; PRAGMA temp.cache_size = -64000;"
     )
     if not tables:
