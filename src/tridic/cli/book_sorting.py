@@ -1,3 +1,91 @@
+"""`books classify` and `books train`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from tridic.cli import options
+
 app = typer.Typer()
+
+Catalogue = Annotated[str, typer.Argument(metavar="DATA", help="A table, a feed, a MARC file or saved pages.")]
+FieldMap = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="FIELD=COL", help="A column with an unusual header, as in title=Jméno. Repeatable."),
+]
+
+
+@app.command()
+def classify(
+    data: Catalogue,
+    output: options.Output,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="A model from `books train`. Default: the starter.")
+    ] = None,
+    known: Annotated[
+        str | None, typer.Option("--known", metavar="CHECKED", help="An earlier, corrected output, whose labels hold.")
+    ] = None,
+    categories: Annotated[
+        str | None,
+        typer.Option("--categories", metavar="MAP", help="A table of subject, level and the shop's category."),
+    ] = None,
+    review_below: Annotated[
+        float | None,
+        typer.Option("--review-below", metavar="P", help="Mark rows less likely than this to be right. Default: 0.8."),
+    ] = None,
+    column_map: FieldMap = None,
+    suffix: options.Suffix = "",
+    cluster: options.Cluster = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Sort a Czech catalogue into textbooks, subjects and levels, and mark the rows to check."""
+    from tridic.books.classify import REVIEW_BELOW, classify_file
+    from tridic.tables import ReadOptions
+
+    summary = classify_file(
+        data,
+        output,
+        model=model,
+        known=known,
+        categories=categories,
+        review_below=REVIEW_BELOW if review_below is None else review_below,
+        renames=options.assignments("--map", column_map),
+        suffix=suffix,
+        options=ReadOptions(encoding, separator, sheet),
+        cluster=cluster,
+    )
+    print(summary, file=sys.stderr if output == "-" else sys.stdout)
+
+
+@app.command()
+def train(
+    labelled: Annotated[list[str], typer.Argument(metavar="LABELLED...", help="Filled sheets or corrected workbooks.")],
+    output: options.ModelOutput,
+    kind: options.Kind = "fast",
+    settings: options.Settings = None,
+    seed: options.Seed = 0,
+    column_map: FieldMap = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Add your own labels to the starter's, and train a model for `books classify --model`."""
+    from tridic.books.training import train_books
+    from tridic.files import check_output
+    from tridic.tables import ReadOptions, shard_paths
+
+    check_output(output, [path for source in labelled for path in shard_paths(source)])
+    classifier = train_books(
+        labelled,
+        model=kind,
+        settings=options.assignments("--set", settings),
+        seed=seed,
+        renames=options.assignments("--map", column_map),
+        options=ReadOptions(encoding, separator, sheet),
+    )
+    classifier.save(output)
+    print(f"Saved {output}. Use it with: tridic books classify DATA --model {output} -o OUT")

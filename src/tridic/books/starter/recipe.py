@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tridic.books.columns import HEADER_ALIASES
+from tridic.books.fields import FIELDS
 from tridic.books.labels import CHOICES
 from tridic.books.starter.records import check_records, starter_records
 from tridic.classifier import Classifier
@@ -14,7 +15,6 @@ from tridic.examples import Examples
 from tridic.tables.roles import Roles
 from tridic.training import fit
 
-FIELDS = ("title", "description", "category", "authors", "publisher")
 ROLES = Roles(
     text=FIELDS[:3],
     names=FIELDS[3:],
@@ -22,25 +22,35 @@ ROLES = Roles(
     aliases={field: HEADER_ALIASES[field] for field in FIELDS},
 )
 
+_ASCII_EDGE = r"(?-u:\b)"  # A Unicode word boundary sends any text with a dash or a quote to a slow matcher.
 _YEAR = r"\s*(?:rocni|roc\b|r\.|trid|tr\b|zs\b)"
 # A linear model cannot see that 6, 7, "osmý" and "kvarta" are alike. The text is in lower case, without diacritics.
-_GRADE_PATTERNS = {
-    "grade 1-5": rf"(?:\b[1-5]\.?|\b(?:prvn|druh|tret|ctvrt|pat)[a-z]{{1,3}}){_YEAR}|\b(?:1\.|i\.|prvni\w*)\s*st(?:up|\.)"
-    r"|\b(?:prvna[kc]|druha[kc]|treta[kc]|ctvrta[kc]|pata[kc])",
-    "grade 6-9": rf"(?:\b[6-9]\.?|\b(?:sest|sedm|osm|devat)[a-z]{{1,3}}){_YEAR}|\b(?:2\.|ii\.|druh\w+)\s*st(?:up|\.)"
-    r"|\b(?:sesta[kc]|sedma[kc]|osma[kc]|devata[kc])|\bpro (?:primu|sekundu|tercii|kvartu)\b|\bvicelet\w+ gymn",
-    "secondary school": r"\b(?:ss|sos|sou|sps\w{0,2}|szs|ou)\b|\bstredn\w+ (?:\w+ ){0,2}(?:skol|ucil)|\bstredoskol|\bmatur"
-    r"|\b(?:pro|rocnik\w*|ctyrlet\w+) gymn|\bucebni\w* obor|\bucilis",
-    "university": r"\bposluchac|\bfakult|\bskript[ao]\b|\bvysokoskol|\bpro (?:vysoke skoly|vs)\b|\bucitelstvi|\bbakalar",
-    "preschool": r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bms\b",
-    "language level": r"\b[abc][12]\b|\b(?:elementary|intermediate)\b",
-    "volume 1-5": r"\A[^\d\n]*\b[1-5]\b",
-    "volume 6-9": r"\A[^\d\n]*\b[6-9]\b",
+_GRADES = {
+    "grade 1-5": [
+        rf"\b(?:[1-5]\.?|(?:prvn|druh|tret|ctvrt|pat)[a-z]{{1,3}}){_YEAR}",
+        r"\b(?:1\.|i\.|prvni\w*)\s*st(?:up|\.)",
+        r"\b(?:prvna|druha|treta|ctvrta|pata)[kc]",
+    ],
+    "grade 6-9": [
+        rf"\b(?:[6-9]\.?|(?:sest|sedm|osm|devat)[a-z]{{1,3}}){_YEAR}",
+        r"\b(?:2\.|ii\.|druh\w+)\s*st(?:up|\.)",
+        r"\b(?:sesta|sedma|osma|devata)[kc]",
+        r"\bpro (?:primu|sekundu|tercii|kvartu)\b|\bvicelet\w+ gymn",
+    ],
+    "secondary school": [
+        r"\b(?:ss|sos|sou|sps\w{0,2}|szs)\b|\bstredn\w+ (?:\w+ ){0,2}(?:skol|ucil)|\bstredoskol|\bmaturi?t",
+        r"\b(?:pro|rocnik\w*|ctyrlet\w+) gymn|\bucebni\w* obor|\bucilis",
+    ],
+    "university": [r"\b(?:posluchac|fakult|skript[ao]\b|vysokoskol|ucitelstvi|bakalar|pro (?:vysoke skoly|vs)\b)"],
+    "preschool": [r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bpro ms\b"],
+    "language level": [r"\b(?:[abc][12]|elementary|intermediate)\b"],
+    "number 1-5": [r"\A[^\d\n]*\b[1-5]\b"],
+    "number 6-9": [r"\A[^\d\n]*\b[6-9]\b"],
 }
 FAST_SETTINGS: dict[str, Any] = {
     "cost": 1.0,
     "epochs": 10,
-    "patterns": _GRADE_PATTERNS,
+    "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _GRADES.items()},
     "pattern_weight": 1.5,
     "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.5},
 }

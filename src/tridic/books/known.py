@@ -1,0 +1,65 @@
+"""Finding this week's rows among those that were checked before."""
+
+import polars as pl
+
+from tridic.books.labels import CHOICES
+from tridic.classifier import Classifier
+
+_IS_ISBN = pl.col("key").str.starts_with("97")
+_LABELS = pl.struct(*CHOICES)
+
+
+def corrections_first(labelled: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
+    """The rows with a label, in the order in which they count where rows of one book disagree.
+
+    Whoever corrects a workbook mends one copy of a book and overlooks the next, so what differs from the model leads.
+    """
+    rows = labelled.drop_nulls("textbook")
+    disputed = rows.select(_LABELS.n_unique().over("key") > 1).to_series()
+    if not disputed.any() or not set(classifier.roles.inputs) <= set(rows.columns):
+        return rows
+    some = rows.filter(disputed)
+    guesses = classifier.prediction_columns(some.select(classifier.roles.inputs))
+    untouched = pl.all_horizontal(pl.col(name).eq_missing(guesses[f"{name}_predicted"]) for name in CHOICES)
+    return pl.concat([some.sort(untouched & pl.col("from_classify"), maintain_order=True), rows.filter(~disputed)])
+
+
+class KnownBooks:
+    def __init__(self, labelled: pl.DataFrame, classifier: Classifier) -> None:
+        self._rows = corrections_first(labelled, classifier).drop("description", "category", "authors", "publisher")
+        # From the closest match to the loosest.
+        self._indexes = {
+            "record": self._index("key", "wording", "record"),
+            "title": self._index("key", "plain_title"),
+            "isbn": self._index("key", among=_IS_ISBN),
+            "wording": self._index("wording"),
+            "id": self._index("key"),
+        }
+
+    def look_up(self, identities: pl.DataFrame) -> pl.DataFrame:
+        """Each row's checked labels or nulls; `old_title` if its title has changed, `by_wording` if its key has."""
+        found = {
+            name: identities.join(index, on=index.columns[:-1], how="left", maintain_order="left")["place"]
+            for name, index in self._indexes.items()
+        }
+        places = pl.DataFrame([*(place.alias(name) for name, place in found.items()), identities["key"]])
+        # Two ISBNs are two books, however alike their titles: a textbook and its next volume, say.
+        other_book = _IS_ISBN & self._rows["key"].gather(found["wording"]).str.starts_with("97")
+        places = places.with_columns(wording=pl.when(~other_book.fill_null(False)).then("wording")).select(
+            same=pl.coalesce("record", "title"),
+            # An id under another title may have been given to another book, so its labels are not taken.
+            place=pl.coalesce("record", "title", "isbn", "wording"),
+            by_wording=pl.coalesce("record", "title", "isbn").is_null() & pl.col("wording").is_not_null(),
+            namesake="id",
+        )
+        rows, namesakes = self._rows[places["place"]], self._rows[places["namesake"]]
+        # A sheet shows the longest of a book's titles, so there another title is no change.
+        changed = places["same"].is_null() & ~places["by_wording"]
+        changed &= (namesakes["from_classify"] | places["place"].is_null()) & places["namesake"].is_not_null()
+        return rows.select(
+            *CHOICES, old_title=pl.when(changed).then(namesakes["title"].fill_null("")), by_wording=places["by_wording"]
+        )
+
+    def _index(self, *columns: str, among: pl.Expr | bool = True) -> pl.DataFrame:
+        numbered = self._rows.with_row_index("place").filter(among).select(*columns, "place")
+        return numbered.drop_nulls().unique(columns, keep="first")

@@ -1,0 +1,65 @@
+"""Training on the starter's records together with a user's own labels, which win."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from tridic.books.columns import HEADER_ALIASES
+from tridic.books.fields import FIELDS
+from tridic.books.keys import book_keys
+from tridic.books.known import corrections_first
+from tridic.books.labelled import read_labelled
+from tridic.books.labels import CHOICES
+from tridic.books.starter import load_starter
+from tridic.books.starter.recipe import ROLES, fit_books
+from tridic.books.starter.records import check_records, starter_records
+from tridic.classifier import Classifier
+from tridic.errors import InputError
+from tridic.examples import Sources, as_sources
+from tridic.models import create_model
+from tridic.tables import ReadOptions
+from tridic.tables.roles import Renames, check_renames, renames_for
+
+log = logging.getLogger(__name__)
+
+_OWN_WEIGHT = 8.0  # A user's row against one of the starter's.
+
+
+def train_books(
+    data: Sources,
+    *,
+    model: str = "fast",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    renames: Renames | None = None,
+    options: ReadOptions | None = None,
+) -> Classifier:
+    """Learn from filled sheets and corrected workbooks on top of the starter. Of two files, the later one wins.
+
+    A row without labels takes those of another record of its book.
+    """
+    create_model(model, ROLES, settings)  # A wrong kind or setting is refused before any file is read.
+    check_renames(renames, list(HEADER_ALIASES))
+    own = _own_records([read_labelled(source, options, renames_for(source, renames)) for source in as_sources(data)])
+    log.info("Learning from %s labelled records and the starter's.", f"{own.height:,}")
+    titles = book_keys(own.select("title"))
+
+    def without_own_titles(records: pl.DataFrame) -> pl.DataFrame:
+        return records.filter(~book_keys(records.select("title")).is_in(titles.implode()))
+
+    records = pl.concat(
+        [without_own_titles(starter_records()).with_columns(weight=1.0), own.with_columns(weight=_OWN_WEIGHT)],
+        how="diagonal",
+    )
+    return fit_books(records, check_records(), model, settings, seed)
+
+
+def _own_records(files: list[pl.DataFrame]) -> pl.DataFrame:
+    leading = pl.concat([corrections_first(file, load_starter()) for file in reversed(files)])
+    labels = leading.drop_nulls("key").unique("key", keep="first", maintain_order=True).select("key", *CHOICES)
+    records = pl.concat(files).drop_nulls("title").select("key", *FIELDS).join(labels, on="key", maintain_order="left")
+    if records.is_empty():
+        raise InputError("no labelled row has a title; fill in the titles")
+    return records.drop("key").unique(maintain_order=True)
