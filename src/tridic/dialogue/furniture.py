@@ -1,0 +1,103 @@
+"""Dropping what is printed around the text: line numbers, page numbers and running heads."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import median
+
+from rapidfuzz.fuzz import ratio
+
+from tridic.dialogue.page import Line, PageText
+
+_NUMBER = re.compile(r"[(\[]?(\d{1,5})[.):\]]?")
+_PAGE_NUMBER = re.compile(
+    r"(?i)\W*(?P<word>(page|p|strana|stránka|str|seite|s)\W*)?\d{1,4}(\W*(/|of|z|ze|von)\W*\d+)?\W*"
+)
+_MARGIN = 0.08  # The share of a sheet's height in which no body text stands.
+_DEEPEST_HEAD = 3
+
+
+def without_line_numbers(page: PageText) -> PageText:
+    """Rising numbers that open most lines, or stand left of the text, are dropped with their misread fellows."""
+    numbered = {id(line): int(found[1]) for line in page.lines if (found := _NUMBER.fullmatch(line.words[0].text))}
+    steps = [later - earlier for earlier, later in pairwise(numbered.values())]
+    before_text = [line for line in page.lines if id(line) in numbered and len(line.words) > 1]
+    if len(before_text) < 2 or sum(0 < step <= 10 for step in steps) < 0.6 * len(steps):
+        return page
+    if page.size is None:
+        if len(before_text) < 0.6 * len(page.lines):
+            return page
+        lines = [replace(line, words=line.words[1:] if id(line) in numbered else line.words) for line in page.lines]
+        return replace(page, lines=[line for line in lines if line.words])
+
+    margin = median(line.words[0].right for line in before_text)
+    in_margin = [line for line in page.lines if id(line) not in numbered and line.box.left < margin]
+    if len(in_margin) > 0.6 * len(numbered):
+        return page
+
+    def is_number(line: Line) -> bool:
+        first = line.words[0]
+        return first.left < margin and (id(line) in numbered or first.right < margin + line.size)
+
+    lines = [replace(line, words=line.words[1:] if is_number(line) else line.words) for line in page.lines]
+    return replace(page, lines=[line for line in lines if line.words])
+
+
+def without_running_lines(page: PageText, neighbours: Sequence[PageText]) -> PageText:
+    """Drop page numbers, and lines outside the body that the neighbouring pages repeat."""
+    if page.size is None:
+        return page
+    lines = page.lines
+    for from_end in (False, True):
+        inward = lines[::-1] if from_end else lines
+        others = [
+            (line, other)
+            for other in neighbours
+            if other.size
+            for line in (other.lines[-_DEEPEST_HEAD:] if from_end else other.lines[:_DEEPEST_HEAD])
+        ]
+        dropped = 0
+        while dropped < min(_DEEPEST_HEAD, len(inward)) and _is_furniture(inward[dropped:], page, others):
+            dropped += 1
+        lines = inward[dropped:][::-1] if from_end else inward[dropped:]
+    return replace(page, lines=lines)
+
+
+def _is_furniture(inward: list[Line], page: PageText, others: list[tuple[Line, PageText]]) -> bool:
+    """Whether the outermost of the lines is no part of the text. Many a dialogue opens with "hello" or ends in "42"."""
+    line, body = inward[0], inward[1:]
+    gaps = [abs(later.baseline - earlier.baseline) for earlier, later in pairwise(inward)]
+    off_the_left = bool(body) and min(abs(line.box.left - other.box.left) for other in body) > 6 * line.size
+    past_a_gap = len(gaps) > 2 and gaps[0] > 1.2 * sorted(gaps[1:])[int(0.9 * (len(gaps) - 2))]
+    height = _height_on_sheet(line, page)
+    in_margin = not _MARGIN < height < 1 - _MARGIN
+    if number := _PAGE_NUMBER.fullmatch(line.text):
+        return bool(number["word"]) or off_the_left or past_a_gap or (in_margin and not body)
+    if not (off_the_left or past_a_gap or (in_margin and len(line.words) > 1)):
+        return False
+    return any(
+        abs(_height_on_sheet(other, its_page) - height) < 0.03
+        and ratio(_without_digits(line), _without_digits(other)) >= 85
+        # In the body's own place, only a changing page number gives a head away.
+        and (
+            off_the_left
+            or past_a_gap
+            or not _MARGIN * 0.8 < height < 1 - _MARGIN * 0.8
+            or _digits(line) != _digits(other)
+        )
+        for other, its_page in others
+    )
+
+
+def _height_on_sheet(line: Line, page: PageText) -> float:
+    paper = page.paper
+    return (line.baseline - paper.top) / (paper.bottom - paper.top)
+
+
+def _without_digits(line: Line) -> str:
+    return re.sub(r"[\W\d]", "", line.text.lower())
+
+
+def _digits(line: Line) -> list[str]:
+    return re.findall(r"\d+", line.text)

@@ -1,0 +1,91 @@
+"""What is on a page, whether it was recognised or taken from a text layer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @staticmethod
+    def around(boxes: Iterable["Box"]) -> "Box":
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+    def mapped(self, affine: np.ndarray) -> "Box":
+        """The upright box around this one's image under an affine map."""
+        corners = np.array([(x, y, 1) for x in (self.left, self.right) for y in (self.top, self.bottom)]) @ affine[:2].T
+        return Box(*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
+
+
+class Word(NamedTuple):
+    text: str
+    left: float
+    right: float
+    confidence: float = 1.0
+    in_dictionary: bool = False
+
+
+@dataclass
+class Line:
+    """One line of words. Positions are pixels of the straightened page; `size` is the height of a small letter."""
+
+    words: list[Word]
+    top: float
+    bottom: float
+    baseline: float
+    size: float
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    @property
+    def box(self) -> Box:
+        return Box(self.words[0].left, self.top, self.words[-1].right, self.bottom)
+
+
+@dataclass
+class PageText:
+    """The lines of a page in reading order. `to_image` (3 by 3) maps their positions to the scan's pixels.
+
+    A Word document has no positions: `size` is None, and each line is a whole paragraph.
+    """
+
+    lines: list[Line] = field(default_factory=list)
+    size: tuple[int, int] | None = None
+    to_image: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    @property
+    def paper(self) -> Box:
+        """The edges of the sheet, in the lines' positions."""
+        return Box(0, 0, *(self.size or (0, 0))).mapped(np.linalg.inv(self.to_image))
+
+
+def join_runs(runs: Iterable[Line]) -> list[Line]:
+    """Lines from the top down, each made of the runs of words that share a baseline."""
+    rows: list[list[Line]] = []
+    for run in sorted(runs, key=lambda run: run.baseline):
+        if rows and run.baseline - rows[-1][0].baseline < 1.1 * min(run.size, rows[-1][0].size):
+            rows[-1].append(run)
+        else:
+            rows.append([run])
+    lines = []
+    for row in rows:
+        longest, box = max(row, key=lambda run: len(run.text)), Box.around(run.box for run in row)
+        words = [word for run in sorted(row, key=lambda run: run.box.left) for word in run.words]
+        lines.append(Line(words, box.top, box.bottom, longest.baseline, longest.size))
+    return lines
+
+
+def mean_confidence(words: Iterable[Word]) -> float:
+    """The confidence per letter, from 0 to 1."""
+    weighted = [(word.confidence, len(word.text)) for word in words]
+    return fmean(*zip(*weighted, strict=True)) if weighted else 0.0

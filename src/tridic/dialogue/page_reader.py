@@ -1,0 +1,62 @@
+"""The work on one page, which runs on a thread here or on a Ray worker."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tridic.dialogue.engine import borrow_engine
+from tridic.dialogue.images import grey_pixels, open_image
+from tridic.dialogue.page import PageText
+from tridic.dialogue.recognition import recognise
+from tridic.dialogue.sources import SourcePage
+from tridic.errors import InputError
+
+# Tesseract picks among the shapes of an apostrophe at random, and models know the typed one.
+_APOSTROPHES = str.maketrans("’‘", "''")
+
+
+@dataclass
+class ReadPage:
+    name: str
+    dialogue: str
+    text: PageText
+    recognised: bool = False
+    preview: bytes | None = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class PageReader:
+    language: str
+    timeout: float
+    raw: bool
+    whitelist: str
+    previews: bool
+
+    def __call__(self, source: SourcePage) -> ReadPage:
+        page = ReadPage(source.name, source.dialogue, source.text or PageText(), failure=source.failure)
+        if source.image is not None:
+            try:
+                grey = grey_pixels(open_image(source.image)) if isinstance(source.image, bytes) else source.image
+                if source.text is None:
+                    page.text, page.recognised = self._recognise(grey), True
+            except InputError as failure:
+                return replace(page, failure=str(failure))
+            if self.previews:
+                from tridic.dialogue.overlay import preview
+
+                page.preview = preview(grey, page.text)
+        apostrophes = _APOSTROPHES if page.recognised else {}
+        for line in page.text.lines:
+            line.words = [
+                word._replace(text=unicodedata.normalize("NFC", word.text).translate(apostrophes))
+                for word in line.words
+            ]
+        return page
+
+    def _recognise(self, grey: np.ndarray) -> PageText:
+        with borrow_engine(self.language, self.timeout, self.whitelist, self.raw) as engine:
+            if self.raw:
+                return PageText(engine.read_page(grey, one_block=bool(self.whitelist)), grey.shape[::-1])
+            return recognise(grey, engine)

@@ -1,0 +1,143 @@
+"""Finished dialogues to table rows, with their acts, and to overlays."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import polars as pl
+
+from tridic.dialogue.page import Box, PageText
+from tridic.dialogue.page_reader import ReadPage
+from tridic.dialogue.utterances import Utterance
+from tridic.errors import UsageError
+from tridic.files import PathLike
+
+if TYPE_CHECKING:
+    from tridic.classifier import Classifier
+
+SCHEMA = {
+    "page": pl.String,
+    "dialogue": pl.String,
+    "utterance": pl.Int64,
+    "speaker": pl.String,
+    "text": pl.String,
+    "left": pl.Int64,
+    "top": pl.Int64,
+    "width": pl.Int64,
+    "height": pl.Int64,
+    "ocr_confidence": pl.Float64,
+}
+_BATCH_ROWS = 2000
+
+
+@dataclass
+class _Sheet:
+    """What is kept of a page until its dialogue ends. Its preview waits on disk, so memory stays flat."""
+
+    name: str
+    frame: PageText
+    recognised: bool
+    preview: Path | None
+
+
+class Rows:
+    """Collects whole dialogues and writes them in batches; the last batch goes out when the block ends well."""
+
+    def __init__(
+        self,
+        write: Callable[[pl.DataFrame], None],
+        model: "Classifier | None",
+        overlay: PathLike | None,
+        scans: list[Path],
+    ) -> None:
+        self._write, self._model, self._folder = write, model, None if overlay is None else Path(overlay)
+        if model and len([name for name in model.roles.fields if name not in model.roles.optional]) > 1:
+            raise UsageError(f"the model reads {', '.join(model.roles.fields)}; train one on a single column of text")
+        if self._folder and self._folder.is_file():
+            raise UsageError(f"--overlay {overlay} is a file; give a folder")
+        if self._folder and self._folder.resolve() in {folder.resolve() for folder in {scan.parent for scan in scans}}:
+            raise UsageError(f"--overlay {overlay} holds the scans; choose another folder")
+        self._spool = tempfile.TemporaryDirectory(prefix="tridic-") if self._folder else None
+        self._sheets: list[_Sheet] = []
+        self._waiting: list[tuple[str, int, Utterance]] = []
+        self.overlays: dict[str, Path] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure is None:
+                self._flush()
+        finally:
+            if self._spool:
+                self._spool.cleanup()
+
+    def add_page(self, page: ReadPage) -> int:
+        """Returns the number by which utterances refer to the page."""
+        preview = None
+        if page.preview and self._spool:
+            preview = Path(self._spool.name, f"{len(self._sheets)}.jpg")
+            preview.write_bytes(page.preview)
+        self._sheets.append(_Sheet(page.name, replace(page.text, lines=[]), page.recognised, preview))
+        return len(self._sheets) - 1
+
+    def add_dialogue(self, name: str, utterances: list[Utterance]) -> None:
+        self._waiting += [(name, number, utterance) for number, utterance in enumerate(utterances, 1)]
+        if len(self._waiting) >= _BATCH_ROWS:
+            self._flush()
+
+    def _flush(self) -> None:
+        table = pl.DataFrame([self._row(*waiting) for waiting in self._waiting], SCHEMA, orient="row")
+        acts: list[str | None] = [None] * table.height
+        if self._model:
+            predictions = _predict(self._model, table)
+            table, acts = table.hstack(predictions), predictions.to_series().to_list()
+        self._write(table)
+        if self._folder:
+            self._draw_overlays(self._folder, acts)
+        self._sheets, self._waiting = [], []
+
+    def _row(self, dialogue: str, number: int, utterance: Utterance) -> tuple[object, ...]:
+        page, box = next(iter(utterance.boxes().items()))
+        sheet = self._sheets[page]
+        confidence = round(utterance.confidence, 3) if sheet.recognised else None
+        return sheet.name, dialogue, number, utterance.speaker, utterance.text, *_pixels(box, sheet.frame), confidence
+
+    def _draw_overlays(self, folder: Path, acts: list[str | None]) -> None:
+        from tridic.dialogue.overlay import Mark, draw_overlay
+
+        marks = defaultdict(list)
+        for (_, number, utterance), act in zip(self._waiting, acts, strict=True):
+            caption = "  ".join(filter(None, (str(number), utterance.speaker and f"{utterance.speaker}:", act)))
+            for page, box in utterance.boxes().items():
+                marks[page].append(Mark(box, caption, act))
+        for page, sheet in enumerate(self._sheets):
+            if sheet.preview:
+                self.overlays[sheet.name] = folder / (re.sub("#(?=\\d+$)", "-", sheet.name) + ".png")
+                draw_overlay(sheet.preview.read_bytes(), sheet.frame, marks[page], self.overlays[sheet.name])
+
+
+def _pixels(box: Box, page: PageText) -> tuple[int | None, ...]:
+    if page.size is None:
+        return (None,) * 4
+    limits = page.size * 2
+    left, top, right, bottom = (
+        min(max(round(edge), 0), limit) for edge, limit in zip(box.mapped(page.to_image), limits, strict=True)
+    )
+    return left, top, right - left, bottom - top
+
+
+def _predict(model: "Classifier", table: pl.DataFrame) -> pl.DataFrame:
+    """The model's columns are filled by role, whatever they were called in its training table."""
+    roles = model.roles
+    text = next((name for name in roles.fields if name not in roles.optional), roles.fields[0])
+    sources = {roles.dialogue: "dialogue", roles.speaker: "speaker", text: "text"}
+    inputs = table.select(
+        (pl.col(sources[name]) if name in sources else pl.lit(None, pl.String)).alias(name) for name in roles.inputs
+    )
+    return model.prediction_columns(roles.select(inputs))

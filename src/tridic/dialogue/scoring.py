@@ -1,0 +1,167 @@
+"""`dialogue score`: how far a reading is from the truth, in letters, words, boundaries and acts."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from rapidfuzz.distance import Levenshtein
+
+from tridic.errors import InputError
+from tridic.tables import ReadOptions, Source, find_column, read_table, require_column
+
+log = logging.getLogger(__name__)
+
+_START = "\n"  # Stands before each utterance, so that aligning the letters also aligns the boundaries.
+
+
+@dataclass(frozen=True)
+class Score:
+    """Shares from 0 to 1. An accuracy is None where one of the tables lacks the column."""
+
+    cer: float
+    wer: float
+    boundary_precision: float
+    boundary_recall: float
+    boundary_f1: float
+    act_accuracy: float | None
+    speaker_accuracy: float | None
+    utterances: int
+    utterances_read: int
+    missed: int
+    extra: int
+
+    def __str__(self) -> str:
+        boundaries = (
+            f"{self.boundary_f1:.3f} (precision {self.boundary_precision:.3f}, recall {self.boundary_recall:.3f})"
+        )
+        lines = {
+            "CER": f"{self.cer:.2%}",
+            "WER": f"{self.wer:.2%}",
+            "Boundary F1": boundaries,
+            "Act accuracy": self.act_accuracy is not None and f"{self.act_accuracy:.1%}",
+            "Speaker accuracy": self.speaker_accuracy is not None and f"{self.speaker_accuracy:.1%}",
+            "Utterances": f"{self.utterances:,} true, {self.missed:,} missed, {self.extra:,} extra",
+        }
+        return "\n".join(f"{name:18}{value}" for name, value in lines.items() if value)
+
+
+def score_dialogues(
+    read: Source, truth: Source, *, label: str | None = None, options: ReadOptions | None = None
+) -> Score:
+    """Compare the rows of `dialogue read` with the true ones. A missed utterance counts as a wrong act."""
+    reading, truth_table = (read_table(source, options, expect=["text"]) for source in (read, truth))
+    label = _label(reading.columns, truth_table.columns, label)
+    got = _rows(reading, label and f"{label}_predicted", "the reading")
+    wanted = _rows(truth_table, label, "the truth")
+    if wanted.is_empty():
+        raise InputError("the truth has no text")
+    total: Counter[str] = Counter()
+    for true_part, read_part in _parts(wanted, got):
+        total.update(_count(true_part, read_part))
+    has_speakers = wanted["speaker"].null_count() < wanted.height
+    return Score(
+        cer=total["letter_errors"] / total["letters"],
+        wer=total["word_errors"] / total["words"],
+        boundary_precision=total["boundaries"] / max(1, got.height),
+        boundary_recall=total["boundaries"] / wanted.height,
+        boundary_f1=2 * total["boundaries"] / (got.height + wanted.height),
+        act_accuracy=total["act"] / labelled if (labelled := wanted["act"].count()) else None,
+        speaker_accuracy=total["speaker"] / wanted["speaker"].count() if has_speakers else None,
+        utterances=wanted.height,
+        utterances_read=got.height,
+        missed=wanted.height - total["matched"],
+        extra=got.height - total["matched"],
+    )
+
+
+def _label(read: list[str], truth: list[str], label: str | None) -> str | None:
+    if label:
+        require_column(read, f"{label}_predicted", "the reading")
+        return require_column(truth, label, "the truth")
+    predicted = [name.removesuffix("_predicted") for name in read if name.endswith("_predicted")]
+    shared = next((name for name in predicted if find_column(truth, name)), None)
+    if predicted and not shared:
+        log.warning(f"the truth has no column {predicted[0]}, so acts are not scored")
+    return shared
+
+
+def _rows(table: pl.DataFrame, label: str | None, where: str) -> pl.DataFrame:
+    require_column(table.columns, "text", where)
+
+    def tidy(name: str | None) -> pl.Expr:
+        if not name or not (found := find_column(table.columns, name)):
+            return pl.lit(None, pl.String)
+        return pl.col(found).str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+
+    return table.select(
+        page=tidy("page").forward_fill(),
+        dialogue=tidy("dialogue").forward_fill(),
+        speaker=tidy("speaker"),
+        text=tidy("text").str.replace_all("[’‘]", "'"),
+        act=tidy(label),
+    ).drop_nulls("text")
+
+
+def _parts(wanted: pl.DataFrame, got: pl.DataFrame) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """The two tables in pieces that are aligned apart: by their pages' names if they share any, else whole."""
+    true_pages, read_pages = (dict.fromkeys(table["page"].drop_nulls()) for table in (wanted, got))
+    if not true_pages.keys() & read_pages.keys():
+        yield wanted, got
+        return
+    if unread := [page for page in true_pages if page not in read_pages]:
+        log.warning(f"{len(unread):,} pages of the truth have no rows, such as {unread[0]}; they count as missed")
+    # A turn may run over a page break, so the pages of one true dialogue stay together.
+    part_of = {page: ("dialogue", name) for page, name in wanted.select("page", "dialogue").rows() if name}
+    parts: defaultdict[object, tuple[list[pl.DataFrame], list[pl.DataFrame]]] = defaultdict(lambda: ([], []))
+    true_rows, read_rows = (table.partition_by("page", as_dict=True) for table in (wanted, got))
+    for key in true_rows | read_rows:
+        for pieces, rows in zip(parts[part_of.get(key[0], key)], (true_rows, read_rows), strict=True):
+            pieces.append(rows.get(key, got.clear()))
+    for true_pieces, read_pieces in parts.values():
+        yield pl.concat(true_pieces), pl.concat(read_pieces)
+
+
+def _count(wanted: pl.DataFrame, got: pl.DataFrame) -> dict[str, int]:
+    true_text, read_text = (" ".join(table["text"]) for table in (wanted, got))
+    true_words = true_text.split()
+    matches, boundaries = _align(wanted["text"].to_list(), got["text"].to_list())
+    true_at, read_at = (pl.Series(list(side), dtype=pl.UInt32) for side in (matches.keys(), matches.values()))
+    return {
+        "letters": len(true_text),
+        "letter_errors": Levenshtein.distance(true_text, read_text, score_hint=len(true_text) // 50),
+        "words": len(true_words),
+        "word_errors": Levenshtein.distance(true_words, read_text.split(), score_hint=len(true_words) // 20),
+        "boundaries": boundaries,
+        "matched": len(matches),
+        **{name: int((wanted[name].gather(true_at) == got[name].gather(read_at)).sum()) for name in ("act", "speaker")},
+    }
+
+
+def _align(wanted: list[str], got: list[str]) -> tuple[dict[int, int], int]:
+    """Which read utterance stands for each true one, and how many utterances start in the right place."""
+    true_text, read_text = ("".join(_START + text for text in texts) for texts in (wanted, got))
+    blocks = Levenshtein.opcodes(true_text, read_text, score_hint=len(true_text) // 50)
+    paired = [block for block in blocks if block.tag in ("equal", "replace")]
+    if not paired:
+        return {}, 0
+    true_at = np.concatenate([np.arange(block.src_start, block.src_end) for block in paired])
+    read_at = np.concatenate([np.arange(block.dest_start, block.dest_end) for block in paired])
+    true_lengths, read_lengths = (np.array([len(text) + 1 for text in texts]) for texts in (wanted, got))
+    true_owner = np.repeat(np.arange(len(wanted)), true_lengths)[true_at]
+    read_owner = np.repeat(np.arange(len(got)), read_lengths)[read_at]
+    boundaries = sum(
+        true_text[a] == _START == read_text[b] for a, b in zip(true_at.tolist(), read_at.tolist(), strict=True)
+    )
+
+    pairs, shared = np.unique(true_owner * len(got) + read_owner, return_counts=True)
+    matches: dict[int, int] = {}
+    taken = set()
+    for index in np.argsort(-shared, kind="stable"):
+        true, read = divmod(int(pairs[index]), len(got))
+        if 2 * shared[index] >= true_lengths[true] and true not in matches and read not in taken:
+            matches[true] = read
+            taken.add(read)
+    return matches, boundaries

@@ -1,0 +1,130 @@
+"""Which lines of a page only continue the line above, judged by how the page is set."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from tridic.dialogue.page import Line, PageText
+
+_SENTENCE_END = re.compile(r"[.?!…][\"'“”«»)\]]*$")
+_LOOSE_PITCH = 4.0  # In x-heights; single spacing is about 2.6, and a blank line between utterances about 5.
+_WIDER_GAP = 1.17
+
+
+class Wrapping:
+    """`wrapped[i]` says that line i continues line i - 1. For the first line, ask `continues`."""
+
+    def __init__(self, page: PageText) -> None:
+        self._page, self._lines = page, page.lines
+        self.wrapped = [False] * len(page.lines)
+        self._start_indent: float | None = None
+        if page.size is None or not page.lines:
+            return
+        self._margins = _margins(page)
+        pairs = list(pairwise(page.lines))
+        full = [self._is_full(above, below) for above, below in pairs]
+        close, listed = self._spacing(pairs, full)
+        self._start_indent = self._find_start_indent(pairs, full, close)
+        for index, (above, below) in enumerate(pairs):
+            if not close[index]:
+                continue
+            if _is_broken_word(above, below):
+                wraps = True
+            elif self._start_indent is not None:
+                wraps = not self._at_start_indent(below) and (full[index] or not _between_sentences(above, below))
+            elif listed:
+                wraps = full[index] and not _between_sentences(above, below)
+            else:
+                wraps = full[index] or (len(above.text) > 20 and not _between_sentences(above, below))
+            self.wrapped[index + 1] = wraps
+
+    def continues(self, earlier: "Wrapping") -> bool:
+        """Whether this page's first line goes on from the last line of the `earlier` page."""
+        if self._page.size is None or earlier._page.size is None:
+            return False
+        above, below, paper = earlier._lines[-1], self._lines[0], earlier._page.paper
+        if above.baseline < paper.top + 0.7 * (paper.bottom - paper.top):
+            return False
+        if self._start_indent is not None:
+            return not self._at_start_indent(below)
+        return _is_broken_word(above, below) or (
+            earlier._is_full(above, below) and not _between_sentences(above, below)
+        )
+
+    def _is_full(self, line: Line, following: Line) -> bool:
+        """Whether the following line's first word would not have fitted on this one."""
+        left, right = self._margins[id(line)]
+        word = following.words[0]
+        needed = (word.right - word.left) * line.size / following.size
+        return line.box.right + needed + 2 * line.size > right and line.box.right - left > 0.5 * (right - left)
+
+    def _spacing(self, pairs: list[tuple[Line, Line]], full: list[bool]) -> tuple[list[bool], bool]:
+        """Which pairs are no further apart than wrapped lines, and whether new utterances often stand that close."""
+        pitches = [(below.baseline - above.baseline) / min(above.size, below.size) for above, below in pairs]
+        after_full = [pitch for pitch, is_full in zip(pitches, full, strict=True) if is_full and pitch > 1.5]
+        if not after_full:
+            return [pitch < 0 for pitch in pitches], True
+        wrap_pitch = median(pitch for pitch in after_full if pitch < _WIDER_GAP * min(after_full))
+        close = [pitch < _WIDER_GAP * wrap_pitch for pitch in pitches]
+        close_and_full = sum(a and b for a, b in zip(close, full, strict=True))
+        listed = close_and_full < 0.6 * sum(close)
+        # Where every utterance has its own line and a gap, the longest line looks full by chance.
+        if listed and wrap_pitch > _LOOSE_PITCH and close_and_full < max(3, 0.25 * len(pairs)):
+            return [False] * len(pairs), True
+        return close, listed
+
+    def _find_start_indent(self, pairs: list[tuple[Line, Line]], full: list[bool], close: list[bool]) -> float | None:
+        """The indent of first lines, if it differs from that of wrapped lines, as in books and plays."""
+        wraps = [a and b for a, b in zip(full, close, strict=True)]
+        starts = [self._indent(below) for (_, below), wrap in zip(pairs, wraps, strict=True) if not wrap]
+        others = [self._indent(below) for (_, below), wrap in zip(pairs, wraps, strict=True) if wrap]
+        if not starts or not others:
+            return None
+        start = sorted(starts)[(len(starts) - 1) // 2]
+        return start if abs(start - median(others)) > 1.3 and start < 12 else None
+
+    def _at_start_indent(self, line: Line) -> bool:
+        return abs(self._indent(line) - (self._start_indent or 0)) < 1
+
+    def _indent(self, line: Line) -> float:
+        return (line.box.left - self._margins[id(line)][0]) / line.size
+
+
+def _margins(page: PageText) -> dict[int, tuple[float, float]]:
+    """The left and right edge of each line's column. A new column begins where the lines go back up."""
+    columns: list[list[Line]] = [[page.lines[0]]]
+    for above, below in pairwise(page.lines):
+        if below.baseline < above.baseline:
+            columns.append([])
+        columns[-1].append(below)
+    margins = {}
+    for column in columns:
+        left, right = min(line.box.left for line in column), max(line.box.right for line in column)
+        if len(columns) == 1 and not _share_right_edge(column, right):
+            # No line may have reached the margin, which is seldom much wider than the left one.
+            paper = page.paper
+            right = max(right, paper.right - 1.5 * (left - paper.left) - 0.05 * (paper.right - paper.left))
+        margins |= {id(line): (left, right) for line in column}
+    return margins
+
+
+def _share_right_edge(lines: Sequence[Line], right: float) -> bool:
+    return sum(len(line.words) > 3 and line.box.right > right - 8 * line.size for line in lines) >= 3
+
+
+def ends_sentence(line: Line) -> bool:
+    return bool(_SENTENCE_END.search(line.words[-1].text))
+
+
+def _between_sentences(above: Line, below: Line) -> bool:
+    return ends_sentence(above) and not below.text[0].islower()
+
+
+def _is_broken_word(above: Line, below: Line) -> bool:
+    return len(above.words) > 2 and breaks_word(above.words[-1].text, below.words[0].text)
+
+
+def breaks_word(last: str, first: str) -> bool:
+    """Whether a line's last word and the next line's first are the halves of one."""
+    return len(last) > 2 and last[-1] in "-\u00ad‐" and last[-2].isalpha() and first[0].islower()
