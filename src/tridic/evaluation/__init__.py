@@ -4,7 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tridic.evaluation.agreement import agree as agree
+    from tridic.evaluation.comparison import compare as compare
+    from tridic.evaluation.grid import matrix as matrix
+    from tridic.evaluation.joining import ensemble as ensemble
     from tridic.evaluation.testing import evaluate as evaluate
+    from tridic.evaluation.tuning import tune as tune
 
 _HOMES = {
     "agree": "agreement",

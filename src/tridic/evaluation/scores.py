@@ -10,7 +10,7 @@ import polars as pl
 # Answers are a frame of labelled rows: `truth`, `predicted` (null for no answer) and `confidence`.
 RIGHT = pl.col("truth").eq_missing(pl.col("predicted"))
 
-_Z = NormalDist().inv_cdf(0.975)
+Z_95 = NormalDist().inv_cdf(0.975)
 _CALIBRATION_BINS = 10
 _CONFUSIONS_KEPT = 20
 
@@ -41,9 +41,9 @@ def is_right(answers: pl.DataFrame) -> np.ndarray:
 def accuracy_interval(right: np.ndarray, groups: np.ndarray | None = None) -> list[float]:
     """Wilson's 95% interval. Rows of one group tend to fail together, and then count as fewer rows."""
     share, rows = float(right.mean()), len(right) / (1 if groups is None else design_effect(right, groups))
-    centre = share + _Z**2 / (2 * rows)
-    reach = _Z * math.sqrt(share * (1 - share) / rows + _Z**2 / (4 * rows**2))
-    return [min(1.0, max(0.0, (centre + side * reach) / (1 + _Z**2 / rows))) for side in (-1, 1)]
+    centre = share + Z_95**2 / (2 * rows)
+    reach = Z_95 * math.sqrt(share * (1 - share) / rows + Z_95**2 / (4 * rows**2))
+    return [min(1.0, max(0.0, (centre + side * reach) / (1 + Z_95**2 / rows))) for side in (-1, 1)]
 
 
 def design_effect(values: np.ndarray, groups: np.ndarray) -> float:

@@ -4,10 +4,14 @@ from typing import Any
 
 import polars as pl
 
+from tridic.evaluation.diagnosis import suspect_rows
+from tridic.evaluation.inspection import diagnose
+from tridic.evaluation.outputs import checked_outputs
 from tridic.evaluation.scores import RIGHT, score_answers
-from tridic.evaluation.trial import ModelSource, Trial, as_classifier, mappable_columns, try_model
-from tridic.tables import ReadOptions, Source
-from tridic.tables.roles import Renames, check_renames, renames_for
+from tridic.evaluation.trial import ModelSource, Trial, as_classifier, expected_headers, mappable_columns, run_trial
+from tridic.files import PathLike
+from tridic.tables import ReadOptions, Source, read_table, shard_paths, stream_table
+from tridic.tables.roles import Renames, check_renames, renames_for, source_name
 
 _UNSEEN_LABELS_KEPT = 100
 
@@ -16,14 +20,34 @@ def evaluate(
     model: ModelSource,
     data: Source,
     *,
+    report: PathLike | None = None,
+    suspects: PathLike | None = None,
     renames: Renames | None = None,
     options: ReadOptions | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """The figures of each of the model's labels that `data` has: what `tridic evaluate --json` prints."""
-    classifier = as_classifier(model)
+    """The figures of each of the model's labels that `data` has: what `tridic evaluate --json` prints.
+
+    `report` is a web page to write, and `suspects` a table of the rows that are probably mislabelled.
+    """
+    classifier, where = as_classifier(model), source_name(data)
     check_renames(renames, mappable_columns(classifier))
-    trial = try_model(classifier, data, renames_for(data, renames), options)
-    return {label: score_trial(trial, label) for label in trial.answers}
+    renames = renames_for(data, renames)
+    expected = expected_headers(classifier, renames)
+    with checked_outputs(report, suspects, [model, *shard_paths(data)]) as suspect_writer:
+        # Only a diagnosis needs the rows again; plain scores let each batch go.
+        table = read_table(data, options, expect=expected) if report or suspects else None
+        tables = stream_table(data, options, expect=expected) if table is None else [table]
+        trial = run_trial(classifier, tables, where, renames)
+        result = {label: score_trial(trial, label) for label in trial.answers}
+        if table is not None:
+            found = {label: diagnose(trial, label, table, renames) for label in result}
+            if suspect_writer:
+                suspect_writer.write(suspect_rows(table, found))
+            if report:
+                from tridic.evaluation.report import write_evaluation
+
+                write_evaluation(report, result, found, where, None if model is classifier else str(model))
+    return result
 
 
 def score_trial(trial: Trial, label: str) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """One model's answers on one labelled table, beside the right ones."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +16,11 @@ from tridic.models.base import Model
 from tridic.models.ensemble import Ensemble
 from tridic.progress import progress
 from tridic.runner import map_threads
-from tridic.tables import ReadOptions, Source, stream_table
+from tridic.tables import find_column
 from tridic.tables.columns import column_key
 from tridic.tables.inference import NO_CONSENSUS, without_consensus
 from tridic.tables.labels import clean_labels, in_spelling_of
-from tridic.tables.roles import Renames, Roles, source_name
+from tridic.tables.roles import Renames, Roles
 from tridic.tables.splits import dialogue_numbers, value_codes
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,6 @@ class Trial:
     answers: dict[str, pl.DataFrame]
     no_consensus: dict[str, int]
     grouped_by: str | None
-    inputs: pl.DataFrame  # Every row's input columns, if they were asked for.
 
 
 def as_classifier(model: ModelSource) -> Classifier:
@@ -47,40 +46,40 @@ def mappable_columns(classifier: Classifier) -> list[str]:
     return [*classifier.roles.inputs, *classifier.labels, *filter(None, [classifier.roles.group])]
 
 
-def read_batches(
-    classifier: Classifier, data: Source, renames: Renames | None, options: ReadOptions | None
-) -> Iterator[pl.DataFrame]:
-    roles = classifier.roles
-    return stream_table(data, options, expect=roles.headers([*roles.inputs, *classifier.labels], renames))
+def expected_headers(classifier: Classifier, renames: Renames | None) -> list[str]:
+    return classifier.roles.headers(mappable_columns(classifier), renames)
+
+
+def labels_in(classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: str) -> pl.DataFrame:
+    """The columns of those of the model's labels that the table has, or is said to have; at least one."""
+    roles, wanted = classifier.roles, list(classifier.labels)
+    present = [
+        name for name in wanted if roles.locate(name, table.columns, renames) or find_column(renames or (), name)
+    ]
+    return roles.select(table, renames, where, present or wanted)
 
 
 def run_trial(
-    classifier: Classifier,
-    tables: Iterator[pl.DataFrame],
-    where: str,
-    renames: Renames | None = None,
-    labels: Sequence[str] | None = None,
-    keep_inputs: bool = False,
+    classifier: Classifier, tables: Iterable[pl.DataFrame], where: str, renames: Renames | None = None
 ) -> Trial:
-    """Predict batch by batch, for those of `labels` (default: the model's) that the table has."""
-    roles, wanted = classifier.roles, list(labels or classifier.labels)
+    """Predict batch by batch, and keep the answers for those of the model's labels that the table has."""
+    roles, wanted = classifier.roles, list(classifier.labels)
     link = roles.group or roles.dialogue
 
     def answer(batch: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
         inputs = roles.select(batch, renames, where)
-        present = [name for name in wanted if roles.locate(name, batch.columns, renames) or name in (renames or ())]
-        truths = roles.select(batch, renames, where, present or wanted)
+        truths = labels_in(classifier, batch, renames, where)
         marks = [pl.Series("seen", seen_rows(classifier, inputs))]
         if link and roles.locate(link, batch.columns, renames):
             marks.append(roles.select(batch, renames, where, [link]).to_series().alias("group"))
-        return truths, classifier.prediction_columns(inputs), pl.DataFrame(marks), inputs.head(keep_inputs * len(batch))
+        return truths, classifier.prediction_columns(inputs), pl.DataFrame(marks)
 
     parts = []
     with progress("Predicting") as advance:
         for part in map_threads(answer, classifier.batches(tables, renames)):
             parts.append(part)
             advance(part[0].height)
-    truths, predictions, marks, inputs = (pl.concat(frames, how="diagonal") for frames in zip(*parts, strict=True))
+    truths, predictions, marks = (pl.concat(frames, how="diagonal") for frames in zip(*parts, strict=True))
     if truths.is_empty():
         raise InputError(f"{where} has a header but no rows; give a table with labelled rows")
     if "group" in marks.columns:
@@ -88,7 +87,7 @@ def run_trial(
     answers, no_consensus = {}, {}
     for cells in truths:
         name = cells.name
-        truth, no_consensus[name] = _clean_truth(cells, classifier.labels[name].classes)
+        truth, no_consensus[name] = clean_truth(cells, classifier.labels[name].classes)
         columns = {part: predictions[f"{name}_{part}"] for part in ("predicted", "confidence")}
         labelled = marks.with_row_index("row").with_columns(truth=truth, **columns).drop_nulls("truth")
         if labelled.height:
@@ -97,18 +96,7 @@ def run_trial(
         raise InputError(f"{where} has no labels in {', '.join(truths.columns)}; fill some in, or use `tridic predict`")
     if missing := [name for name in wanted if name not in answers]:
         log.info("%s has no labels for %s.", where, ", ".join(missing))
-    return Trial(classifier, truths.height, answers, no_consensus, link if "group" in marks.columns else None, inputs)
-
-
-def try_model(
-    classifier: Classifier,
-    data: Source,
-    renames: Renames | None = None,
-    options: ReadOptions | None = None,
-    keep_inputs: bool = False,
-) -> Trial:
-    tables = read_batches(classifier, data, renames, options)
-    return run_trial(classifier, tables, source_name(data), renames, keep_inputs=keep_inputs)
+    return Trial(classifier, truths.height, answers, no_consensus, link if "group" in marks.columns else None)
 
 
 def seen_rows(classifier: Classifier, inputs: pl.DataFrame) -> np.ndarray:
@@ -138,7 +126,7 @@ def _group_numbers(names: pl.Series, is_dialogue: bool) -> np.ndarray:
     return np.where(codes == 0, -1 - np.arange(len(codes)), codes)  # A row with no group stands alone.
 
 
-def _clean_truth(cells: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, int]:
+def clean_truth(cells: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, int]:
     """The labels as the model spells them, and how many pairs had no consensus."""
     undecided = without_consensus(cells) & (NO_CONSENSUS not in classes)
     exact = len({column_key(name) for name in classes}) < len(classes)

@@ -5,6 +5,7 @@ from typing import Any
 
 NO_ANSWER = "(no answer)"
 _NAMES_SHOWN = 5
+_HARMLESS_LIFT = 0.01
 
 
 def count(number: int, noun: str = "row") -> str:
@@ -44,3 +45,111 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         *(f"Counted as errors: {count(scores[key])} {note}." for key, note in notes.items() if scores[key]),
         *(f"Left out: {count(scores[key])} {note}." for key, note in left_out.items() if scores[key]),
     ]
+
+
+def points(difference: float) -> str:
+    size = 100 * abs(difference)
+    return f"{size:.2f} points" if 0 < size < 0.1 else f"{size:.1f} points"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def size(model_bytes: float | None) -> str:
+    if model_bytes is None:
+        return "-"
+    return f"{model_bytes / 1e6:.1f} MB" if model_bytes >= 1e5 else f"{model_bytes / 1e3:.0f} kB"
+
+
+def oriented(pair: dict[str, Any]) -> dict[str, Any]:
+    """A pair with the model that scored higher as `a`."""
+    if pair["difference"] >= 0:
+        return pair
+    turned = pair | {"a": pair["b"], "b": pair["a"], "difference": -pair["difference"]}
+    if "only_a_right" in pair:
+        return turned | {"only_a_right": pair["only_b_right"], "only_b_right": pair["only_a_right"]}
+    return turned | {"difference_interval": [-end for end in reversed(pair["difference_interval"])]}
+
+
+def verdict(accuracies: dict[str, float], pairs: Sequence[dict[str, Any]]) -> str:
+    """Who leads, and whether that is more than chance."""
+    best, *others = sorted(accuracies, key=lambda name: -accuracies[name])
+    if not others:
+        return f"“{best}” gets {accuracies[best]:.1%} of the rows right."
+    beaten = {
+        name
+        for pair in pairs
+        if pair["significant"] and best in (pair["a"], pair["b"])
+        for name in (pair["a"], pair["b"])
+    }
+    close, lead = [name for name in others if name not in beaten], points(accuracies[best] - accuracies[others[0]])
+    if not close:
+        return (
+            f"“{best}” is {'the best' if len(others) > 1 else 'better'}: it gets {accuracies[best]:.1%} of the rows "
+            f"right, {lead} more than “{others[0]}”, and that is more than chance."
+        )
+    rivals = listed([f"“{name}” ({accuracies[name]:.1%})" for name in close])
+    return f"No clear winner: “{best}” gets {accuracies[best]:.1%} of the rows right, but cannot be told from {rivals}."
+
+
+def comparison_verdict(result: dict[str, Any]) -> str:
+    return verdict({name: figures["mean"] for name, figures in result["candidates"].items()}, result["pairs"])
+
+
+def set_verdict(found: dict[str, Any]) -> str:
+    """For one test set of a matrix."""
+    if spoilt := _trained_on(found):
+        return f"These scores are too high to go by: many of the rows were in the training data of {listed(spoilt)}."
+    return verdict({name: scores["accuracy"] for name, scores in found["models"].items()}, found["pairs"])
+
+
+def matrix_verdict(tests: dict[str, Any]) -> str:
+    if len(tests) == 1:
+        return set_verdict(*tests.values())
+    leads: dict[str, list[str]] = {}
+    if not (fair := {test: found for test, found in tests.items() if not _trained_on(found)}):
+        return "These scores are too high to go by: every test set has many rows that a model was trained on."
+    for test, found in fair.items():
+        leads.setdefault(found["best"], []).append(f"{test} ({found['models'][found['best']]['accuracy']:.1%})")
+    (first, won), *others = leads.items()
+    parts = [f"“{first}” scores highest on {listed(won)}", *(f"“{name}” on {listed(won)}" for name, won in others)]
+    contested = [found for found in fair.values() if found["pairs"]]
+    close = sum(
+        any(found["best"] in (pair["a"], pair["b"]) and not pair["significant"] for pair in found["pairs"])
+        for found in contested
+    )
+    doubt = f" On {close} of these the lead could be chance." if close else ""
+    spoilt = [test for test in tests if test not in fair]
+    return "; ".join(parts) + "." + doubt + (f" Training rows spoil {listed(spoilt)}." if spoilt else "")
+
+
+def _trained_on(found: dict[str, Any]) -> list[str]:
+    """The models whose score on a test set is lifted, by more than a point, by rows that they were trained on."""
+    return [
+        f"“{name}”"
+        for name, scores in found["models"].items()
+        if scores["accuracy_without_training_rows"] is None
+        or scores["accuracy"] - scores["accuracy_without_training_rows"] > _HARMLESS_LIFT
+    ]
+
+
+def set_caveats(found: dict[str, Any]) -> list[str]:
+    """The caveats of a test set's models, each said once."""
+    holders: dict[str, list[str]] = {}
+    for name, scores in found["models"].items():
+        for note in caveats(scores):
+            holders.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(found["models"]) else f"{listed(names)}: {note}" for note, names in holders.items()
+    ]
+
+
+def overlap(found: dict[str, Any]) -> str:
+    share = {
+        key: f"{found[key] / found['rows']:.1%}" for key in ("all_right", "some_right", "none_right", "same_mistake")
+    }
+    return (
+        "Every model is right on {all_right} of the rows, only some on {some_right} and none on {none_right}. "
+        "On {same_mistake} of the rows they all make the same mistake."
+    ).format(**share)
