@@ -5,13 +5,14 @@ from typing import Any
 
 _HOMES = {
     "classify_books": "classify",
+    "classify_file": "classify",
     "clean_books": "cleaning",
     "crawl_site": "crawling",
     "import_books": "importing",
     "make_sheet": "sheet",
     "train_books": "training",
 }
-__all__ = ["classify_books", "clean_books", "crawl_site", "import_books", "make_sheet", "train_books"]
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -45,12 +45,15 @@ _LONGEST_PLACEHOLDER = 60
 def tidy_fields(records: pl.DataFrame) -> pl.DataFrame:
     """`records` with its TEXT_FIELDS tidied. Only a description keeps its lines, and a title is never a placeholder."""
     title, authors, publisher, description = (_even_out(strip_html(records[field])) for field in TEXT_FIELDS)
-    return records.with_columns(
+    tidied = records.with_columns(
         title.str.replace_all("\n", " ", literal=True).replace("", None),
         _without_placeholders(authors.str.replace_all("[,;]?\n", "; ")),
         _without_placeholders(publisher.str.replace_all("\n", " ", literal=True)),
         _without_placeholders(description),
     )
+    # Feeds for price comparison sites name the book "Babička - Božena Němcová".
+    before_author = pl.col("title").str.strip_suffix(pl.col("authors")).str.extract(r"^(.+) [-–—|/] $")
+    return tidied.with_columns(title=pl.coalesce(before_author, "title"))
 
 
 def strip_html(texts: pl.Series) -> pl.Series:

@@ -1,11 +1,15 @@
 """Every address that a crawl has met, and how far it got with it. A killed crawl loses at most its current page."""
 
+import hashlib
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
+from tridic.books.folding import fold
 from tridic.errors import InputError
 
 FILE_NAME = ".crawl.sqlite"
@@ -28,10 +32,17 @@ class Page(NamedTuple):
     idle_hops: int = 0  # How many pages in a row, on the way to this one, showed nothing new.
 
 
+def file_name(url: str) -> str:
+    parts = urlsplit(url)
+    words = re.findall("[a-z0-9]+", fold(unquote(f"{parts.path} {parts.query}")))
+    return f"{'-'.join(words)[:80] or 'index'}-{hashlib.sha256(url.encode()).hexdigest()[:12]}.html"
+
+
 class Frontier:
     """A page's state is waiting, saved, read (for links), gone, refused (robots.txt, another site) or failed."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._database = sqlite3.connect(folder / FILE_NAME, timeout=2)
         try:
             self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
@@ -46,7 +57,7 @@ class Frontier:
             ) from error
 
     def begin(self, starts: Iterable[Page], rules: str, refresh: bool) -> None:
-        """Failed pages get another try. With `refresh` or changed `rules`, all but the saved books are forgotten."""
+        """Failed and deleted pages wait again. With `refresh` or new `rules`, only saved books are remembered."""
         with self._database as database:
             if refresh or database.execute("SELECT text FROM rules").fetchall() != [(rules,)]:
                 database.execute("DELETE FROM pages WHERE state != 'saved' OR kind != 'book'")
@@ -54,6 +65,9 @@ class Frontier:
                 database.execute("DELETE FROM rules")
                 database.execute("INSERT INTO rules VALUES (?)", [rules])
             database.execute("UPDATE pages SET state = 'waiting' WHERE state IN ('failed', 'refused')")
+            saved = database.execute("SELECT url FROM pages WHERE state = 'saved'").fetchall()
+            deleted = [row for row in saved if not (self._folder / file_name(row[0])).exists()]
+            database.executemany("UPDATE pages SET state = 'waiting' WHERE url = ?", deleted)
             self._add(starts)
 
     def next_page(self) -> Page | None:

@@ -3,17 +3,14 @@
 It reads one line of JSON from standard input, reports in lines of JSON, and ends as soon as its input is closed.
 """
 
-import hashlib
 import json
 import os
-import re
 import sqlite3
 import sys
 import threading
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import scrapy
 from scrapy.crawler import CrawlerProcess
@@ -23,10 +20,9 @@ from scrapy.linkextractors import LinkExtractor
 from w3lib.encoding import http_content_type_encoding
 
 from tridic import __version__
-from tridic.books.crawling.frontier import Frontier, Page
+from tridic.books.crawling.frontier import Frontier, Page, file_name
 from tridic.books.crawling.links import Scope
 from tridic.books.crawling.manners import Gate, Pace
-from tridic.books.folding import fold
 from tridic.books.site import Site
 from tridic.books.sources.pages import MAX_PAGE_BYTES, NoBookError, origin_note, parse_page
 from tridic.errors import InputError
@@ -94,8 +90,8 @@ class ShopSpider(scrapy.Spider):
                 self._fail(page, outcome.getErrorMessage() or outcome.type.__name__)
         except (OSError, sqlite3.Error) as error:
             self.stop(f"cannot write to {self._folder} ({error}); mend that and run it again", "InputError")
-        except (ValueError, RecursionError) as error:  # One unreadable page or sitemap must not end the crawl.
-            self._fail(page, str(error))
+        except Exception as error:  # One unreadable page or sitemap must not end the crawl.
+            self._fail(page, str(error) or type(error).__name__)
         _report(fetched=self._fetched)
         yield from self._next_request()
 
@@ -125,7 +121,7 @@ class ShopSpider(scrapy.Spider):
         data = response.body + origin_note(page.url, charset)
         if page.kind != "book" and (self.site.books or not self._shows_book(data)):
             return False
-        with atomic_path(self._folder / _file_name(page.url)) as path:
+        with atomic_path(self._folder / file_name(page.url)) as path:
             path.write_bytes(data)
         return True
 
@@ -146,12 +142,6 @@ class ShopSpider(scrapy.Spider):
         self._failures += 1
         if self._failures >= _MOST_FAILURES_IN_A_ROW:
             self.stop(f"{self._failures} pages in a row failed, the last with: {problem}; run it again later")
-
-
-def _file_name(url: str) -> str:
-    parts = urlsplit(url)
-    words = re.findall("[a-z0-9]+", fold(unquote(f"{parts.path} {parts.query}")))
-    return f"{'-'.join(words)[:80] or 'index'}-{hashlib.sha256(url.encode()).hexdigest()[:12]}.html"
 
 
 def _report(**message: object) -> None:

@@ -70,7 +70,7 @@ def group_authors(
 def _turned_round(keys: Iterable[Key]) -> dict[Key, Key]:
     """Names of two words that occur in both orders. Petr Pavel and Pavel Petr stay two people."""
     pairs = dict.fromkeys(key for key in keys if len(key) == 2 and min(map(len, key)) > 1)
-    turned = {}
+    turned: dict[Key, Key] = {}
     for key in pairs:
         if key[::-1] in pairs and not GIVEN_NAMES.issuperset(key):
             turned[key] = min(key, key[::-1], key=lambda order: (order[0] not in GIVEN_NAMES, order))

@@ -12,6 +12,7 @@ from tridic.books.folding import fold
 
 MIN_JARO_WINKLER = 0.5
 MIN_COMMON_SUBSTRING = 0.9  # As a share of the shorter spelling.
+_LONGEST_NAME = 200  # Comparing two names takes time by the square of their length.
 _MISTYPED = 90  # Percent of similarity by edit distance.
 
 _LEGAL_FORM = re.compile(
@@ -33,7 +34,7 @@ _IMPRINT = re.compile(r"\b(?:teens?|kids|junior|baby|plus|young|childrens?|deti|
 
 def publisher_key(spelling: str) -> str:
     """A name without its legal form and words like "nakladatelství"."""
-    folded = fold(spelling.replace("'", ""))
+    folded = fold(spelling[:_LONGEST_NAME].replace("'", ""))
     return " ".join(_TRADE.sub("", _LEGAL_FORM.sub("", folded)).split()) or folded or spelling
 
 

@@ -130,8 +130,8 @@ def _fact(label: Element, field: str, inline: str) -> str:
     if inline or (label.tail or "").strip():
         return inline or " ".join(label.tail.split())
     following = list(islice(label.itersiblings("*"), 20))
-    links = list(takewhile(lambda element: element.tag == "a", following))
-    return "; ".join(text_of(element).replace("\n", "; ") for element in links or following[:1])
+    values = list(takewhile(lambda element: element.tag == "a", following)) or following[:1]
+    return "; ".join(text_of(element).replace("\n", "; ") for element in values)
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-import charset_normalizer
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
@@ -26,6 +25,7 @@ _BOOK_TYPES = {"book", "audiobook", "product", "productgroup", "individualproduc
 _CODES = ("isbn", "gtin13", "gtin", "gtin14", "gtin12", "gtin8", "ean")
 _HOME = ("", "domu", "uvod", "uvodni stranka", "hlavni stranka", "home", "kategorie")
 _JOINERS = {"isbn": "; ", "authors": "; ", "description": "\n", "category": " | "}
+_CZECH_SITE = "https://shop.cz/"  # Never fetched: its ending steers the guess at an undeclared encoding.
 _ORIGIN = re.compile(rb"<!-- saved from url=\(\d+\)(\S+)(?: charset=([\w-]+))? -->")
 
 
@@ -62,11 +62,13 @@ def parse_page(data: bytes, site: Site, encoding: str | None = None) -> Record:
     """The site's rules come first, then JSON-LD, microdata, labelled facts and OpenGraph."""
     url, charset = (part.decode(errors="replace") for part in (_ORIGIN.findall(data) or [(b"", b"")])[-1])
     charset = encoding or charset
-    text = html_to_unicode(f"text/html; charset={charset}" if charset else None, data, auto_detect_fun=_guess)[1]
+    text = html_to_unicode(f"text/html; charset={charset}" if charset else None, data, url=_CZECH_SITE)[1]
     page = etree.fromstring(text.encode(errors="replace") or b" ", etree.HTMLParser(encoding="utf-8"))
     if page is None:
         raise NoBookError("the file is empty")
-    ruled = {field: value for field, rule in site.fields.items() if (value := _apply(rule, page, field))}
+    ruled: dict[str, str] = {
+        field: value for field, rule in site.fields.items() if (value := _apply(rule, page, field))
+    }
     tags = page_data.open_graph(page)
     record: Record = {**_described(page, tags, ruled), **ruled}
     url = url or _first(page.xpath("//link[@rel='canonical']/@href[contains(., '://')]"), texts(tags, "og:url"))
@@ -171,11 +173,6 @@ def _host(url: str) -> str:
         return (urlsplit(url).hostname or "").removeprefix("www.")
     except ValueError:
         return ""
-
-
-def _guess(data: bytes) -> str | None:
-    best = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "cp1250"]).best()
-    return best.encoding if best else None
 
 
 def _site_beside(folder: str) -> Site:

@@ -2,10 +2,11 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -44,16 +45,23 @@ def stream_records(
     options = options or ReadOptions()
     skipped: list[str] = []
     found = False
-    for kind, group in groupby([file for source in sources for file in list_files(source)], key=lambda file: file[1]):
-        paths = [path for path, _ in group]
+    files = [file for source in sources for file in list_files(source)]
+    namesakes = Counter(source_name(path) for path, kind in files if kind != "page")
+
+    def label(path: Source) -> str | None:  # Two shops' "feed.xml" must not become one source.
+        name = source_name(path)
+        return str(path) if name and namesakes[name] > 1 else name
+
+    for kind, group in groupby(files, key=lambda file: file[1]):
+        paths: list[Any] = [path for path, _ in group]
         if kind == "page":
             from tridic.books.sources.pages import read_pages
 
             batches = _batches(read_pages(paths, site, options.encoding, skipped))
         elif kind == "table":
-            batches = (batch for path in paths for batch in _table_records(path, options))
+            batches = (batch for path in paths for batch in _table_records(path, options, label(path)))
         else:
-            batches = (batch for path in paths for batch in _batches(_read(path, kind, options), source_name(path)))
+            batches = (batch for path in paths for batch in _batches(_read(path, kind, options), label(path)))
         for batch in batches:
             found = True
             yield batch
@@ -125,8 +133,7 @@ def _batches(records: Iterable["Record"], source: str | None = None) -> Iterator
         yield _finished(batch, normalise_isbn(batch["isbn"]), source)
 
 
-def _table_records(source: Source, options: ReadOptions) -> Iterator[pl.DataFrame]:
-    name = source_name(source)
+def _table_records(source: Source, options: ReadOptions, name: str | None) -> Iterator[pl.DataFrame]:
     for batch in stream_table(source, options, expect=EXPECTED_HEADERS):
         found = require_book_columns(batch.columns, str(source) if name else "the table")
         fields = {field: pl.col(found[field]) if field in found else pl.lit(None, pl.String) for field in _SCHEMA}

@@ -104,9 +104,9 @@ def _markup(element: Element) -> str:
         if name := local_name(child.tag):
             inner = _markup(child)
             parts.append(f"<{name}>{inner}</{name}>" if inner else f"<{name}/>")
+        elif declared := etree.tostring(child, method="text", encoding="unicode", with_tail=False):
+            parts.append(declared)
         elif (character := html.unescape(child.text)) != child.text:  # ONIX 2.1 keeps HTML's entities in its DTD.
             parts.append(character)
-        else:  # Declared in the file itself; an external entity has no text.
-            parts.append(etree.tostring(child, method="text", encoding="unicode", with_tail=False))
         parts.append(child.tail or "")
     return "".join(parts)
