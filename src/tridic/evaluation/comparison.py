@@ -125,7 +125,7 @@ def _notes(design: Design) -> list[str]:
 
 
 def _summarise(design: Design, entrants: Sequence[tuple[Candidate, Roles]], held_out: list[HeldOut]) -> dict[str, Any]:
-    candidates = {
+    candidates: dict[str, dict[str, Any]] = {
         candidate.name: {"kind": candidate.kind, "settings": dict(candidate.settings), "fields": list(roles.fields)}
         | _figures(answers)
         for (candidate, roles), answers in zip(entrants, held_out, strict=True)

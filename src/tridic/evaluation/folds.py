@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 MOST_FOLDS = 100
 MOST_REPEATS = 100
+_TRAINING_LOGS = ("tridic.examples", "tridic.training", "tridic.models")
 
 
 class Job(NamedTuple):
@@ -60,9 +61,8 @@ class Design:
             rows = np.count_nonzero(held)
             return FoldResult(np.full(rows, learnt[0]), np.ones(rows), np.full(rows, np.nan), {})
         test, started = examples.take(held), time.perf_counter()
-        with quiet_training():
-            seed = (self.seed + job.repeat) % 2**32
-            classifier = fit(examples.take(~held), job.candidate.kind, job.candidate.settings, seed=seed)
+        seed = (self.seed + job.repeat) % 2**32
+        classifier = fit(examples.take(~held), job.candidate.kind, job.candidate.settings, seed=seed)
         trained = time.perf_counter()
         picks, confidence, given = diagnosis.weigh_labels(classifier, self.label, test.table, test.labels[self.label])
         facts: dict[str, Any] = {
@@ -118,22 +118,22 @@ def lay_out(examples: Examples, folds: int, repeats: int, seed: int) -> Design:
     """Deal the rows of `examples`, which have one label, by group and stratified."""
     if not 2 <= folds <= MOST_FOLDS or not 1 <= repeats <= MOST_REPEATS:
         raise UsageError(f"give --folds from 2 to {MOST_FOLDS} and --repeats from 1 to {MOST_REPEATS}")
-    cells = examples.labels.to_series()
+    cells, groups = examples.labels.to_series(), examples.groups
     with quiet_training():
         classes = make_task(examples, None, seed, {}).classes[cells.name]
     truth = np.where(examples.fingerprints == 0, -1, class_numbers(cells, classes))
     scored = truth >= 0
-    if (groups := len(np.unique(examples.groups[scored]))) < folds:
+    if (group_count := len(np.unique(groups[scored]))) < folds:
         raise InputError(
-            f"the labelled rows form only {wording.count(groups, 'group')}, too few for {folds} folds (duplicates and "
-            "rows of one --group or dialogue stay together); add rows, or lower --folds"
+            f"the labelled rows form only {wording.count(group_count, 'group')}, too few for {folds} folds "
+            "(duplicates and rows of one --group or dialogue stay together); add rows, or lower --folds"
         )
     # Only scored rows are dealt, so that the folds are even in what counts. The others follow their groups.
     usable, dealt = examples.take(scored), np.zeros((repeats, len(examples)), np.int8)
     for repeat, repeat_seed in enumerate(np.random.SeedSequence(seed).generate_state(repeats)):
-        fold_of_group = np.zeros(examples.groups.max() + 1, np.int8)
-        fold_of_group[examples.groups[scored]] = usable.deal([1] * folds, int(repeat_seed), examples.groups[scored])
-        dealt[repeat] = fold_of_group[examples.groups]
+        fold_of_group = np.zeros(groups.max() + 1, np.int8)
+        fold_of_group[groups[scored]] = usable.deal([1] * folds, int(repeat_seed), groups[scored])
+        dealt[repeat] = fold_of_group[groups]
         if len(np.unique(dealt[repeat, scored])) < folds:
             raise InputError(f"the groups are too uneven to fill {folds} folds; lower --folds, or use another --group")
     return Design(examples, classes, truth, dealt, folds, seed)
@@ -148,7 +148,7 @@ def cross_validate(design: Design, candidates: Sequence[tuple[Candidate, Roles]]
     done = {repr(job): result for job in jobs if (result := store.get(repr(job)))}
     if done:
         log.info("Going on from an interrupted run: %d of %d trainings are done.", len(done), len(jobs))
-    with progress("Cross-validating", len(jobs) - len(done)) as advance:
+    with progress("Cross-validating", len(jobs) - len(done)) as advance, quiet_training():
         for light in (True, False):
             waiting = [job for job in jobs if job.candidate.is_light == light and repr(job) not in done]
             runner.threads = None if light else 1
@@ -164,21 +164,20 @@ def cross_validate(design: Design, candidates: Sequence[tuple[Candidate, Roles]]
 def quiet_training() -> Iterator[None]:
     """Drop what training says about its rows, which it would say again for every fold or trial."""
 
-    def drop(record: logging.LogRecord) -> bool:
-        return False
-
-    speaker = logging.getLogger(fit.__module__)
-    speaker.addFilter(drop)
+    levels = {speaker: speaker.level for speaker in map(logging.getLogger, _TRAINING_LOGS)}
+    for speaker in levels:
+        speaker.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        speaker.removeFilter(drop)
+        for speaker, level in levels.items():
+            speaker.setLevel(level)
 
 
 def _gather(design: Design, results: dict[tuple[int, int], FoldResult]) -> HeldOut:
     arrays = [np.empty(design.dealt.shape, dtype) for dtype in (np.int32, np.float32, np.float32)]
     for (repeat, fold), result in results.items():
-        for array, values in zip(arrays, result, strict=False):
+        for array, values in zip(arrays, result[:3], strict=True):
             array[repeat, design.dealt[repeat] == fold] = values
     return HeldOut(design, arrays[0], arrays[1], arrays[2], [result.facts for result in results.values()])
 

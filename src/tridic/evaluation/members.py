@@ -68,7 +68,8 @@ def _joint_roles(members: Sequence[Member]) -> Roles:
             raise InputError(
                 f"the models read the {role} from {' and '.join(columns)}; unite them with --map MODEL:A=B"
             )
-    pair, aliases, required = gather("pair")[:2], {}, set()
+    aliases: dict[str, tuple[str, ...]] = {}
+    pair, required = gather("pair")[:2], set()
     names = tuple(name for name in gather("names") if name not in pair)
     for _, classifier, renamed in reversed(members):
         aliases |= {name: others for name, others in classifier.roles.aliases.items() if renamed.get(name) == name}

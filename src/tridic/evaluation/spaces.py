@@ -33,6 +33,9 @@ _SPACES: dict[str, Space] = {
 }
 
 
+TUNABLE_KINDS = tuple(_SPACES)
+
+
 def search_space(kind: str, roles: Roles, fixed: Mapping[str, Any]) -> tuple[Space, dict[str, Any]]:
     """What is left to vary once the user has `fixed` some settings, and the default of each."""
     kind = kind.partition(":")[0]

@@ -14,6 +14,7 @@ from tridic.classifier import Classifier
 from tridic.errors import UsageError, require_extra
 from tridic.evaluation import wording
 from tridic.evaluation.candidates import Candidate
+from tridic.evaluation.folds import quiet_training
 from tridic.evaluation.scores import design_effect
 from tridic.evaluation.spaces import Space, search_space, suggest
 from tridic.examples import Sources, as_sources, read_examples
@@ -146,7 +147,7 @@ def _search(
         number, varied, last_start = proposal
         return number, attempt(varied) if time.time() <= last_start else None
 
-    with progress("Tuning, seconds", round(deadline - started)) as advance:
+    with progress("Tuning, seconds", round(deadline - started)) as advance, quiet_training():
         for number, done in runner.map(lambda: work, proposals()):
             if done:
                 study.tell(number, float(done.right.mean()))

@@ -21,6 +21,16 @@ def interval(scores: dict[str, Any]) -> str:
     return "{:.1%} to {:.1%}".format(*scores["accuracy_interval"])
 
 
+def probability(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else "over 99.9%" if share > 0.999 else f"{share:.1%}"
+
+
+def is_lifted(scores: dict[str, Any]) -> bool:
+    """Whether rows that were in training raise the score enough to mislead."""
+    honest = scores["accuracy_without_training_rows"]
+    return honest is None or scores["accuracy"] - honest > _HARMLESS_LIFT
+
+
 def leak_warning(scores: dict[str, Any]) -> str | None:
     leaked, rows = scores["rows_in_training"], scores["rows"]
     if not leaked:
@@ -121,17 +131,11 @@ def matrix_verdict(tests: dict[str, Any]) -> str:
     )
     doubt = f" On {close} of these the lead could be chance." if close else ""
     spoilt = [test for test in tests if test not in fair]
-    return "; ".join(parts) + "." + doubt + (f" Training rows spoil {listed(spoilt)}." if spoilt else "")
+    return "; ".join(parts) + "." + doubt + (f" Scores on {listed(spoilt)} are too high to go by." if spoilt else "")
 
 
 def _trained_on(found: dict[str, Any]) -> list[str]:
-    """The models whose score on a test set is lifted, by more than a point, by rows that they were trained on."""
-    return [
-        f"“{name}”"
-        for name, scores in found["models"].items()
-        if scores["accuracy_without_training_rows"] is None
-        or scores["accuracy"] - scores["accuracy_without_training_rows"] > _HARMLESS_LIFT
-    ]
+    return [f"“{name}”" for name, scores in found["models"].items() if is_lifted(scores)]
 
 
 def set_caveats(found: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Reports: one HTML file each, with no script and nothing to fetch. Jinja escapes whatever came from a user."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -32,7 +33,8 @@ def _write(path: PathLike, template: str, **values: Any) -> None:
         loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.globals |= {"wording": wording, "version": __version__}
-    pages.filters |= {"percent": "{:.1%}".format, "number": "{:,.0f}".format}
+    pages.filters |= {"percent": "{:.1%}".format, "number": "{:,.0f}".format, "file_name": os.path.basename}
+    pages.tests["lifted"] = wording.is_lifted
     page = pages.get_template(template).render(values)
     with atomic_path(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")

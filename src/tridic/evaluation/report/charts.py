@@ -9,7 +9,7 @@ from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 _INK, _GUIDE = "#1f5fa8", "#8a929c"
 _MOST_POINTS = 200
@@ -45,7 +45,7 @@ def training(history: Sequence[dict[str, float]], figure: str) -> Markup:
 
 def _axes(across: str, up: str) -> Axes:
     figure = Figure((4, 3.1))
-    figure.subplots_adjust(left=0.19, right=0.94, bottom=0.16, top=0.95)
+    figure.subplots_adjust(left=0.2, right=0.94, bottom=0.16, top=0.95)
     axes = figure.add_subplot(xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6e9ed")
@@ -55,7 +55,7 @@ def _axes(across: str, up: str) -> Axes:
 def _svg(axes: Axes, in_percent: bool) -> Markup:
     for axis in (axes.xaxis, axes.yaxis) if in_percent else ():
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     drawing = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tridic"}):
         unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -11,7 +11,7 @@ from tridic.evaluation.report.confusion import confusion_grids
 from tridic.evaluation.scores import calibration_bins, calibration_error, class_scores, confusions, is_right
 
 _SUSPECTS_LISTED = 500
-_CONFUSIONS_LISTED = 8
+_CONFUSIONS_LISTED = 5
 _PRECISIONS = (0.9, 0.95, 0.98, 0.99)
 _FEWEST_ACCEPTED = 10
 
