@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -73,7 +73,7 @@ class Classifier:
         added = self.prediction_columns(self.roles.select(frame, renames), top, explain, precision, suffix)
         refuse_clash(frame.columns, added.columns)
         if hasattr(table, "iloc"):
-            return table.assign(**{column.name: column.to_numpy() for column in added})
+            return cast(Any, table).assign(**{column.name: column.to_numpy() for column in added})
         return frame.hstack(added)
 
     def prediction_columns(
@@ -164,7 +164,7 @@ class Classifier:
     def _predict_batch(
         self, batch: pl.DataFrame, top: int, explain: bool, precision: float | None, suffix: str
     ) -> pl.DataFrame:
-        scores, empty = self._scores(batch), _empty_rows(batch, self.roles.fields)
+        scores, empty = self._scores(batch), empty_rows(batch, self.roles.fields)
         best = {name: label.calibration.best(scores[name]) for name, label in self.labels.items()}
         chosen = {name: picks for name, (picks, _) in best.items()}
         reasons = self.model.explain(batch, chosen) if explain and batch.height else {}
@@ -216,7 +216,7 @@ def _outline(model: Model[Any]) -> dict[str, Any]:
     return {"kind": model.kind, "settings": model.settings.model_dump(mode="json"), "children": children}
 
 
-def _empty_rows(batch: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
+def empty_rows(batch: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
     empty = np.ones(batch.height, np.bool_)
     for field in fields:
         has_text = batch[field].str.contains(r"[^\s\u200b\ufeff]")

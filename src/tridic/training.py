@@ -12,7 +12,7 @@ from tridic.classifier import Classifier, Label, TrainingFacts
 from tridic.errors import InputError, UsageError
 from tridic.examples import Examples, Sources, read_examples
 from tridic.models import create_model
-from tridic.models.base import UNLABELLED, Scores, Task
+from tridic.models.base import UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
 from tridic.tables import ReadOptions
 from tridic.tables.labels import class_numbers
@@ -67,13 +67,18 @@ def fit(
     applies_when: Conditions | None = None,
 ) -> Classifier:
     """Train on rows that are already read. `dev` rows, or else held-out groups, calibrate and score the model."""
-    conditions = applies_when or {}
     learner = create_model(model, examples.roles, settings)
-    task = make_task(examples, dev, seed, conditions)
-    held_out = learner.fit(task)
-    labels = {name: _describe_label(task, name, held_out, conditions.get(name)) for name in task.classes}
+    task = make_task(examples, dev, seed, applies_when or {})
+    return as_classifier(learner, task, learner.fit(task), examples, applies_when)
+
+
+def as_classifier(
+    learner: Model[Any], task: Task, held_out: Scores, examples: Examples, conditions: Conditions | None = None
+) -> Classifier:
+    """Calibrate a fitted model by the scores that its `fit` returned."""
+    labels = {name: _describe_label(task, name, held_out, (conditions or {}).get(name)) for name in task.classes}
     learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
-    facts = TrainingFacts(rows=np.count_nonzero(learnt), seed=seed, has_dev=task.has_dev)
+    facts = TrainingFacts(rows=int(learnt.sum()), seed=task.seed, has_dev=task.has_dev)
     seen = np.sort(examples.identities)
     return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])])
 

@@ -45,7 +45,7 @@ class Task:
     def folds_to_score(self, asked: int | None) -> int:
         """For a kind that is cheap to train: as many folds as `asked`, or else as calibration needs."""
         if asked is None:
-            fewest = min(np.count_nonzero(codes != UNLABELLED) for codes in self.targets.values())
+            fewest = min(int(np.count_nonzero(codes != UNLABELLED)) for codes in self.targets.values())
             asked = 1 if self.has_dev else math.ceil(_ENOUGH_TO_CALIBRATE * self.fold_count / max(fewest, 1))
         return min(asked, self.fold_count)
 

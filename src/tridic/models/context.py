@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from tridic.models.base import UNLABELLED, Model, Scores, Settings, State, Task
 from tridic.models.calibration import Calibration
@@ -19,7 +20,7 @@ _ROWS_AT_ONCE = 4096
 
 
 class ContextSettings(Settings):
-    hidden: int = Field(64, ge=1)
+    hidden: int = Field(128, ge=1)
 
 
 class _Turns:
@@ -113,7 +114,9 @@ class Context(Model[ContextSettings]):
             features = turns.features(chosen, random.random(len(chosen)) < _SHARE_WITHOUT_SPEAKERS)
             return features, turns.logs[chosen], targets[chosen], task.weights[chosen]
 
-        return Corrector.fit(batch, len(rows), self.settings.hidden, random)
+        # Products this small gain nothing from threads, and their rounding would depend on how many there are.
+        with threadpool_limits(1, user_api="blas"):
+            return Corrector.fit(batch, len(rows), self.settings.hidden, random)
 
 
 def _correct(corrector: Corrector, turns: _Turns, rows: np.ndarray) -> np.ndarray:

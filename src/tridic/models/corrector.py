@@ -12,9 +12,9 @@ import numpy as np
 Batch = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]
 
 _BATCH_ROWS = 128
-_EPOCHS = 6
+_EPOCHS = 8
 _MOST_STEPS = 3000
-_RATE = 0.006
+_RATE = 0.01
 _DECAY = 0.1
 
 

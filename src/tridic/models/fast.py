@@ -21,7 +21,7 @@ from tridic.runner import map_threads
 from tridic.text.tokens import Tokens, tokenize
 
 _NO_FOLD = -2
-_TEXT_GRAMS, _NAME_GRAMS = salt("text"), salt("names")
+_SIDE_WEIGHT = 0.4
 
 Weight = Annotated[float, Field(ge=0, le=10)]
 
@@ -67,10 +67,10 @@ class Fast(LinearModel[FastSettings]):
         words = {field: tokenize(table[field], settings.keep_accents) for field in self.roles.fields}
         for place, (field, tokens) in enumerate(words.items()):
             weight = settings.field_weights.get(field, 1.0)
-            grams = _NAME_GRAMS if field in self.roles.names else _TEXT_GRAMS
-            if field in self.roles.pair or not settings.gram_weight:
-                grams = NO_GRAMS
-            bags.append(Bag(terms.word_terms(tokens, f"words {place}"), weight, field, tokens, grams))
+            grams: str | None = "names" if field in self.roles.names else "text"
+            if field in self.roles.pair:  # What sets the sides apart says more than the sides do.
+                weight, grams = weight * _SIDE_WEIGHT, None
+            bags.append(Bag(terms.word_terms(tokens, f"words {place}"), weight, field, tokens, self._gram_salt(grams)))
             if settings.phrase_weight:
                 phrases = terms.phrase_terms(tokens, f"phrases {place}")
                 weight *= settings.phrase_weight
@@ -87,12 +87,12 @@ class Fast(LinearModel[FastSettings]):
 
     def knows(self, words: pl.Series) -> np.ndarray:
         tokens = tokenize(words, self.settings.keep_accents)
-        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has_parts(bare_word_keys(tokens.hashes, _TEXT_GRAMS))]))
+        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has_parts(bare_word_keys(tokens.hashes, salt("text")))]))
         return (np.diff(unknown[tokens.offsets]) == 0) & (np.diff(tokens.offsets) > 0)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         settings, class_count = self.settings, self.lay_out(task)
-        self.weighting = Weighting(bare_word=0.36, gram=settings.gram_weight**2, floor=1.0)
+        self.weighting = Weighting(bare_word=0.6, gram=settings.gram_weight**2, floor=1.0)
         random = np.random.default_rng(task.seed)
         texts, firsts = number_keys(task.fingerprints | np.uint64(1))
         shuffle = random.permutation(len(firsts))
@@ -106,8 +106,11 @@ class Fast(LinearModel[FastSettings]):
 
         runs = _runs(task, class_count, scored_folds)
         sizes = [len(names) for names in task.classes.values()]
-        one_run = np.repeat(np.arange(len(sizes)), sizes), np.concatenate([np.arange(size) for size in sizes])
-        lanes = _Lanes(*(np.tile(values, len(runs)) for values in one_run), np.repeat(runs, class_count))
+        lanes = _Lanes(
+            labels=np.tile(np.repeat(np.arange(len(sizes)), sizes), len(runs)),
+            classes=np.concatenate([np.arange(size) for size in sizes] * len(runs)),
+            folds=np.repeat(runs, class_count),
+        )
         targets = np.stack([np.where(task.learnable, codes, UNLABELLED) for codes in task.targets.values()], axis=1)
 
         has_parts = np.zeros(len(design.feature_energies), np.bool_)
@@ -150,11 +153,14 @@ class Fast(LinearModel[FastSettings]):
         first_only = terms.unshared_terms(first, second, "first only")
         second_only = terms.unshared_terms(second, first, "second only")
         return [
-            Bag(first_only, 1.0, first_name, first, salt("first only") if self.settings.gram_weight else NO_GRAMS),
-            Bag(second_only, 1.0, second_name, second, salt("second only") if self.settings.gram_weight else NO_GRAMS),
+            Bag(first_only, 0.6, first_name, first, self._gram_salt("first only")),
+            Bag(second_only, 1.0, second_name, second, self._gram_salt("second only")),
             Bag(terms.crossed_terms(first_only, second_only), 1.0, second_name, second, is_compound=True),
-            Bag(terms.overlap_terms(first, second, first_only, second_only), 1.0, None, first),
+            Bag(terms.overlap_terms(first, second, first_only, second_only), 1.3, None, first),
         ]
+
+    def _gram_salt(self, family: str | None) -> np.uint64:
+        return salt(family) if family and self.settings.gram_weight else NO_GRAMS
 
 
 def _runs(task: Task, class_count: int, scored_folds: int | None) -> list[int]:

@@ -8,7 +8,7 @@ from tridic.errors import UsageError
 from tridic.tables import find_column
 
 PAIRS = (("premise", "hypothesis"), ("sentence1", "sentence2"), ("sentence_A", "sentence_B"))
-LABEL_HEADERS = ("label", "gold_label", "entailment_judgment", "entailment_label")
+LABEL_HEADERS: tuple[str, ...] = ("label", "gold_label", "entailment_judgment", "entailment_label")
 NO_CONSENSUS = "-"
 _RELATIONS = ("entailment", "neutral", "contradiction")
 

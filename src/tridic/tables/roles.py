@@ -53,7 +53,7 @@ class Roles(BaseModel):
         return cls(
             text=as_names(text),
             names=as_names(names),
-            pairs=tuple((sides[0], sides[1]) for sides in pairs),
+            pairs=tuple((str(sides[0]), str(sides[1])) for sides in pairs),
             dialogue=dialogue,
             speaker=speaker,
             group=group,

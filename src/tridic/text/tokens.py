@@ -61,7 +61,7 @@ def combine(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @kernel
-def decode(text: np.ndarray, at: int) -> tuple[int, int]:
+def decode(text: np.ndarray, at: int) -> tuple[np.int64, int]:
     """The code point at a byte of UTF-8, and where the next one starts."""
     lead = np.int64(text[np.uint64(at)])
     if lead < 0x80:
@@ -82,7 +82,7 @@ def _first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
         if highest >= _FIRST_LEAD_PAST_LATIN:
             for at in range(len(piece)):
                 if piece[at] >= _FIRST_LEAD_PAST_LATIN and not filled[decode(text, block + at)[0] >> PAGE_BITS]:
-                    return decode(text, block + at)[0] >> PAGE_BITS
+                    return int(decode(text, block + at)[0] >> PAGE_BITS)
     return -1
 
 

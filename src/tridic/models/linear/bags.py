@@ -1,6 +1,7 @@
 """Rows as bags of terms: a field's words, its word pairs, what sets the sides of a pair apart, patterns."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ class Bag(NamedTuple):
     is_phrase: bool = False  # A term stems from the token before its own, too.
 
 
+@cache
 def salt(name: str) -> np.uint64:
     return np.uint64(int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), "little") | 1)
 
@@ -80,7 +82,7 @@ def pattern_terms(table: pl.DataFrame, fields: Sequence[str], patterns: Mapping[
 
 
 def _fixed_terms(values: np.ndarray, name: str) -> Terms:
-    return Terms(*_nonzero_cells(values, salt(name), np.count_nonzero(values)))
+    return Terms(*_nonzero_cells(values, salt(name), int(np.count_nonzero(values))))
 
 
 @kernel

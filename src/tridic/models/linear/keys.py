@@ -21,7 +21,7 @@ def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def look_up(slots: np.ndarray, key: np.uint64) -> int:
+def look_up(slots: np.ndarray, key: np.uint64) -> np.int64:
     """The key's value plus one, or 0. It has no branch to mispredict, so the waits for memory overlap."""
     mask, mark = np.uint64(len(slots) - 1), key & _LOW_HALF
     place = (key >> _HALF) & mask

@@ -125,7 +125,7 @@ def _find(
         for entry in range(terms.offsets[row], terms.offsets[row + 1]):
             term = np.int64(found[entry]) - 1
             rows[count], factors[count] = term, 1
-            count += term >= 0
+            count += int(term >= 0)
             if not spelt:
                 energy += np.float32(1)
             elif term >= 0:

@@ -18,7 +18,8 @@ _SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the
 _LONGEST_RUN = 16
 _SMOOTHING = np.float32(0.03)
 _LEAST_EMPHASIS = np.float32(0.2)
-_RARE_CLASS_LIFT = 0.12  # A class's own rows cost more, by this power of the odds against it.
+_VOTE = np.float32(0.18)
+_RARE_CLASS_LIFT = 0.08  # A class's own rows cost more, by this power of the odds against it.
 
 
 class Problems(NamedTuple):
@@ -37,7 +38,7 @@ def solve(
     """
     inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
     costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
-    emphasis = _emphasis(design, problems)
+    emphasis, votes = _count_features(design, problems)
     steps = _lane_lengths(design.rows, design.terms, design.term_energies, design.feature_energies, lengths, emphasis)
     weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
     mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
@@ -48,20 +49,25 @@ def solve(
         mean_weights += weights
         mean_bias += bias
     mean_weights /= _SNAPSHOTS
+    mean_weights += votes
     return mean_weights, mean_bias / _SNAPSHOTS
 
 
-def _emphasis(design: Design, problems: Problems) -> np.ndarray:
-    """How freely each weight may move: the size of its feature's naive Bayes log ratio (Wang and Manning, 2012)."""
+def _count_features(design: Design, problems: Problems) -> tuple[np.ndarray, np.ndarray]:
+    """Two things that plain counting says of each feature and lane.
+
+    The emphasis is how freely the weight may move: the size of the naive Bayes log ratio (Wang and Manning, 2012).
+    The vote is added to the weight afterwards: the hinge loss teaches nothing to a word whose rows were right anyway.
+    """
     term_count, feature_count = len(design.term_keys), len(design.feature_energies)
     in_terms, out_terms = aligned_zeros(term_count * WIDTH), aligned_zeros(term_count * WIDTH)
     _tally(design.rows, problems, np.float32(1), in_terms, out_terms)
     inside, outside = aligned_zeros(feature_count * WIDTH), aligned_zeros(feature_count * WIDTH)
     _tally(design.terms, Problems(in_terms, out_terms), np.float32(np.inf), inside, outside)
-    _ratios(inside, outside, _lane_sums(inside) + np.float32(1), _lane_sums(outside) + np.float32(1))
+    _compare(inside, outside, design.feature_energies)
     np.abs(np.log(inside, out=inside), out=inside)
     inside += _LEAST_EMPHASIS
-    return inside
+    return inside, outside
 
 
 def shuffles(rows: int, epochs: int, random: np.random.Generator) -> np.ndarray:
@@ -98,7 +104,7 @@ def _spell_out(
         while link < end:
             store(features, count, load(links, link))
             store(values, count, value)
-            count, link = count + min(WIDTH, end - link), link + WIDTH
+            count, link = count + int(np.minimum(WIDTH, end - link)), link + WIDTH
     return count
 
 
@@ -174,10 +180,15 @@ def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: n
 
 
 @kernel
-def _ratios(inside: np.ndarray, outside: np.ndarray, inside_sums: np.ndarray, outside_sums: np.ndarray) -> None:
-    odds = load(outside_sums, 0) / load(inside_sums, 0)
-    for at in range(0, len(inside), WIDTH):
-        store(inside, at, odds * (load(inside, at) + _SMOOTHING) / (load(outside, at) + _SMOOTHING))
+def _compare(inside: np.ndarray, outside: np.ndarray, energies: np.ndarray) -> None:
+    """Turn the counts `inside` into likelihood ratios, and those `outside` into votes."""
+    all_inside, all_outside = load(_lane_sums(inside), 0) + 1, load(_lane_sums(outside), 0) + 1
+    odds, share = all_outside / all_inside, all_inside / (all_inside + all_outside)
+    for feature in range(len(energies)):
+        at = feature * WIDTH
+        own, other = load(inside, at), load(outside, at)
+        store(inside, at, odds * (own + _SMOOTHING) / (other + _SMOOTHING))
+        store(outside, at, (own - share * (own + other)) / (own + other + 1) * (_VOTE * energies[feature]))
 
 
 @kernel

@@ -38,7 +38,7 @@ def word_parts(words: Tokens, tokens: np.ndarray, salt: np.uint64) -> tuple[np.n
     letters = np.empty(_LONGEST_SPELLING + 2, np.uint64)
     letters[0], count = _WORD_EDGE, 0
     for word, token in enumerate(tokens):
-        at, length = np.int64(spans[token, 0]), 1
+        at, length = int(np.int64(spans[token, 0])), 1
         while at < spans[token, 1] and length <= _LONGEST_SPELLING:
             code, at = decode(text, at)
             for place in range(LONGEST_EXPANSION):
