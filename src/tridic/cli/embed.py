@@ -1,3 +1,53 @@
+"""embed."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from tridic.cli import options as opt
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def embed(
+    data: opt.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="VECTORS", help="The .vec file to write.")],
+    text: opt.Text = None,
+    lemmas: Annotated[
+        str | None, typer.Option("--lemmas", metavar="LANG", help="Learn lemmas of this language, not word forms.")
+    ] = None,
+    dimensions: Annotated[int, typer.Option("--dimensions", min=1, max=2048, help="The size of a vector.")] = 100,
+    epochs: Annotated[
+        int | None, typer.Option("--epochs", min=1, help="Default: 5, and up to 40 for little text.")
+    ] = None,
+    min_count: Annotated[int, typer.Option("--min-count", min=1, help="Rarer words get no vector.")] = 2,
+    skip_gram: Annotated[bool, typer.Option("--skip-gram", help="Use skip-gram in place of CBOW.")] = False,
+    threads: Annotated[int, typer.Option("--threads", min=1, help="More are faster, but not repeatable.")] = 1,
+    seed: opt.Seed = 0,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Learn word vectors from unlabelled text, for the networks."""
+    from tridic.models import word_vectors
+    from tridic.tables import ReadOptions
+
+    done = word_vectors.embed(
+        data,
+        output,
+        text=text,
+        lemmas=lemmas,
+        dimensions=dimensions,
+        epochs=epochs,
+        min_count=min_count,
+        skip_gram=skip_gram,
+        threads=threads,
+        seed=seed,
+        options=ReadOptions(encoding, separator, sheet),
+    )
+    use = f"--set word_vectors={output}" + (f" --set lemmas={lemmas}" if lemmas else "")
+    log.info("Saved vectors of %s words, from %s tokens. Train with %s.", f"{done.words:,}", f"{done.tokens:,}", use)

@@ -1,8 +1,11 @@
-"""An ONNX graph's large matrix products in int8.
+"""An ONNX graph's large matrices in int8.
 
 onnxruntime's own quantiser scales a whole batch alike, which makes a row's scores depend on the rows around it.
 Here each token has its own scale.
 """
+
+from collections import defaultdict
+from math import prod
 
 import numpy as np
 import onnx
@@ -21,31 +24,31 @@ _CONSTANTS = {
 def quantize(content: bytes, spare_narrowing: bool = False) -> bytes:
     model = onnx.load_from_string(content)
     graph = model.graph
-    matrices = {
-        tensor.name: tensor
-        for tensor in graph.initializer
-        if len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT and _is_chosen(tensor, spare_narrowing)
-    }
-    for node in graph.node:  # A matrix with any other use stays as it is.
+    uses = defaultdict(set)
+    for node in graph.node:
         for place, name in enumerate(node.input):
-            if (node.op_type, place) != ("MatMul", 1):
-                matrices.pop(name, None)
+            uses[name].add((node.op_type, place))
+    chosen = set()
+    for tensor in list(graph.initializer):
+        if len(tensor.dims) != 2 or tensor.data_type != onnx.TensorProto.FLOAT or prod(tensor.dims) < _SMALLEST_MATRIX:
+            continue
+        if uses[tensor.name] == {("Gather", 0)}:
+            graph.initializer.append(_shrink(tensor, axis=1, most=127))
+        elif uses[tensor.name] == {("MatMul", 1)} and not (spare_narrowing and tensor.dims[0] > tensor.dims[1]):
+            graph.initializer.append(_shrink(tensor, axis=0, most=_WEIGHT_STEPS))
+        else:
+            continue
+        chosen.add(tensor.name)
     nodes, scaled = [], set()
     for node in graph.node:
-        if node.op_type != "MatMul" or node.input[1] not in matrices:
+        if chosen.isdisjoint(node.input):
             nodes.append(node)
-            continue
-        if node.input[0] not in scaled:
+        elif node.op_type == "Gather":
+            nodes += _look_up(*node.input, node.output[0])
+        else:
+            nodes += [] if node.input[0] in scaled else _scale_rows(node.input[0])
+            nodes += _multiply(*node.input, node.output[0])
             scaled.add(node.input[0])
-            nodes += _scale_rows(node.input[0])
-        nodes += _multiply(*node.input, node.output[0])
-    if not scaled:
-        return content
-    for name, tensor in matrices.items():
-        weights = numpy_helper.to_array(tensor)
-        steps = np.maximum(np.abs(weights).max(axis=0), np.float32(1e-12)) / _WEIGHT_STEPS
-        tensor.CopyFrom(numpy_helper.from_array(np.rint(weights / steps).astype(np.int8), name))
-        graph.initializer.append(numpy_helper.from_array(steps, f"{name}/steps"))
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in _CONSTANTS.items())
     graph.ClearField("node")
     graph.node.extend(nodes)
@@ -53,9 +56,21 @@ def quantize(content: bytes, spare_narrowing: bool = False) -> bytes:
     return model.SerializeToString()
 
 
-def _is_chosen(matrix: onnx.TensorProto, spare_narrowing: bool) -> bool:
-    inputs, outputs = matrix.dims
-    return inputs * outputs >= _SMALLEST_MATRIX and not (spare_narrowing and inputs > outputs)
+def _shrink(matrix: onnx.TensorProto, axis: int, most: int) -> onnx.TensorProto:
+    """Turn `matrix` into whole steps, and return the size of a step for each of its rows or columns."""
+    weights = numpy_helper.to_array(matrix)
+    steps = np.maximum(np.abs(weights).max(axis=axis, keepdims=axis == 1), np.float32(1e-12)) / most
+    matrix.CopyFrom(numpy_helper.from_array(np.rint(weights / steps).astype(np.int8), matrix.name))
+    return numpy_helper.from_array(steps, f"{matrix.name}/steps")
+
+
+def _look_up(table: str, ids: str, vectors: str) -> list[onnx.NodeProto]:
+    return [
+        helper.make_node("Gather", [table, ids], [f"{vectors}/bytes"]),
+        helper.make_node("Gather", [f"{table}/steps", ids], [f"{vectors}/steps"]),
+        helper.make_node("Cast", [f"{vectors}/bytes"], [f"{vectors}/unit"], to=onnx.TensorProto.FLOAT),
+        helper.make_node("Mul", [f"{vectors}/unit", f"{vectors}/steps"], [vectors]),
+    ]
 
 
 def _scale_rows(name: str) -> list[onnx.NodeProto]:
