@@ -169,10 +169,8 @@ def _splittable_groups(examples: Examples) -> np.ndarray:
 
 def _describe_label(task: Task, name: str, held_out: Scores, condition: tuple[str, str] | None) -> Label:
     classes, targets = task.classes[name], task.targets[name]
-    labelled = targets != UNLABELLED
-    scored = labelled & ~np.isnan(held_out[name][:, 0]) & (task.folds == 0 if task.has_dev else True)
+    scored, counts = task.scored_rows(name, held_out[name]), task.class_counts(name)
     scores, truth = held_out[name][scored], targets[scored]
-    counts = np.bincount(targets[labelled & task.learnable], minlength=len(classes))
     if lone := [repr(classes[place]) for place in np.flatnonzero(counts == 1)]:
         more = f" and {len(lone) - 5} more" if len(lone) > 5 else ""
         log.warning("%s: only one row has the class %s%s; add more to learn it.", name, ", ".join(lone[:5]), more)

@@ -49,6 +49,16 @@ class Task:
             asked = 1 if self.has_dev else math.ceil(_ENOUGH_TO_CALIBRATE * self.fold_count / max(fewest, 1))
         return min(asked, self.fold_count)
 
+    def class_counts(self, label: str) -> np.ndarray:
+        """How many rows of each class there are to learn from."""
+        codes = self.targets[label][self.learnable]
+        return np.bincount(codes[codes != UNLABELLED], minlength=len(self.classes[label]))
+
+    def scored_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
+        """The rows to judge `held_out` scores by: the labelled ones that have some, and only dev rows if there are any."""
+        scored = (self.targets[label] != UNLABELLED) & ~np.isnan(held_out[:, 0])
+        return scored & (self.folds == 0) if self.has_dev else scored
+
     def no_scores(self) -> Scores:
         """Held-out scores with no row filled in yet."""
         return {
@@ -91,7 +101,8 @@ class Model(ABC, Generic[KindSettings]):
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         """Learn, and return held-out scores: each from a model that did not learn from its row's fold, else NaN.
 
-        Fold 0 is always scored. `scored_folds` asks for that many; None leaves it to what the kind can afford.
+        `scored_folds` asks for so many whole folds, from 0. None leaves it to what the kind can afford: at least
+        some whole groups of fold 0, and all of it if that is the development set.
         """
 
     @abstractmethod

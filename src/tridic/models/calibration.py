@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 _MOST_ROWS = 20_000
 _MOST_THRESHOLDS = 400
 _FEWEST_ROWS = 10
+_FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
 _SURE = 1e-6
 
 
@@ -66,6 +67,38 @@ class Calibration(BaseModel):
             lead = rival_sums[close] / rivals[close].max(axis=1)
             odds_against[close] = np.minimum(odds_against[close], np.float32(0.9999) * lead)
         return best, 1 / (1 + odds_against), rivals, rival_sums
+
+
+def prior_offsets(scores: np.ndarray, targets: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """What to add to each class's score, so that common classes are favoured as much as held-out rows bear out.
+
+    It is one fitted number times the logs of the classes' `counts`; a number for each class overfits.
+    """
+    from scipy.optimize import minimize
+
+    if len(targets) < _FEWEST_ROWS_FOR_OFFSETS:
+        return np.zeros(len(counts), np.float32)
+    every = -(-len(targets) // _MOST_ROWS_FOR_OFFSETS)
+    scores, targets = np.ascontiguousarray(scores[::every]), targets[::every]
+    priors = np.log(counts + 1).astype(np.float32)
+    priors -= priors.mean()
+    observed = np.array([scores[np.arange(len(targets)), targets].mean(), priors[targets].mean()], np.float64)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = scores * np.float32(point[0]) + priors * np.float32(point[1])
+        tops = logits[np.arange(len(logits)), logits.argmax(axis=1)]
+        weights = np.exp(np.maximum(logits - tops[:, None], np.float32(-60)))
+        sums = np.einsum("ij->i", weights)
+        expected = [
+            (np.einsum("ij,ij->i", weights, scores) / sums).mean(),
+            (np.einsum("ij,j->i", weights, priors) / sums).mean(),
+        ]
+        pull = np.array([0, point[1] / len(targets)])
+        value = (tops + np.log(sums)).mean(dtype=np.float64) - point @ observed + pull @ point / 2
+        return float(value), expected - observed + pull
+
+    sharpness, shift = minimize(loss, [3, 0], jac=True, method="SLSQP", bounds=[(1, 10), (-1, 1)], tol=1e-5).x
+    return priors * np.float32(shift / sharpness)
 
 
 def _logit(probability: np.ndarray) -> np.ndarray:

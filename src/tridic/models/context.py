@@ -62,12 +62,13 @@ class Context(Model[ContextSettings]):
             if np.count_nonzero(known) < _FEWEST_ROWS:
                 held_out[label] = turns.logs
                 continue
-            # The second stage has few weights, so the one that the first fold scores is also the one that is kept.
             for fold in reversed(range(min(scored_folds or 1, task.fold_count))):
-                corrector = self._learn(turns, task, targets, np.flatnonzero(known & (task.folds != fold)))
+                corrector = self._learn(turns, task, targets, np.flatnonzero(known & (task.folds != fold)), fold)
                 rows = np.flatnonzero(task.folds == fold)
                 held_out[label][rows] = _correct(corrector, turns, rows)
-                self._correctors[label] = corrector
+            # Two networks err less than one, and the one that the first fold scored is there already.
+            whole = self._learn(turns, task, targets, np.flatnonzero(known), task.fold_count)
+            self._correctors[label] = whole.averaged_with(corrector)
         return held_out
 
     def scores(self, batch: pl.DataFrame) -> Scores:
@@ -106,8 +107,8 @@ class Context(Model[ContextSettings]):
         speakers = value_codes(table[self.roles.speaker]) if self.roles.speaker else np.zeros(table.height, np.uint32)
         return _Turns(logs, dialogue_numbers(table[str(self.roles.dialogue)]), speakers)
 
-    def _learn(self, turns: _Turns, task: Task, targets: np.ndarray, rows: np.ndarray) -> Corrector:
-        random = np.random.default_rng(task.seed)
+    def _learn(self, turns: _Turns, task: Task, targets: np.ndarray, rows: np.ndarray, run: int) -> Corrector:
+        random = np.random.default_rng([task.seed, run])
 
         def batch(places: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
             chosen = rows[places]

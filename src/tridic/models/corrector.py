@@ -29,6 +29,14 @@ class Corrector(NamedTuple):
         hidden = np.maximum(features @ self.first + self.first_bias, 0)
         return scores + hidden @ self.second + self.second_bias, hidden
 
+    def averaged_with(self, other: "Corrector") -> "Corrector":
+        return Corrector(
+            np.hstack([self.first, other.first]),
+            np.concatenate([self.first_bias, other.first_bias]),
+            np.vstack([self.second, other.second]) / 2,
+            (self.second_bias + other.second_bias) / 2,
+        )
+
     @classmethod
     def fit(cls, batch: Batch, rows: int, hidden: int, random: np.random.Generator) -> Self:
         """Cross-entropy, by AdamW with a rate that falls to zero."""

@@ -8,6 +8,7 @@ from pydantic import Field, Json, field_validator
 
 from tridic.kernels import kernel
 from tridic.models.base import UNLABELLED, Scores, Settings, Task
+from tridic.models.calibration import prior_offsets
 from tridic.models.linear import bags as terms
 from tridic.models.linear.bags import NO_GRAMS, Bag, salt
 from tridic.models.linear.design import build_design
@@ -136,6 +137,11 @@ class Fast(LinearModel[FastSettings]):
 
         for _ in map_threads(learn, range(0, len(lanes.folds), WIDTH)):
             pass
+        for label, columns in self.columns.items():
+            codes, scored = task.targets[label], task.scored_rows(label, held_out[:, columns])
+            offsets = prior_offsets(held_out[scored, columns], codes[scored], task.class_counts(label))
+            biases[columns] += offsets
+            held_out[:, columns] += offsets
         self.lookup = Lookup.of(
             term_keys=design.term_keys,
             part_keys=design.part_keys,
