@@ -15,7 +15,7 @@ from tridic.errors import InputError, UsageError
 from tridic.tables import SheetStyle
 from tridic.tables.roles import Renames
 
-REVIEW_BELOW = 0.8
+REVIEW_BELOW = 0.95
 NO_TITLE = "No title."
 NAME_AS_TITLE = "The title looks like a person's name."
 PREDICTED = tuple(f"{name}_predicted" for name in CHOICES)

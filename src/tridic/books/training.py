@@ -49,11 +49,11 @@ def train_books(
     def without_own_titles(records: pl.DataFrame) -> pl.DataFrame:
         return records.filter(~book_keys(records.select("title")).is_in(titles.implode()))
 
-    records = pl.concat(
-        [without_own_titles(starter_records()).with_columns(weight=1.0), own.with_columns(weight=_OWN_WEIGHT)],
-        how="diagonal",
-    )
-    return fit_books(records, check_records(), model, settings, seed)
+    # Next week's feed may have the same book without its description or publisher.
+    bare = own.select("title", *CHOICES).unique(maintain_order=True).filter(pl.col("title").is_unique())
+    own = pl.concat([own, bare], how="diagonal").unique(maintain_order=True).with_columns(weight=_OWN_WEIGHT)
+    records = pl.concat([without_own_titles(starter_records()).with_columns(weight=1.0), own], how="diagonal")
+    return fit_books(records, without_own_titles(check_records()), model, settings, seed)
 
 
 def _own_records(files: list[pl.DataFrame]) -> pl.DataFrame:

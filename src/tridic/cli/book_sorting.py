@@ -33,7 +33,7 @@ def classify(
     ] = None,
     review_below: Annotated[
         float | None,
-        typer.Option("--review-below", metavar="P", help="Mark rows less likely than this to be right. Default: 0.8."),
+        typer.Option("--review-below", metavar="P", help="Mark rows less likely than this to be right. Default: 0.95."),
     ] = None,
     column_map: FieldMap = None,
     suffix: options.Suffix = "",

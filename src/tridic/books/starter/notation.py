@@ -80,6 +80,9 @@ class Filler:
         self._lists = dict(ChainMap(*(sections[key].lists for key in (*wider, ()) if key in sections)))
         self._sections, self._chance = sections, chance
 
+    def has(self, name: str) -> bool:
+        return any(self._lists.get(name, ()))
+
     def fill(self, template: str) -> str:
         return " ".join(self._join(_parse(template)).split())
 

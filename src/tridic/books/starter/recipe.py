@@ -48,11 +48,11 @@ _GRADES = {
     "number 6-9": [r"\A[^\d\n]*\b[6-9]\b"],
 }
 FAST_SETTINGS: dict[str, Any] = {
-    "cost": 1.0,
-    "epochs": 10,
+    "cost": 3.0,
+    "epochs": 20,
     "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _GRADES.items()},
-    "pattern_weight": 1.5,
-    "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.5},
+    "pattern_weight": 0.8,
+    "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.7},
 }
 
 

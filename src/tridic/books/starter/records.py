@@ -14,7 +14,7 @@ CHECK_SET = Path(__file__).with_name("check_set.txt")
 
 # How often a record that is more than a title has each field. The model must be right with any of them missing.
 _PRESENCE = {"authors": 0.65, "publisher": 0.6, "description": 0.3, "category": 0.15}
-_TITLE_ALONE = 0.3
+_TITLE_ALONE, _VAGUE_SHARE = 0.3, 0.12
 _LISTS = {"authors": "<author>", "publisher": "<publisher>", "description": "<description>", "category": "<category>"}
 _SCHEMA = dict.fromkeys(("title", *_PRESENCE, *CHOICES), pl.String)
 _COPIES_OF_SERIES, _COPIES_OF_TEXTBOOK, _COPIES_OF_OTHER = 7, 4, 2
@@ -66,3 +66,9 @@ def _books(
             yield book(variant, alone=has_tail and chance.random() < _TITLE_ALONE)
     for _ in range(section.composed):
         yield book(Entry("<title>"), alone=chance.random() < _TITLE_ALONE)
+    # "Optika" may be for any reader. Such titles teach the model to ask the publisher and the description.
+    for _ in range(int(section.composed * _VAGUE_SHARE) if filler.has("vague") else 0):
+        field, telling = (
+            ("publisher", "<telling_publisher>") if chance.random() < 0.5 else ("description", "<description>")
+        )
+        yield book(Entry("<vague>"), alone=False) | {field: filler.fill(telling)}
