@@ -11,7 +11,7 @@ import pytest
 
 from tridic.errors import InputError, MissingDependencyError, UsageError
 from tridic.translation import translate
-from tridic.translation.engines import conversion, local
+from tridic.translation.engines import conversion, converter, local
 from tridic.translation.engines.prompts import ModelCard, Prompt, choose_prompt
 from tridic.translation.languages import Languages
 
@@ -53,6 +53,12 @@ def memorise(model, tokenizer, batch, folder):
 
 def characters():
     return sorted(set("".join([TASK, *CZECH, *CZECH.values(), *GERMAN.values()]).replace(" ", "▁")))
+
+
+@pytest.fixture(autouse=True)
+def convert_in_this_process(monkeypatch):
+    """Each new process would import PyTorch again. The test on Ray runs the real one."""
+    monkeypatch.setattr(conversion, "_run_converter", converter.convert)
 
 
 @pytest.fixture(scope="module")
@@ -183,12 +189,12 @@ def test_a_stopped_run_forms_the_same_batches(marian, monkeypatch, tmp_path):
 
 def test_ray_workers_give_the_same_rows(marian, tmp_path):
     texts = [f"{text} A dog runs {n}." for n in range(120) for text in CZECH]
-    run(marian, texts, output=tmp_path / "here.csv", cache=tmp_path / "here.db")
     pl.DataFrame({"text": texts}).write_csv(tmp_path / "in.csv")
     command = [sys.executable, "-m", "tridic", "translate", "in.csv", "--column", "text", "--from", "en", "--to", "cs"]
     command += ["--engine", f"local:{marian}", "--cluster", "local", "-o", "ray.csv"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert " Ray worker" in finished.stderr
+    run(marian, texts, output=tmp_path / "here.csv", cache=tmp_path / "here.db")
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 
@@ -196,7 +202,7 @@ def test_the_default_is_the_pairs_opus_model_and_a_dry_run_does_not_fetch_it(mon
     def unreachable(source, folder):
         raise OSError("no network\nand more words")
 
-    monkeypatch.setattr(conversion, "_write_model", unreachable)
+    monkeypatch.setattr(converter, "_write_model", unreachable)
     rows = [{"text": "Hi"}]
     assert translate(rows, "text", source="en", target="cs", dry_run=True).summary.characters_sent == 2
     with pytest.raises(MissingDependencyError, match=r"Helsinki-NLP/opus-mt-en-cs \(no network\); name another"):
@@ -209,7 +215,7 @@ def test_what_is_no_translation_model_is_refused(transformers, tmp_path):
     with pytest.raises(InputError, match="cannot load the model"):
         run(tmp_path, ["Hi"])
     transformers.BertConfig().save_pretrained(tmp_path)
-    with pytest.raises(UsageError, match="is a bert model"):
+    with pytest.raises(InputError, match="is a bert model"):
         run(tmp_path, ["Hi"])
 
 

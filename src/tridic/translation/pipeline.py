@@ -66,6 +66,8 @@ def translate(
     first = next(batches)
     columns = Columns.find(first.columns, texts, references, label, f"_{target}{suffix}")
     summary = Summary(dry_run=dry_run)
+    if not dry_run:
+        chosen.prepare()
 
     # The input is spooled because a pipe can be read only once, and a file may change overnight.
     with open_spool() as inputs, open_spool() as outputs:

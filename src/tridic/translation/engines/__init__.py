@@ -16,7 +16,7 @@ def choose_engine(
     beam: int | None = None,
     prompt: str | None = None,
 ) -> Engine:
-    """The engine that `engine` names. Nothing is loaded, fetched or sent until it has a text to translate."""
+    """The engine that `engine` names. Choosing it loads, fetches and sends nothing."""
     require_extra("translate", "httpx", "sentencex", "babel")
     kind, _, model = engine.partition(":")
     kind = kind.lower()

@@ -1,19 +1,16 @@
-"""Turning a Hugging Face model into a folder that runs without PyTorch, once."""
+"""The converted models in the cache folder, which run without PyTorch or the network."""
 
 import hashlib
 import json
 import logging
 import re
-import shutil
+import subprocess
 import sys
 import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tridic.errors import InputError, MissingDependencyError, TridicError, UsageError, require_extra
+from tridic.errors import InputError, MissingDependencyError, require_extra
 from tridic.files import cache_folder
 from tridic.translation.engines.prompts import ModelCard
 
@@ -21,8 +18,6 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 _CARD = "tridic.json"
-_FAMILIES = {"marian": "marian", "m2m_100": "nllb", "t5": "t5", "mt5": "t5", "umt5": "t5"}
-_LANGUAGE_TOKEN = re.compile(r">>\w+<<|<2\w+>|[a-z]{3}_[A-Z][a-z]{3}")
 
 
 def model_identity(name: str) -> str:
@@ -60,67 +55,18 @@ def _convert(name: str, folder: Path) -> None:
     if not location.is_dir() and (location.exists() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name)):
         raise InputError(f"{name} is neither a model's folder nor the name of a Hugging Face model")
     log.info("fetching and converting %s; this happens once", name)
-    source = str(location) if location.is_dir() else name
-    try:
-        with _quiet_transformers():
-            card = _write_model(source, folder)
-    except TridicError:
-        raise
-    except Exception as error:  # Transformers and its readers of weights share no family of errors.
-        if isinstance(error, OSError) and error.errno:
-            raise
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+    outcome = _run_converter(str(location) if location.is_dir() else name, folder)
+    if "failure" in outcome:
         raise (InputError if location.is_dir() else MissingDependencyError)(
-            f"cannot load the model {name} ({cause}); name another with --engine local:NAME, or a service"
-        ) from error
-    (folder / _CARD).write_text(json.dumps({"format": FORMAT, **vars(card)}), encoding="utf-8")
+            f"cannot load the model {name} ({outcome['failure']}); name another with --engine local:NAME, or a service"
+        )
+    (folder / _CARD).write_text(json.dumps({"format": FORMAT, **outcome["card"]}), encoding="utf-8")
 
 
-def _write_model(source: str, folder: Path) -> ModelCard:
-    from ctranslate2.converters import TransformersConverter
-    from transformers import AutoConfig, AutoTokenizer
-
-    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
-    family = _FAMILIES.get(config.model_type)
-    tokenizer: Any = family and AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-    if family is None or (family != "marian" and not tokenizer.is_fast):
-        raise UsageError(f"{source} is a {config.model_type} model; the local engine runs Marian, NLLB and T5 models")
-    if getattr(tokenizer, "separate_vocabs", False):
-        raise UsageError(f"{source} has two vocabularies, which CTranslate2 cannot convert; name another model")
-    TransformersConverter(source).convert(str(folder), quantization="int8")
-    if family == "marian":
-        shutil.copyfile(tokenizer.spm_files[0], folder / "source.spm")
-    else:
-        tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
-    tasks = getattr(config, "task_specific_params", None) or {}
-    return ModelCard(
-        name=source,
-        family=family,
-        positions=getattr(config, "max_position_embeddings", 512),
-        language_tokens=sorted(filter(_LANGUAGE_TOKEN.fullmatch, tokenizer.get_vocab())),
-        pair=[getattr(tokenizer, "source_lang", None), getattr(tokenizer, "target_lang", None)],
-        prompts={
-            task.removeprefix("translation_"): settings["prefix"]
-            for task, settings in tasks.items()
-            if task.startswith("translation_") and "prefix" in settings
-        },
-    )
-
-
-@contextmanager
-def _quiet_transformers() -> Iterator[None]:
-    """Its advice is meant for callers of its own classes."""
-    from transformers.utils import logging as transformers_logging
-
-    verbosity = transformers_logging.get_verbosity()
-    hide_bars = transformers_logging.is_progress_bar_enabled() and not sys.stderr.isatty()
-    transformers_logging.set_verbosity_error()
-    if hide_bars:
-        transformers_logging.disable_progress_bar()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        if hide_bars:
-            transformers_logging.enable_progress_bar()
-        transformers_logging.set_verbosity(verbosity)
+def _run_converter(source: str, folder: Path) -> dict[str, Any]:
+    """In a process of its own, so that PyTorch and the full-size weights do not stay in memory all night."""
+    command = [sys.executable, "-P", "-m", f"{__package__}.converter", source, str(folder)]
+    finished = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
+    if finished.returncode or not finished.stdout:
+        return {"failure": f"the converter stopped with status {finished.returncode}, perhaps out of memory"}
+    return json.loads(finished.stdout.splitlines()[-1])

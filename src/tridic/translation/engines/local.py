@@ -35,14 +35,16 @@ class LocalEngine:
         if prompt is not None:
             self.identity += f" prompt {prompt!r}"
 
-    def translate(self, texts: Iterable[str]) -> Iterator[Translated]:
+    def prepare(self) -> None:
         require_extra("translate", "ctranslate2", "sentencepiece", "tokenizers")
         folder, card = converted_model(self._name)
         prompt = choose_prompt(card, self._languages, self._prompt)
         # Workers get the model itself: they need neither this machine's disk nor the hub.
         files = _read_files(folder) if self._runner.cluster else None
-        load = partial(_Model, folder, files, prompt, card.positions, self._beam, self._languages.source)
-        return self._runner.map(load, batches(texts, _TEXTS_PER_TASK, _CHARACTERS_PER_TASK))
+        self._load = partial(_Model, folder, files, prompt, card.positions, self._beam, self._languages.source)
+
+    def translate(self, texts: Iterable[str]) -> Iterator[Translated]:
+        return self._runner.map(self._load, batches(texts, _TEXTS_PER_TASK, _CHARACTERS_PER_TASK))
 
 
 def _read_files(folder: Path) -> dict[str, bytes]:

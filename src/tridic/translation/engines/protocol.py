@@ -28,6 +28,9 @@ class Engine(Protocol):
     def reads_passages(self) -> bool:
         """Whether a text may hold several lines."""
 
+    def prepare(self) -> None:
+        """Do what may fail or take much memory, before the table is read."""
+
     def translate(self, texts: Iterable[str]) -> Iterator[Translated | Refused]:
         """Yield translations as soon as they are known, in any order, reading `texts` only a little ahead."""
 

@@ -32,6 +32,9 @@ class RemoteEngine:
         self._connections = connections or service.connections
         self._backoff = Backoff(service.first_throttled_wait)
 
+    def prepare(self) -> None:
+        """A service needs nothing, not even its key, until there is a text to send."""
+
     def translate(self, texts: Iterable[str]) -> Iterator[Translated | Refused]:
         self._service.check_key()
         with httpx.Client(headers={"User-Agent": f"tridic/{__version__}"}) as client:
