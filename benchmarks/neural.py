@@ -30,7 +30,7 @@ PARTS = ("networks", "training", "prediction")
 BATCH = 32
 BOOKS = {
     "textbooks_it": ("subject", ["title", "subtitle"], ["authors", "publisher"], 4000),
-    "blurbs_de": ("label", ["title", "description"], ["authors"], 640),
+    "blurbs_de": ("genre", ["title", "description"], ["authors"], 640),
 }
 
 

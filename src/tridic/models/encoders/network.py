@@ -19,6 +19,7 @@ from tridic.models.neural.loop import adam
 
 _HEAD_RATE = 10  # Times the encoder's: these weights start from nothing.
 _DECAY = 0.01
+_HEAD_DROPOUT = 0.1
 
 
 class EncoderNetwork(nn.Module):
@@ -41,7 +42,11 @@ class EncoderNetwork(nn.Module):
         self.marks = nn.Embedding(marks, words.weight.shape[1], padding_idx=0) if marks else None
         if self.marks is not None:
             self.marks.weight.data *= words.weight[:5000].detach().std() / 4
-        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(config.hidden_size, classes)) if classes else nn.Identity()
+        self.head = (
+            nn.Sequential(nn.Dropout(_HEAD_DROPOUT), nn.Linear(config.hidden_size, classes))
+            if classes
+            else nn.Identity()
+        )
         if not hardware.is_gpu:
             pool_dropout(self)
         self.to(hardware.device).eval()

@@ -1,0 +1,69 @@
+import logging
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tridic
+from tridic.errors import MissingDependencyError
+from tridic.models import best
+from tridic.models.encoders.choice import candidates
+from tridic.tables.roles import Roles
+
+
+def kinds(classifier):
+    return [child["kind"] for child in classifier.info()["children"]]
+
+
+def train(table, **settings):
+    return tridic.train(table, table.columns[-1], text="text", model="best", settings=settings)
+
+
+def test_fast_is_kept_alone_when_the_others_add_nothing(tiny_encoder, topics, accuracy, caplog):
+    with caplog.at_level(logging.INFO, "tridic"):
+        classifier = train(topics(400), encoder=tiny_encoder)
+    assert kinds(classifier) == ["fast"]
+    assert "gains nothing on separate rows" in caplog.text
+    assert accuracy(classifier, topics(seed=1)) == 1
+
+
+def test_a_member_that_sees_more_is_kept(topics, accuracy, monkeypatch, tmp_path):
+    def ordered(seed):
+        """Only the order of two words that never stand side by side tells the class."""
+        random = np.random.default_rng(seed)
+        ends = np.array([random.permutation(["pes", "brno"]) for _ in range(400)])
+        texts = [f"{random.integers(999)} x {first} x {last} x {random.integers(999)}" for first, last in ends]
+        return pl.DataFrame({"text": texts, "first": ends[:, 0]})
+
+    monkeypatch.setattr(best.Best, "_recipes", lambda self, task: [("cnn", {"epochs": 10})])
+    train(ordered(0)).save(tmp_path / "model")
+    classifier = tridic.load(tmp_path / "model")
+    assert kinds(classifier) == ["fast", "cnn"]
+    assert accuracy(classifier, ordered(1)) > 0.95
+
+
+@pytest.mark.parametrize(("minutes", "tried"), [(1e-6, []), (10, ["cnn", "vectors", "transformer"])])
+def test_members_are_chosen_by_the_time(minutes, tried, tiny_encoder, topics, monkeypatch, caplog):
+    monkeypatch.setattr(best, "_ROWS_TO_TUNE", 10)
+    with caplog.at_level(logging.INFO, "tridic"):
+        train(topics(100), encoder=tiny_encoder, minutes=minutes)
+    assert [line.split()[1] for line in caplog.messages if "weighs" in line] == ["fast", *tried]
+
+
+def test_only_an_encoder_that_was_asked_for_is_indispensable(topics, monkeypatch, caplog):
+    def fail(name, hardware):
+        raise MissingDependencyError(f"the model {name} could not be downloaded")
+
+    monkeypatch.setattr("tridic.models.encoders.opening.load_encoder", fail)
+    assert kinds(train(topics())) == ["fast"]
+    assert "Going on without vectors" in caplog.text
+    with pytest.raises(MissingDependencyError):
+        train(topics(), encoder="nobody/nothing")
+
+
+@pytest.mark.parametrize(
+    ("text", "multilingual"), [("Where is my new card, please?", False), ("Kde je moje nová karta, prosím?", True)]
+)
+def test_english_encoders_are_only_for_english(text, multilingual):
+    quickest = candidates(pl.DataFrame({"text": [text]}), Roles.of("text")).tuned[-1]
+    assert ("multilingual" in quickest.name) is multilingual

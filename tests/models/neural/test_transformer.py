@@ -1,0 +1,104 @@
+import json
+import logging
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+import tridic
+from tridic.errors import InputError, MissingDependencyError
+from tridic.models.neural import hardware
+
+
+def train(table, settings, **roles):
+    return tridic.train(table, table.columns[-1], model="transformer", settings=settings, **roles or {"text": "text"})
+
+
+@pytest.mark.parametrize("model_type", ["roberta", "xlm-roberta", "distilbert", "mpnet", "electra", "deberta-v2"])
+def test_other_architectures_learn_and_export(model_type, make_encoder, quick, topics, accuracy):
+    classifier = train(topics(), quick | {"encoder": make_encoder(model_type)})
+    assert accuracy(classifier, topics(seed=1)) > 0.9
+
+
+def test_int8_scores_do_not_depend_on_the_other_rows(quick, topics):
+    classifier, table = train(topics(), quick), topics(20, seed=1)
+    assert classifier.model.precision == "int8"
+    alone = np.vstack([classifier.model.scores(table[row])["topic"] for row in range(20)])
+    np.testing.assert_allclose(alone, classifier.model.scores(table)["topic"], atol=5e-3)
+
+
+def test_int8_that_loses_accuracy_is_not_kept(quick, topics, accuracy, monkeypatch):
+    from tridic.models.neural import quantize
+
+    monkeypatch.setitem(quantize._CONSTANTS, "int8/least", np.array(1e4, np.float32))  # Every input rounds to 0.
+    classifier = train(topics(), quick)
+    assert classifier.model.precision == "fp32"
+    assert accuracy(classifier, topics(seed=1)) > 0.9
+
+
+def test_the_sides_of_a_pair_are_told_apart(quick, topics, accuracy):
+    def pairs(seed):
+        first, second = topics(400, seed), topics(400, seed + 1)
+        return pl.DataFrame({"a": first["text"], "b": second["text"], "second": second["topic"]})
+
+    assert accuracy(train(pairs(0), quick, pair=("a", "b")), pairs(5)) > 0.9
+
+
+def test_saved_models_predict_without_pytorch_and_keep_no_path(quick, topics, tmp_path):
+    paths = {kind: tmp_path / f"{kind}.tridic" for kind in ("transformer", "vectors", "dual-cnn-gru")}
+    for kind, settings in zip(paths, (quick, {"encoder": quick["encoder"]}, {"epochs": 5}), strict=True):
+        tridic.train(topics(), "topic", text="text", model=kind, settings=settings).save(paths[kind])
+        assert str(Path(quick["encoder"]).parent) not in zipfile.ZipFile(paths[kind]).read("tridic.json").decode()
+    script = (
+        "import json, sys, tridic\n"
+        "sys.modules.update(torch=None, transformers=None, onnx=None, huggingface_hub=None)\n"
+        "print(json.dumps([tridic.load(p).predict(['ten pes'])['topic_predicted'][0] for p in sys.argv[1:]]))"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *paths.values()], capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == ["animal"] * 3
+
+
+def test_long_rows_are_cut_and_counted_after_loading(quick, topics, tmp_path, caplog):
+    train(topics(), quick | {"max_tokens": 24}).save(tmp_path / "model")
+    long = "pes " * 30
+    with caplog.at_level(logging.INFO, "tridic"):
+        scores = tridic.load(tmp_path / "model").probabilities([long, long + "brno " * 100_000, "brno"])["topic"]
+    np.testing.assert_array_equal(scores[0], scores[1])
+    assert "2 rows are cut at the model's limit of 24 tokens" in caplog.text
+
+
+def test_the_schedule_ends_with_the_clock(quick, topics):
+    classifier = train(topics(), quick | {"epochs": 1000, "minutes": 0.01})
+    assert 1 <= len(classifier.model.history) < 1000
+
+
+def test_a_missing_folder_and_a_folder_without_a_model_are_named(topics, tmp_path):
+    with pytest.raises(InputError, match="there is no folder"):
+        train(topics(), {"encoder": str(tmp_path / "absent")})
+    with pytest.raises(InputError, match="holds no usable encoder"):
+        train(topics(), {"encoder": str(tmp_path)})
+
+
+def test_a_model_that_cannot_be_downloaded_is_named(topics, offline):
+    with pytest.raises(MissingDependencyError, match="nobody/nothing could not be downloaded"):
+        train(topics(), {"encoder": "nobody/nothing"})
+
+
+def test_too_little_memory_is_said_plainly(quick, topics, monkeypatch):
+    def exhaust(*arguments, **named):
+        torch.empty(1 << 50, dtype=torch.uint8)
+
+    monkeypatch.setattr("tridic.models.neural.steps.Step._learn", exhaust)
+    with pytest.raises(InputError, match="too little memory"):
+        train(topics(), quick)
+
+
+@pytest.mark.parametrize(("abilities", "bf16"), [({"avx2": True}, False), ({"avx512_bf16": True}, True)])
+def test_bf16_is_used_only_where_it_is_native(abilities, bf16, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
+    assert hardware.choose_hardware("cpu").bf16 is bf16
