@@ -17,6 +17,7 @@ test: .venv/.all system
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/linear.py
+	$(BIN)/python benchmarks/command.py
 
 system:
 	@dpkg -s $(SYSTEM_PACKAGES) >/dev/null 2>&1 || \

@@ -1,11 +1,21 @@
 """The ten classification tasks, and what the benchmarks of the linear models share."""
 
 import argparse
+import subprocess
+import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import tridic
+
+TRIDIC = Path(sys.executable).with_name("tridic")
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 BOOK = {"text": ["title", "subtitle"], "names": ["authors", "publisher"], "group": "series"}
 TURNS = {"text": ["text"], "group": "dialogue"}
@@ -55,6 +65,15 @@ def quickest(work, repeats):
         result = work()
         times.append(time.perf_counter() - started)
     return result, min(times)
+
+
+def run_command(*command):
+    """The seconds and the peak megabytes of a whole command."""
+    # A child counts its parent's memory at the fork as its own, so a small process starts it.
+    run = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
+    if run.returncode:
+        raise RuntimeError(run.stderr)
+    return tuple(map(float, run.stdout.split()))
 
 
 def print_table(header, rows):

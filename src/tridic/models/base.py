@@ -55,7 +55,7 @@ class Task:
         return np.bincount(codes[codes != UNLABELLED], minlength=len(self.classes[label]))
 
     def scored_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
-        """The rows to judge `held_out` scores by: the labelled ones that have some, and only dev rows if there are any."""
+        """The rows to judge `held_out` scores by: labelled ones that have some; only dev rows, if any."""
         scored = (self.targets[label] != UNLABELLED) & ~np.isnan(held_out[:, 0])
         return scored & (self.folds == 0) if self.has_dev else scored
 

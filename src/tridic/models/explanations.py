@@ -19,16 +19,20 @@ def word_credits(column: pl.Series, words: Tokens, credits: np.ndarray) -> pl.Da
     tokens = np.flatnonzero(credits > 0)
     rows = np.searchsorted(words.offsets, tokens, side="right") - 1
     spans = words.spans[tokens].astype(np.int64)
-    return pl.DataFrame(
-        {"row": rows, "field": column.name, "word": _cut(words, spans[:, 0], spans[:, 1]), "credit": credits[tokens]}
-    )
+    return credited(rows, column.name, _cut(words, spans[:, 0], spans[:, 1]), credits[tokens])
+
+
+def credited(rows: np.ndarray, field: str, words: pl.Series, credits: np.ndarray) -> pl.DataFrame:
+    """For `describe`: what speaks for the chosen class in each of `rows`, and how much."""
+    columns = [pl.Series("row", rows, pl.Int64), words.alias("word"), pl.Series("credit", credits, pl.Float64)]
+    return pl.DataFrame(columns).with_columns(field=pl.lit(field))
 
 
 def describe(reasons: Sequence[pl.DataFrame], rows: int) -> pl.Series:
-    """One explanation for each row, from frames of `row`, `field`, `word` and `credit`."""
+    """One explanation for each row, from frames that `credited` made."""
     credit = pl.col("credit")
     lines = (
-        pl.concat(reasons, how="vertical_relaxed")
+        pl.concat(reasons)
         .lazy()
         .filter(credit > 0, credit >= _LEAST_SHARE * credit.max().over("row"))
         .sort("row", "credit", descending=[False, True], maintain_order=True)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tridic.models.base import KindSettings, Model, Scores, State, Task
-from tridic.models.explanations import describe, word_credits
+from tridic.models.explanations import credited, describe, word_credits
 from tridic.models.linear.bags import Bag
 from tridic.models.linear.lookup import Lookup, score_bags, term_credits
 from tridic.models.linear.weighting import Weighting
@@ -72,8 +72,7 @@ class LinearModel(Model[KindSettings]):
         if names := self.term_names():
             terms = bags[-1].terms
             rows = np.repeat(np.arange(batch.height), np.diff(terms.offsets))
-            named = {"row": rows, "field": "pattern", "word": pl.Series(names)[terms.tokens], "credit": credits[-1]}
-            reasons.append(pl.DataFrame(named))
+            reasons.append(credited(rows, "pattern", pl.Series(names)[terms.tokens], credits[-1]))
         return describe(reasons, batch.height)
 
     def shown_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
