@@ -15,6 +15,8 @@ from tridic.translation.engines import conversion, converter, local
 from tridic.translation.engines.prompts import ModelCard, Prompt, choose_prompt
 from tridic.translation.languages import Languages
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*sacremoses")
+
 CZECH = {"A dog runs.": "Pes běží.", "A cat sits.": "Kočka sedí.", "Two men sing.": "Dva muži zpívají."}
 GERMAN = {"A dog runs.": "Ein Hund läuft."}
 TASK = "translate English to Czech: "
@@ -86,8 +88,7 @@ def marian(transformers, tmp_path_factory):
     pad = pieces["<pad>"] = len(pieces)
     (folder / "vocab.json").write_text(json.dumps(pieces))
     files = [str(folder / name) for name in ("source.spm", "target.spm", "vocab.json")]
-    with pytest.warns(match="sacremoses"):
-        tokenizer = transformers.MarianTokenizer(*files, source_lang="en", target_lang="cs")
+    tokenizer = transformers.MarianTokenizer(*files, source_lang="en", target_lang="cs")
     config = transformers.MarianConfig(
         vocab_size=len(pieces), pad_token_id=pad, decoder_start_token_id=pad, scale_embedding=True, **SIZES
     )

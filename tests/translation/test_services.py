@@ -79,6 +79,16 @@ def test_a_reply_slower_than_the_timeout_is_asked_for_again(run, server, monkeyp
     finished.set()
 
 
+def test_a_server_too_slow_for_whole_batches_gets_smaller_ones(run, server, monkeypatch):
+    monkeypatch.setattr(service, "TIMEOUT", httpx.Timeout(10, read=0.1))
+    monkeypatch.setattr(backoff, "LEAST_PATIENCE", 0)
+    finished = threading.Event()
+    server.before = lambda number, texts: len(texts) > 10 and finished.wait(30)
+    assert translations(run(MANY[:150], "libre")) == swapped(MANY[:150])
+    assert [len(texts) for texts in server.requests if len(texts) > 10] == [50, 25, 13]
+    finished.set()
+
+
 @every_service
 def test_replies_out_of_order_land_in_their_rows(run, server, engine):
     overtaken = threading.Event()

@@ -13,6 +13,7 @@ LONGEST_WAIT = 60
 LEAST_PATIENCE = 15
 LEAST_THROTTLED_PATIENCE = 180  # Quotas by the minute need a whole one.
 MOST_PATIENCE = 3600
+_LEAST_RETRIES = 5
 
 
 class Backoff:
@@ -38,7 +39,8 @@ class Backoff:
             self._failing_since = now
         throttled = isinstance(error, ThrottledError)
         least = LEAST_THROTTLED_PATIENCE if throttled else LEAST_PATIENCE
-        if now - self._failing_since > min(max(self._failing_since - self._started, least), MOST_PATIENCE):
+        patience = min(max(self._failing_since - self._started, least), MOST_PATIENCE)
+        if self._pauses >= _LEAST_RETRIES and now - self._failing_since > patience:
             raise ServiceError(f"{error}, and nothing succeeded for {now - self._failing_since:.0f} s")
         if error.wait is not None and error.wait > MOST_PATIENCE:
             raise ServiceError(f"{error} and asks to wait {error.wait / 3600:.1f} hours")
@@ -48,7 +50,7 @@ class Backoff:
             wait = error.wait
         else:
             first = self._first_throttled_wait if throttled and error.wait is None else FIRST_WAIT
-            wait = min(first * 2**self._pauses, LONGEST_WAIT)
+            wait = min(first * 2 ** min(self._pauses, 16), LONGEST_WAIT)
         self._pauses += 1
         self._resume_at = now + wait
         log.warning("%s; trying again in %.3g s", error, wait)

@@ -9,7 +9,7 @@ from tridic.runner import Runner, thread_count
 from tridic.translation.engines.conversion import converted_model, model_identity
 from tridic.translation.engines.prompts import Prompt, choose_prompt
 from tridic.translation.engines.protocol import Translated, batches
-from tridic.translation.languages import Languages, short_code
+from tridic.translation.languages import Languages, without_variant
 from tridic.translation.texts import cut, sentences
 
 DEFAULT_BEAM = 2
@@ -29,7 +29,8 @@ class LocalEngine:
     def __init__(self, name: str, languages: Languages, runner: Runner, beam: int | None, prompt: str | None) -> None:
         if beam is not None and not 1 <= beam <= WIDEST_BEAM:
             raise UsageError(f"--beam must be from 1 to {WIDEST_BEAM}")
-        self._name = name or f"Helsinki-NLP/opus-mt-{short_code(languages.source)}-{short_code(languages.target)}"
+        pair = f"{without_variant(languages.source)}-{without_variant(languages.target)}"
+        self._name = name or f"Helsinki-NLP/opus-mt-{pair}"
         self._languages, self._runner, self._beam, self._prompt = languages, runner, beam or DEFAULT_BEAM, prompt
         self.identity = f"local {model_identity(self._name)} beam {self._beam}"
         if prompt is not None:

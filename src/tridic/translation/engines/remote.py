@@ -13,7 +13,14 @@ from tridic import __version__
 from tridic.errors import ServiceError, UsageError
 from tridic.translation.engines.backoff import Backoff
 from tridic.translation.engines.protocol import Refused, Translated, batches
-from tridic.translation.engines.service import ChokedError, MiscountedError, Service, TooLargeError, UnavailableError
+from tridic.translation.engines.service import (
+    ChokedError,
+    MiscountedError,
+    Service,
+    TooLargeError,
+    TooSlowError,
+    UnavailableError,
+)
 
 MOST_CONNECTIONS = 64
 _TRIES_OF_A_BATCH = 3
@@ -122,7 +129,7 @@ class _Traffic:
             self._window = 1
             self._backoff.failed(error)
             request.chokes += isinstance(error, ChokedError)
-            if request.chokes < (_TRIES_OF_A_BATCH if len(texts) > 1 else _TRIES_OF_A_TEXT):
+            if request.chokes < _tries(texts, error):
                 self._waiting.appendleft(request)
                 return
         elif not isinstance(error, TooLargeError | MiscountedError):
@@ -130,10 +137,16 @@ class _Traffic:
         if len(texts) > 1:
             half = (len(texts) + 1) // 2
             self._waiting.extendleft([_Request(texts[half:]), _Request(texts[:half])])
-            if not isinstance(error, UnavailableError):
+            if isinstance(error, TooLargeError | TooSlowError | MiscountedError):
                 self._most_texts = max(self._largest_accepted, min(self._most_texts, half))
             return
         self._miscounts_in_a_row += isinstance(error, MiscountedError)  # Each of these is paid for.
         if self._miscounts_in_a_row == _MOST_MISCOUNTS_IN_A_ROW:
             raise ServiceError(f"{error}, for {_MOST_MISCOUNTS_IN_A_ROW} texts in a row")
         yield Refused(texts[0], str(error))
+
+
+def _tries(texts: list[str], error: UnavailableError) -> int:
+    if len(texts) == 1:
+        return _TRIES_OF_A_TEXT
+    return 1 if isinstance(error, TooSlowError) else _TRIES_OF_A_BATCH

@@ -30,7 +30,11 @@ class ThrottledError(UnavailableError):
 
 
 class ChokedError(UnavailableError):
-    """An internal error or a time-out, which one of the texts may have caused."""
+    """An internal error, which one of the texts may have caused."""
+
+
+class TooSlowError(ChokedError):
+    """No reply came in time. One to a smaller request might."""
 
 
 class QuotaError(ServiceError):
@@ -109,7 +113,7 @@ class Service(ABC):
         try:
             response = client.post(self.url, timeout=TIMEOUT, **self.request(texts))
         except httpx.ReadTimeout:
-            raise ChokedError(f"{self.name} did not answer within {TIMEOUT.read:g} s") from None
+            raise TooSlowError(f"{self.name} did not answer within {TIMEOUT.read:g} s") from None
         except httpx.RequestError as error:
             raise UnavailableError(f"cannot reach {self.name} at {self.url} ({self._quote(str(error))})") from None
         if not response.is_success:
