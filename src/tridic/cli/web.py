@@ -1,3 +1,163 @@
+"""serve, label and export."""
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from tridic.cli import options as opt
+from tridic.errors import InputError, UsageError
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+Host = Annotated[str, typer.Option("--host", help="The address to listen on; any but loopback needs a token.")]
+Port = Annotated[int, typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")]
+Token = Annotated[str | None, typer.Option("--token", envvar="TRIDIC_TOKEN", help="What callers must know to get in.")]
+AllowHost = Annotated[
+    list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable.")
+]
+Open = Annotated[bool, typer.Option("--open", help="Open the page in the browser.")]
+
+
+@app.command()
+def serve(
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="Default: the Czech starter.")] = None,
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    allow_host: AllowHost = None,
+    database: Annotated[
+        Path | None,
+        typer.Option("--db", metavar="FILE", help="For corrections. Default: MODEL.corrections.sqlite here."),
+    ] = None,
+    precision: Annotated[
+        float,
+        typer.Option("--precision", metavar="P", help="Mark a file's rows to review, so that P of the rest are right."),
+    ] = 0.97,
+    open_browser: Open = False,
+) -> None:
+    """Serve a model as a web page and an HTTP API."""
+    from tridic.web.guard import Access
+    from tridic.web.server import listen, run
+
+    access = Access(host, token, tuple(allow_host or ()))
+    with listen(access, port) as listener:
+        from tridic.books.starter import load_starter
+        from tridic.classifier import load
+        from tridic.web.serving_app import create_serving_app
+
+        classifier, name = (load(model), model.stem) if model else (load_starter(), "starter")
+        database = database or Path(f"{name}.corrections.sqlite")
+        served = create_serving_app(classifier, database, name=name, precision=precision, access=access)
+        log.info("Corrections made on the page go to %s. The API is described at /docs.", database)
+        run(served, listener, open_browser)
+
+
+@app.command()
+def label(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A table or a feed, or a folder of them.")],
+    labels: Annotated[list[str], typer.Option("--label", metavar="COL", help="A column to fill. Repeatable.")],
+    text: opt.Text = None,
+    names: opt.Names = None,
+    pair: opt.Pairs = None,
+    dialogue: opt.Dialogue = None,
+    speaker: opt.Speaker = None,
+    group: opt.Group = None,
+    choice: Annotated[
+        list[str] | None, typer.Option("--choice", metavar="[COL=]CLASS", help="An answer to offer. Repeatable.")
+    ] = None,
+    guidelines: Annotated[
+        Path | None, typer.Option("--guidelines", metavar="FILE", help="A UTF-8 text to show beside the rows.")
+    ] = None,
+    database: Annotated[
+        Path | None, typer.Option("--db", metavar="FILE", help="For the answers. Default: DATA.labels.sqlite.")
+    ] = None,
+    overlap: Annotated[bool, typer.Option("--overlap", help="Give everybody the same random rows, for agree.")] = False,
+    port: Port = 8000,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    allow_host: AllowHost = None,
+    open_browser: Open = False,
+    seed: Annotated[int | None, typer.Option("--seed", min=0, help="For the random rows. Default: a new one.")] = None,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Label rows in the browser, the most useful ones first."""
+    from tridic.web.guard import Access
+    from tridic.web.server import listen, run
+
+    access = Access(host, token, tuple(allow_host or ()))
+    if database is None and (data == "-" or (not Path(data).exists() and any(sign in data for sign in "*?"))):
+        raise UsageError(f"{data} is not one file; name the database for its labels with --db FILE")
+    database = database or _database_beside(Path(data))
+    with listen(access, port) as listener:
+        from tridic.labelling import open_session
+        from tridic.tables import ReadOptions
+        from tridic.tables.roles import Roles
+        from tridic.web.labelling_app import create_labelling_app
+
+        session = open_session(
+            data,
+            labels,
+            database,
+            Roles.of(text, names, pair, dialogue, speaker, group),
+            choices=_choices(choice or [], labels),
+            guidelines=_lines(guidelines) if guidelines else (),
+            overlap=overlap,
+            seed=seed,
+            options=ReadOptions(encoding, separator, sheet),
+        )
+        so_far = session.progress("")
+        log.info(
+            "%s rows are labelled and %s are left. Answers go to %s.",
+            f"{so_far.labelled:,}",
+            f"{so_far.left:,}",
+            database,
+        )
+        run(create_labelling_app(session, name=Path(data).name, access=access), listener, open_browser)
+    log.info("To get the labels as a table: tridic export %s -o labels.xlsx", shlex.quote(str(database)))
+
+
+@app.command()
+def export(
+    database: Annotated[Path, typer.Argument(metavar="DATABASE", help="The database of `label` or `serve`.")],
+    output: opt.Output = "-",
+    labeller: Annotated[
+        str | None, typer.Option("--labeller", metavar="NAME", help="Only this person's labels.")
+    ] = None,
+) -> None:
+    """Write the labels and corrections made in the browser as a table."""
+    from tridic.labelling.export import export_labels
+
+    log.info("Exported %s rows.", f"{export_labels(database, output, labeller=labeller).height:,}")
+
+
+def _database_beside(data: Path) -> Path:
+    """The same one for katalog.csv and katalog.xlsx, which is what sorting it in a spreadsheet may make of it."""
+    data = data.resolve() if data.name in ("", "..") else data
+    return data.with_name(f"{Path(data.name.removesuffix('.gz')).stem}.labels.sqlite")
+
+
+def _choices(values: list[str], labels: list[str]) -> dict[str, list[str]]:
+    choices: dict[str, list[str]] = {}
+    for value in values:
+        name, equals, rest = value.partition("=")
+        if not equals or name not in labels:
+            if len(labels) > 1:
+                raise UsageError(f"--choice {value}: say which label it is for, as in --choice {labels[0]}=CLASS")
+            name, rest = labels[0], value
+        if not rest.strip():
+            raise UsageError("--choice needs the name of a class")
+        choices.setdefault(name, []).append(rest.strip())
+    return choices
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save the guidelines as plain text in UTF-8") from None

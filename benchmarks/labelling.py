@@ -1,0 +1,73 @@
+"""How many labels the picking of `tridic label` saves. The data set's own labels stand in for a person."""
+
+import argparse
+import logging
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import tridic
+from tridic.labelling import open_session
+from tridic.labelling.keys import row_keys
+from tridic.tables.roles import Roles
+
+LABEL = "subject"
+ROLES = Roles(text=("title", "subtitle"), names=("authors", "publisher"))
+PICKED, RANDOM = (250, 500, 1000, 1500, 2000), (250, 500, 1000, 1500, 2000, 3000, 4000, 8000)
+
+
+def accuracy(classifier, table):
+    return (classifier.predict(table)[f"{LABEL}_predicted"] == table[LABEL]).mean()
+
+
+def random_rows(pool, test, size, seed):
+    rows = pool.sample(size, seed=seed, shuffle=True)
+    return accuracy(tridic.train(rows, LABEL, text=ROLES.text, names=ROLES.names), test)
+
+
+def picked_rows(pool, test, seed, learn_every):
+    """By number of answers, random checks included: test accuracy, the page's estimate, and what that estimates."""
+    pool = pool.with_columns(key=row_keys(ROLES.select(pool), ROLES)).unique("key", keep="first", maintain_order=True)
+    truth, results, answering = dict(pool.select("key", LABEL).rows()), {}, []
+    with tempfile.TemporaryDirectory() as folder:
+        session = open_session(pool.select(ROLES.inputs), LABEL, Path(folder, "labels.sqlite"), ROLES, seed=seed)
+        question = session.question("oracle")
+        for count in range(1, max(PICKED) + 1):
+            started = time.perf_counter()
+            session.answer("oracle", question.key, {LABEL: truth.pop(question.key)})
+            question = session.question("oracle")
+            answering.append(time.perf_counter() - started)
+            if count % learn_every == 0 or count in PICKED:
+                session.learn()
+            if count in PICKED:
+                rest = pool.filter(pl.col("key").is_in(list(truth)))
+                estimate = session.progress("oracle").estimates[LABEL].accuracy
+                results[count] = accuracy(session.classifier, test), estimate, accuracy(session.classifier, rest)
+    return results, np.median(answering)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--learn-every", type=int, default=25, help="Answers between two trainings.")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    pool, test = (tridic.read_table(arguments.data / "textbooks_it" / f"{part}.csv.gz") for part in ("train", "test"))
+    seeds = range(arguments.seeds)
+    runs, seconds = zip(*(picked_rows(pool, test, seed, arguments.learn_every) for seed in seeds), strict=True)
+
+    print("| Labelled rows | Random | Picked | Estimate shown | True on the unlabelled rows |\n|---|---|---|---|---|")
+    for size in RANDOM:
+        cells = [np.mean([random_rows(pool, test, size, seed) for seed in seeds])]
+        cells += list(np.mean([run[size] for run in runs], axis=0)) if size in PICKED else []
+        print(f"| {size:,} | " + " | ".join([f"{100 * cell:.1f}" for cell in cells] + [""] * (4 - len(cells))) + " |")
+    print(f"| all {pool.height:,} | {100 * random_rows(pool, test, pool.height, 0):.1f} | | | |")
+    print(f"\nStoring an answer and posing the next row: {1000 * np.mean(seconds):.1f} ms (median)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""A row as it is put to a labeller."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tridic.classifier import Classifier
+from tridic.labelling.pool import Pool
+from tridic.labelling.store import Cells
+
+_SUGGESTIONS = 3
+_TURNS_AROUND = 3
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    value: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Turn:
+    speaker: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Question:
+    key: str
+    fields: dict[str, str]  # What the model reads.
+    details: dict[str, str]  # The row's other cells.
+    speaker: str | None
+    before: list[Turn]
+    after: list[Turn]
+    is_random: bool
+    was_skipped: bool
+    suggestions: dict[str, list[Suggestion]]  # By label, the likeliest first; none for a random row.
+
+
+def guess_and_suggest(classifier: Classifier | None, pool: Pool, row: int) -> tuple[Cells, dict[str, list[Suggestion]]]:
+    """By label, the model's answer, and its likeliest few."""
+    if classifier is None:
+        return {}, {}
+    rows = pool.with_context([row])
+    suggestions = {}
+    for name, probabilities in classifier.probabilities(pool.inputs[rows]).items():
+        if name in pool.assignment.choices:
+            own, classes = probabilities[np.searchsorted(rows, row)], classifier.labels[name].classes
+            suggestions[name] = [Suggestion(classes[at], float(own[at])) for at in np.argsort(-own)[:_SUGGESTIONS]]
+    return {name: likeliest[0].value for name, likeliest in suggestions.items()}, suggestions
+
+
+def pose(
+    pool: Pool, row: int, is_random: bool, was_skipped: bool, suggestions: dict[str, list[Suggestion]]
+) -> Question:
+    roles, inputs = pool.assignment.roles, pool.inputs.row(row, named=True)
+    headers = {roles.locate(name, list(pool.content(row))) for name in roles.inputs}
+
+    def turn(number: int) -> Turn:
+        cells = pool.inputs.row(number, named=True)
+        return Turn(cells.get(roles.speaker or ""), " ".join(filter(None, (cells[name] for name in roles.fields))))
+
+    near = [number for number in pool.with_context([row]).tolist() if abs(number - row) <= _TURNS_AROUND]
+    fields = {name: inputs[name] for name in roles.fields if inputs[name]}
+    others = {header: cell for header, cell in pool.content(row).items() if cell and header not in headers}
+    return Question(
+        key=pool.keys[row],
+        fields=fields,
+        details={header: cell for header, cell in others.items() if not _gives_away(header, pool)},
+        speaker=turn(row).speaker,
+        before=[turn(number) for number in near if number < row],
+        after=[turn(number) for number in near if number > row],
+        is_random=is_random,
+        was_skipped=was_skipped,
+        suggestions={} if is_random else suggestions,
+    )
+
+
+def _gives_away(header: str, pool: Pool) -> bool:
+    """The input may be a model's output, whose columns would be a suggestion on rows that must have none."""
+    return header == "reason" or header.startswith(tuple(f"{name}_" for name in pool.assignment.choices))

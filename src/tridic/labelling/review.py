@@ -1,0 +1,175 @@
+"""A predicted table that people filter and correct. Corrections are stored, and return with the same rows."""
+
+import hashlib
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tridic.errors import InputError
+from tridic.files import PathLike
+from tridic.labelling.keys import row_keys, stored_inputs
+from tridic.labelling.predictor import Predictor
+from tridic.labelling.store import Answer, Cells, LabelStore, labels_by_row
+from tridic.tables import as_text, find_column, require_column, write_table
+from tridic.tables.splits import dialogue_numbers
+
+
+@dataclass(frozen=True)
+class ReviewRow:
+    number: int  # From 0, in the order of the file.
+    fields: Cells
+    labels: Cells
+    confidences: dict[str, float | None]
+    review: bool
+    checked: bool
+    reason: str
+
+
+class Review:
+    def __init__(
+        self, predictor: Predictor, table: pl.DataFrame, added: pl.DataFrame, keys: pl.Series, store: LabelStore
+    ) -> None:
+        """`added` is what `columns_for_review` gave for `table`, and `keys` are its `row_keys`."""
+        self.predictor, self.table, self._added, self._keys, self._store = predictor, table, added, keys, store
+        self._checked = np.zeros(table.height, np.bool_)
+        self._lock = threading.Lock()
+        self._reapply()
+
+    def summary(self) -> dict[str, Any]:
+        """The number of rows: in all, to review, checked, and of each class."""
+        added = self._added
+        classes = {
+            name: dict(added[f"{name}_predicted"].alias("").drop_nulls().value_counts().sort("").rows())
+            for name in self.predictor.choices
+        }
+        to_review = int(added.select(self._doubtful).to_series().sum())
+        return {"rows": added.height, "to_review": to_review, "checked": int(self._checked.sum()), "classes": classes}
+
+    def find(
+        self, labels: Mapping[str, str], only_doubtful: bool = False, search: str = "", page: str | None = None
+    ) -> pl.Series:
+        """The numbers of the rows that have these `labels` and every word of `search`, in any case and accents."""
+        if unknown := labels.keys() - self.predictor.choices.keys():
+            raise InputError(f"the model has no label {min(unknown)!r}; it has {', '.join(self.predictor.choices)}")
+        tests = [pl.col(f"{name}_predicted") == value for name, value in labels.items()]
+        tests += [self._doubtful] if only_doubtful else []
+        tests += [
+            pl.lit(self._text.str.contains(word, literal=True)) for word in _plain(pl.Series([search]))[0].split()
+        ]
+        if page is not None:
+            tests.append(pl.lit(as_text(self.table[require_column(self.table.columns, "page")]) == page))
+        numbers = pl.int_range(pl.len())
+        return self._added.select(numbers.filter(*tests) if tests else numbers).to_series()
+
+    def rows(self, numbers: pl.Series) -> list[ReviewRow]:
+        predictor, added = self.predictor, self._added[numbers]
+        shown = [name for name in predictor.roles.inputs if name != predictor.roles.dialogue]
+        inputs = predictor.read(self.table[numbers]).select(shown)
+        return [
+            ReviewRow(
+                number=number,
+                fields=fields,
+                labels={name: cells[f"{name}_predicted"] for name in predictor.choices},
+                confidences={name: cells[f"{name}_confidence"] for name in predictor.choices},
+                review=any(cells[name] for name in predictor.review_columns),
+                checked=bool(self._checked[number]),
+                reason="; ".join(filter(None, (cells[name] for name in predictor.reason_columns))),
+            )
+            for number, fields, cells in zip(numbers, inputs.to_dicts(), added.to_dicts(), strict=True)
+        ]
+
+    def correct(self, number: int, changes: Mapping[str, str], labeller: str) -> None:
+        """Store the row's labels with these `changes`; with none, confirm them. Its duplicates get them too."""
+        with self._lock:
+            labels = self._with_changes(number, changes)
+            contents = self._contents(number)
+            key = self._keys[number]
+            self._store.add(Answer(key or next(iter(contents)), labels, labeller, "correction"), contents)
+            same = [number] if key is None else (self._keys == key).arg_true().to_list()
+            self._apply(same, [labels] * len(same))
+
+    def result(self) -> tuple[pl.DataFrame, str]:
+        """Every input column and the new ones, and the suffix that those got to keep clear of the input's."""
+        added, suffix, runs = self._added, "", 1
+        while any(find_column(self.table.columns, name + suffix) for name in added.columns):
+            runs += 1
+            suffix = f"_{runs}"
+        return self.table.hstack(added.rename(lambda name: name + suffix)), suffix
+
+    def write(self, output: PathLike) -> None:
+        table, suffix = self.result()
+        write_table(table, output, style=self.predictor.style(suffix))
+
+    @property
+    def _doubtful(self) -> pl.Expr:
+        return pl.any_horizontal(self.predictor.review_columns)
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        cells = [as_text(column).alias(str(place)) for place, column in enumerate(self.table)]
+        return _plain(
+            pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
+        )
+
+    def _with_changes(self, number: int, changes: Mapping[str, str]) -> Cells:
+        choices, conditions = self.predictor.choices, self.predictor.conditions
+        labels = {name: self._added[f"{name}_predicted"][number] for name in choices}
+        for name, value in changes.items():
+            if value not in choices.get(name, ()):
+                raise InputError(f"the model has no {name!r} of {value!r}; see /v1/model for its labels and classes")
+            labels[name] = value
+            if name in conditions and conditions[name][0] not in changes:  # To give a subject is to say "textbook".
+                labels[conditions[name][0]] = conditions[name][1]
+        return {name: value if self._applies(name, labels) else None for name, value in labels.items()}
+
+    def _applies(self, name: str, labels: Cells) -> bool:
+        condition = self.predictor.conditions.get(name)
+        return condition is None or labels.get(condition[0]) == condition[1]
+
+    def _contents(self, number: int) -> dict[str, Cells]:
+        roles, start, length = self.predictor.roles, number, 1
+        if roles.dialogue and self._keys[number]:
+            dialogues = dialogue_numbers(
+                roles.select(self.table, self.predictor.renames, columns=[roles.dialogue]).to_series()
+            )
+            turns = np.flatnonzero(dialogues == dialogues[number])
+            start, length = int(turns[0]), len(turns)
+        rows = pl.DataFrame([as_text(column) for column in self.table.slice(start, length)]).to_dicts()
+        if self._keys[number] is None:
+            return {"blank" + hashlib.sha256(repr(rows).encode()).hexdigest()[:16]: rows[0]}
+        return {key: cells for key, cells in zip(self._keys.slice(start, length), rows, strict=True) if key}
+
+    def _reapply(self) -> None:
+        stored, known, choices = self._store.rows(), labels_by_row(self._store.answers()), self.predictor.choices
+        keys = row_keys(stored_inputs(stored, self.predictor.read, self.predictor.roles), self.predictor.roles)
+        usable = {
+            key: labels
+            for key, labels in zip(keys, map(known.get, stored), strict=True)
+            if key and labels and all(labels.get(name, "") in (None, *choices[name]) for name in choices)
+        }
+        if len(numbers := self._keys.is_in(pl.Series(list(usable), dtype=pl.String).implode()).arg_true()):
+            self._apply(numbers.to_list(), [usable[key] for key in self._keys[numbers]])
+
+    def _apply(self, numbers: list[int], labels: list[Cells]) -> None:
+        names = self.predictor.choices
+        unfinished = [any(one[name] is None and self._applies(name, one) for name in names) for one in labels]
+        cells: dict[str, list[Any]] = dict.fromkeys(self.predictor.review_columns, unfinished)
+        cells |= {column: ["checked by a person"] * len(numbers) for column in self.predictor.reason_columns}
+        for name in names:
+            cells[f"{name}_predicted"] = [one[name] for one in labels]
+            cells[f"{name}_confidence"] = [None if one[name] is None else 1.0 for one in labels]
+        added = self._added
+        self._added = added.with_columns(
+            added[name].clone().scatter(numbers, pl.Series(values, dtype=added[name].dtype))
+            for name, values in cells.items()
+        )
+        self._checked[numbers] = np.logical_not(unfinished)
+
+
+def _plain(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFKD").str.replace_all(r"\p{M}+", "").str.to_lowercase()

@@ -1,0 +1,137 @@
+"""What the two apps share: the guard, one shape of error, the page's files and the API docs."""
+
+import gzip
+import mimetypes
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import AfterValidator, BaseModel, StringConstraints
+from starlette.requests import ClientDisconnect
+
+from tridic import __version__
+from tridic.errors import InputError, TridicError, UsageError
+from tridic.web.guard import Access, Guard
+from tridic.web.limits import Limits, TooLargeError
+
+STATIC = Path(__file__).with_name("static")
+WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+Labeller = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=80, pattern=r"[^\s\x1c-\x1f]"),
+    AfterValidator(lambda name: " ".join(name.split())),
+]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The OpenAPI entries of these error answers."""
+    return {status: {"model": Problem, "description": _PROBLEMS[status]} for status in statuses}
+
+
+_PROBLEMS = {
+    400: "The body cannot be parsed.",
+    401: "The token is missing or wrong.",
+    403: "The call comes from another site, or uses a host name that is not allowed.",
+    404: "There is no such thing, or not any more.",
+    409: "The file is still being read, or could not be read.",
+    413: "Past a limit on bytes, rows or pages.",
+    422: "The input cannot be used; `detail` says why.",
+    429: "Too many files are waiting.",
+}
+
+
+def create_app(title: str, page: str, access: Access, limits: Limits, lifespan: Any, description: str = "") -> FastAPI:
+    app = FastAPI(
+        title=title,
+        version=__version__,
+        description=description,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        responses=problems(400, 401, 403, 413, 422),
+    )
+    app.add_middleware(Guard, access=access, limits=limits)
+    for failure in (TridicError, OSError, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(failure, _answer_failure)
+    files = {path.relative_to(STATIC).as_posix().removesuffix(".gz"): path for path in STATIC.rglob("*.*")}
+
+    def static_file(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404, "there is no such file")
+        content = files[name].read_bytes()
+        # Windows' registry may call a script plain text, which browsers refuse to run.
+        kind = "text/javascript" if name.endswith(".js") else mimetypes.guess_type(name)[0]
+        return Response(gzip.decompress(content) if files[name].suffix == ".gz" else content, media_type=kind)
+
+    app.get("/", include_in_schema=False)(lambda: static_file(page))
+    app.get("/docs", include_in_schema=False)(lambda: static_file("docs.html"))
+    app.get("/static/{name:path}", include_in_schema=False)(static_file)
+
+    @app.get("/healthz", summary="Whether the server is up", openapi_extra={"security": []})
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    if access.token is not None:
+        _document_token(app)
+    return app
+
+
+def status_of(failure: BaseException) -> int:
+    if isinstance(failure, TooLargeError):
+        return 413
+    return 422 if isinstance(failure, InputError | UsageError) else 503
+
+
+def describe_invalid(errors: Sequence[Any]) -> str:
+    """pydantic's complaints as one line, with nothing of the input but its keys."""
+    place = ".".join(str(part) for part in errors[0]["loc"])
+    return f"{place[:200]}: {errors[0]['msg']}" if place else errors[0]["msg"]
+
+
+def download(write: Callable[[Path], object], name: str) -> Response:
+    """The file that `write` makes, as an attachment. It is on disk only within this call."""
+    suffix = Path(name).suffix
+    with tempfile.TemporaryDirectory(prefix="tridic-") as folder:
+        path = Path(folder, f"download{suffix}")
+        try:
+            write(path)
+        except InputError as failure:
+            message = str(failure).replace(str(path), name)
+            raise InputError(re.sub(r"write \.csv.*", "download it as JSON instead", message)) from None
+        content = path.read_bytes()
+    plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
+    kind = WORKBOOK if suffix == ".xlsx" else "application/json"
+    return Response(content, media_type=kind, headers={"Content-Disposition": disposition})
+
+
+async def _answer_failure(request: Request, failure: Exception) -> Response:
+    if isinstance(failure, RequestValidationError):
+        status, detail = 422, describe_invalid(failure.errors())
+    elif isinstance(failure, ClientDisconnect):
+        status, detail = 400, "the request broke off"
+    else:
+        status, detail = status_of(failure), getattr(failure, "strerror", None) or str(failure)
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
+
+
+def _document_token(app: FastAPI) -> None:
+    generate = app.openapi
+
+    def with_token() -> dict[str, Any]:
+        schema = generate()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}]}
+
+    app.openapi = with_token  # type: ignore[method-assign]

@@ -1,0 +1,21 @@
+"""How much the server takes. Past a limit the answer is 413."""
+
+from dataclasses import dataclass
+
+from tridic.errors import InputError
+from tridic.tables.limits import MB
+
+
+class TooLargeError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Limits:
+    request_bytes: int = 16 * MB
+    request_rows: int = 10_000
+    request_columns: int = 200
+    file_bytes: int = 500 * MB
+    file_rows: int = 1_000_000
+    file_pages: int = 200
+    unpacked_bytes: int = 2_000 * MB  # Of one file's table in memory, and of all those that are kept.

@@ -1,0 +1,87 @@
+"""POST /v1/predict and GET /v1/model."""
+
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_json
+
+from tridic.errors import InputError
+from tridic.labelling.predictor import Predictor
+from tridic.web.base_app import describe_invalid
+from tridic.web.batcher import Batcher, Shape
+from tridic.web.limits import Limits, TooLargeError
+
+_LONG_BYTES = 100_000
+_EXAMPLE_BOOK = {"id": "A-17", "title": "Matematika pro 6. ročník ZŠ: Zlomky", "publisher": "Prometheus"}
+
+
+class Rows(BaseModel):
+    rows: list[dict[str, Any]] = Field(
+        description="One for each row sent, in order, with the prediction columns added."
+    )
+
+
+class PredictRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    rows: list[dict[str, Any]] = Field(description="Keys that the model does not read, such as an id, are returned.")
+    top: int = Field(1, ge=1, le=20, description="Give so many likeliest classes.")
+    explain: bool = Field(False, description="Name the words that decided.")
+    precision: float | None = Field(None, gt=0, lt=1, description="Mark rows to review, so that the rest are so right.")
+    suffix: str = Field("", max_length=40, description="Added to the names of the new columns, to avoid a clash.")
+
+
+def add_predict_routes(app: FastAPI, predictor: Predictor, name: str, limits: Limits) -> None:
+    batcher = Batcher(predictor)
+    example = _EXAMPLE_BOOK if predictor.is_books else dict.fromkeys(predictor.roles.inputs, "text")
+    body = {"schema": PredictRequest.model_json_schema(), "example": {"rows": [example]}}
+
+    # The body is parsed here, not by FastAPI: pydantic's own JSON reader and writer are several times faster.
+    @app.post(
+        "/v1/predict",
+        summary="Label rows",
+        response_model=Rows,
+        openapi_extra={"requestBody": {"required": True, "content": {"application/json": body}}},
+    )
+    async def predict(request: Request) -> Response:
+        """Each row comes back with `<label>_predicted` and `<label>_confidence`. A row with no text gets nulls."""
+        content = await request.body()
+        asked = _parse(content, request.scope["query_string"])
+        if len(asked.rows) > limits.request_rows:
+            raise TooLargeError(
+                f"a request holds at most {limits.request_rows:,} rows; send them in parts, or as a file"
+            )
+        headers = tuple(dict.fromkeys(chain.from_iterable(asked.rows)))
+        if len(headers) > limits.request_columns:
+            raise TooLargeError(f"the rows have over {limits.request_columns} different keys; send only those needed")
+        if asked.rows:
+            shape = Shape(headers or predictor.roles.inputs, asked.top, asked.explain, asked.precision, asked.suffix)
+            await batcher.add_predictions(asked.rows, shape, len(content) > _LONG_BYTES)
+        return Response(to_json({"rows": asked.rows}, inf_nan_mode="null"), media_type="application/json")
+
+    facts = predictor.classifier.info() | {
+        "name": name,
+        "is_books": predictor.is_books,
+        "reads_scans": predictor.reads_scans,
+        "fields": predictor.roles.fields,
+        "choices": predictor.choices,
+        "limits": asdict(limits),
+    }
+
+    @app.get("/v1/model", summary="What the model reads and answers")
+    async def model() -> dict[str, Any]:
+        """What `tridic info --json` prints, with the classes on offer and the server's limits."""
+        return facts
+
+
+def _parse(content: bytes, query: bytes) -> PredictRequest:
+    if any(part.partition(b"=")[0].decode("latin-1") in PredictRequest.model_fields for part in query.split(b"&")):
+        raise InputError('options go in the body, not the URL: {"rows": [...], "top": 3, "explain": true}')
+    try:
+        return PredictRequest.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as invalid:
+        problem = describe_invalid(invalid.errors(include_input=False))
+        raise InputError(f'{problem}; send UTF-8 JSON such as {{"rows": [{{"title": "..."}}]}}') from None

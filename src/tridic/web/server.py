@@ -1,0 +1,57 @@
+"""Listening, and running an app under uvicorn."""
+
+import errno
+import gc
+import logging
+import socket
+import threading
+import webbrowser
+from contextlib import suppress
+
+import uvicorn
+from fastapi import FastAPI
+
+from tridic.errors import UsageError
+from tridic.web.guard import Access
+
+log = logging.getLogger(__name__)
+
+_SECONDS_TO_FINISH = 3
+
+
+def listen(access: Access, port: int) -> socket.socket:
+    """Take the port before any slow work, so that a busy one is refused at once. Port 0 is any free one."""
+    try:
+        family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
+        listener = socket.create_server((access.host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise UsageError(f"the port {port} is in use; stop what uses it, or choose another with --port") from None
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise UsageError(f"cannot listen on {access.host}, port {port} ({cause}); check --host and --port") from None
+    # asyncio sets this only on sockets that it made itself; without it a reply in two writes waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(app: FastAPI, listener: socket.socket, open_browser: bool = False) -> None:
+    """Serve until Ctrl-C."""
+    host, port = listener.getsockname()[:2]
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    url = f"http://{host}:{port}/"
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+    )
+    config.load()
+    gc.freeze()  # Or every full collection walks the libraries' objects, and a request waits 50 ms for it.
+    log.info("Open %s in a browser. Ctrl-C stops the server.", url)
+    if open_browser:
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,74 @@
+// Typing one record and seeing its labels, their confidence and the words that decided.
+import { byId, call, fill, latestOnly, make } from "./page.js";
+import { nameOf, percent, phrase, say } from "./words.js";
+
+const PAUSE_MILLISECONDS = 120;
+const SURE = 0.8;
+export const BOOK_ORDER = ["title", "authors", "publisher", "description"];
+const EXAMPLE = { title: "Hravá matematika 6 – pracovní sešit", publisher: "Taktik" };
+
+// An explanation reads `title: algebra, matematica; authors: Bergamini`.
+export function decidingWords(explanation, fields) {
+  const words = explanation.split(/[,;] /).map((part) => {
+    const field = [...fields, "pattern"].find((name) => part.startsWith(`${name}: `));
+    return phrase(field ? part.slice(field.length + 2) : part);
+  });
+  return [...new Set(words)].filter(Boolean);
+}
+
+function answer(model, row, label) {
+  const part = (name) => row[`${label}_${name}`];
+  if (part("predicted") === null) return null;
+  const isUnsure = part("confidence") < SURE;
+  const words = decidingWords(part("explanation") ?? "", model.fields);
+  const second = isUnsure && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: percent(part("confidence_2")) });
+  return make(
+    isUnsure ? "div.answer.unsure" : "div.answer",
+    {},
+    make("span.muted", {}, nameOf(label)),
+    make("span", {}, make("strong", {}, part("predicted")), second && make("span.muted.small", {}, ` ${second}`)),
+    make("span", {}, percent(part("confidence"))),
+    make("progress", { value: part("confidence"), ariaHidden: "true" }),
+    words.length > 0 && make("p.muted.small", {}, say("decidedBy"), words.map((word) => [" ", make("mark", {}, word)])),
+  );
+}
+
+export function setUpRecord(model) {
+  const fields = new Map();
+  for (const name of model.is_books ? BOOK_ORDER : model.fields) {
+    const isShort = model.roles.names?.includes(name);
+    const field = isShort || (model.is_books && name === "title") ? make("input") : make("textarea", { rows: 2 });
+    fields.set(name, field);
+    byId("record").append(make(isShort ? "label" : "label.wide", {}, make("span", {}, nameOf(name)), field));
+  }
+
+  function showHint() {
+    const onclick = () => {
+      for (const [name, value] of Object.entries(EXAMPLE)) fields.get(name).value = value;
+      fields.get("title").focus();
+      predict();
+    };
+    const example = model.is_books && make("button.plain", { type: "button", onclick }, say("tryExample"));
+    fill(byId("verdict"), make("p.muted", {}, say("typeSomething"), " ", example));
+  }
+
+  const predict = latestOnly(
+    () => {
+      const row = Object.fromEntries([...fields].map(([name, field]) => [name, field.value]));
+      if (model.roles.dialogue) row[model.roles.dialogue] = "1";
+      return call("POST", "predict", { rows: [row], top: 2, explain: true });
+    },
+    ({ rows: [row] }) => {
+      fill(byId("verdict"), Object.keys(model.choices).map((label) => answer(model, row, label)));
+      if (!byId("verdict").firstChild) showHint();
+    },
+  );
+
+  let pause;
+  byId("record").oninput = () => {
+    clearTimeout(pause);
+    pause = setTimeout(predict, PAUSE_MILLISECONDS);
+  };
+  byId("record").onsubmit = (event) => event.preventDefault();
+  showHint();
+}

@@ -1,0 +1,158 @@
+"""Files: predicted in one call, or kept for a while to be filtered, corrected and downloaded."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Literal
+
+import polars as pl
+from fastapi import FastAPI, HTTPException, Query, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, ConfigDict, Field
+
+from tridic.errors import UsageError
+from tridic.labelling.review import Review, ReviewRow
+from tridic.web.base_app import WORKBOOK, Labeller, download, problems, status_of
+from tridic.web.predict_routes import Rows
+from tridic.web.reading import Stage
+from tridic.web.uploads import Upload, Uploads
+
+# No CSV: a spreadsheet would run a cell of it that starts with "=".
+Format = Annotated[Literal["json", "xlsx"], Query(alias="format")]
+Language = Annotated[Literal["cs", "en", "de"], Query(description="The language of a scan.")]
+
+_TABLE = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
+
+
+class Summary(BaseModel):
+    rows: int
+    to_review: int
+    checked: int
+    classes: dict[str, dict[str, int]]
+
+
+class Status(BaseModel):
+    id: str
+    name: str
+    stage: Stage
+    done: int = Field(description="Rows or pages, in this stage.")
+    total: int | None
+    notes: list[str]
+    pages: list[str] = Field(description="The names of a scan's pages.")
+    summary: Summary | None = Field(description="Once the stage is `done`.")
+    problem: str | None = Field(description="Once the stage is `failed`.")
+    problem_status: int | None
+
+
+class Found(BaseModel):
+    total: int
+    offset: int
+    rows: list[ReviewRow]
+
+
+class Correction(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    labeller: Labeller
+    labels: dict[str, str] = Field({}, description="Those that change; none confirms the row as it is.")
+
+
+class Corrected(BaseModel):
+    row: ReviewRow
+    summary: Summary
+
+
+def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
+    @app.post("/v1/predict/file", summary="Label a table, feed or scan", responses=_TABLE | problems(429))
+    async def predict_file(file: UploadFile, output: Format = "json", lang: Language = "cs") -> Response:
+        """Answers when the whole file is done, and keeps nothing of it."""
+        upload = await run_in_threadpool(uploads.add, file.file, file.filename or "", lang)
+        try:
+            await asyncio.wrap_future(upload.finished)
+        finally:
+            uploads.forget(upload)
+        if upload.failure:
+            raise upload.failure
+        return await run_in_threadpool(_download, upload, output)
+
+    @app.post("/v1/uploads", summary="Start labelling a file, to review it", status_code=202, responses=problems(429))
+    def add(file: UploadFile, lang: Language = "cs") -> Status:
+        return _status(uploads.add(file.file, file.filename or "", lang))
+
+    one, missing = "/v1/uploads/{upload_id}", problems(404, 409)
+
+    @app.get(one, summary="How far a file is", responses=missing)
+    def status(upload_id: str) -> Status:
+        return _status(uploads.get(upload_id))
+
+    @app.delete(one, summary="Stop reading a file, and forget it", status_code=204, responses=missing)
+    def forget(upload_id: str) -> None:
+        uploads.forget(uploads.get(upload_id))
+
+    @app.get(f"{one}/rows", summary="Some of a file's rows", responses=missing)
+    def rows(
+        upload_id: str,
+        label: Annotated[list[str], Query(default_factory=list, description="`NAME=CLASS`; repeatable.")],
+        review: Annotated[bool, Query(description="Only the rows to review.")] = False,
+        search: Annotated[str, Query(max_length=200)] = "",
+        page: Annotated[str | None, Query(description="Only this page of a scan.")] = None,
+        offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
+        after: Annotated[int, Query(ge=-1, le=2**31, description="Count `offset` from past this row's number.")] = -1,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    ) -> Found:
+        table = _review(uploads.get(upload_id))
+        if not all("=" in wanted for wanted in label):
+            raise UsageError("write each label as NAME=CLASS")
+        numbers = table.find(dict(wanted.split("=", 1) for wanted in label), review, search, page)
+        offset += int((numbers <= after).sum())
+        return Found(total=len(numbers), offset=offset, rows=table.rows(numbers.slice(offset, limit)))
+
+    @app.put(f"{one}/rows/{{number}}", summary="Correct or confirm a row", responses=missing)
+    def correct(upload_id: str, number: int, correction: Correction) -> Corrected:
+        """The row and its labels are in the database of corrections before this answers."""
+        table = _review(uploads.get(upload_id))
+        if not 0 <= number < table.table.height:
+            raise HTTPException(404, f"the file's rows are numbered from 0 to {table.table.height - 1}")
+        table.correct(number, correction.labels, correction.labeller)
+        return Corrected(row=table.rows(pl.Series([number]))[0], summary=Summary(**table.summary()))
+
+    @app.get(f"{one}/download", summary="A file with its labels and corrections", responses=_TABLE | missing)
+    def result(upload_id: str, output: Format = "xlsx") -> Response:
+        return _download(uploads.get(upload_id), output)
+
+    picture = {200: {"content": {"image/png": {}}}} | missing
+
+    @app.get(
+        f"{one}/pages/{{number}}", summary="A page with its acts drawn", response_class=Response, responses=picture
+    )
+    def page_picture(upload_id: str, number: int) -> Response:
+        pictures = uploads.get(upload_id).pictures
+        if not 0 <= number < len(pictures):
+            raise HTTPException(404, f"the file has {len(pictures)} pages with a picture, numbered from 0")
+        return Response(pictures[number].png, media_type="image/png")
+
+
+def _status(upload: Upload) -> Status:
+    step, failure = upload.step, upload.failure
+    return Status(
+        id=upload.id,
+        name=upload.name,
+        **step._asdict(),
+        notes=upload.notes,
+        pages=[picture.page for picture in upload.pictures],
+        summary=upload.review and Summary(**upload.review.summary()),
+        problem=None if failure is None else str(failure),
+        problem_status=None if failure is None else status_of(failure),
+    )
+
+
+def _review(upload: Upload) -> Review:
+    if upload.review is None:
+        raise HTTPException(409, str(upload.failure or "the file is still being read; ask again when it is done"))
+    return upload.review
+
+
+def _download(upload: Upload, output: str) -> Response:
+    response = download(_review(upload).write, f"{Path(upload.name.removesuffix('.gz')).stem}-tridic.{output}")
+    if output == "json":
+        return Response(b'{"rows": ' + response.body + b"}", media_type="application/json")
+    return response

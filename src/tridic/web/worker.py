@@ -1,0 +1,108 @@
+"""The process that reads uploaded files.
+
+In a thread of the server, parsing would hold Python's lock and slow every other request; here it can also be
+stopped, and a file that exhausts the memory ends only this process. Messages are pickles on its own pipes.
+"""
+
+import contextlib
+import logging
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from tridic.errors import InputError, TridicError
+from tridic.labelling.predictor import Predictor
+from tridic.web.limits import Limits
+from tridic.web.reading import Event, Note, predict_upload
+
+_NICENESS = 5
+
+
+class Worker:
+    """The server's end. One file at a time; only `stop` may be called from another thread."""
+
+    def __init__(self, predictor: Predictor, limits: Limits) -> None:
+        self._set_up = predictor, limits
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> "subprocess.Popen[bytes]":
+        if self._process is None or self._process.poll() is not None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+            with contextlib.suppress(OSError):
+                _send(self._process.stdin, self._set_up)
+        return self._process
+
+    def predict(self, path: Path, language: str) -> Iterator[Event]:
+        """`path` is alone in a folder, which the process deletes even if the server is killed meanwhile."""
+        process = self.start()
+        assert process.stdout
+        try:
+            _send(process.stdin, (path, language))
+            while (event := pickle.load(process.stdout)) is not None:
+                if isinstance(event, TridicError):
+                    raise event
+                yield event
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            self.stop()
+            raise InputError(
+                f"reading {path.name} broke off, most likely for lack of memory; send it in parts"
+            ) from None
+
+    def stop(self) -> None:
+        if process := self._process:
+            process.kill()
+            process.wait()
+
+
+def _send(pipe: IO[bytes] | None, message: Any) -> None:
+    assert pipe
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+class _Notes(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.taken: list[Note] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.taken.append(Note(record.getMessage()))
+
+
+def _serve_files(pipe: IO[bytes]) -> None:
+    predictor, limits = pickle.load(sys.stdin.buffer)
+    notes = _Notes()
+    logging.getLogger("tridic").addHandler(notes)
+    while True:
+        path, language = pickle.load(sys.stdin.buffer)
+        notes.taken.clear()
+        ending = None
+        try:
+            with contextlib.chdir(path.parent):  # Messages then name the file as its owner knows it.
+                predict_upload(predictor, path.name, language, limits, lambda event: _send(pipe, event))
+        except TridicError as failure:
+            ending = failure
+        except MemoryError:
+            ending = InputError(f"{path.name} does not fit in the server's memory; send it in parts")
+        finally:
+            shutil.rmtree(path.parent, ignore_errors=True)
+        for message in (*notes.taken, ending):
+            _send(pipe, message)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle.
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    # Whatever a library prints goes to standard error, and not into the messages.
+    with contextlib.suppress(EOFError, BrokenPipeError), open(os.dup(1), "wb") as messages:
+        os.dup2(2, 1)
+        _serve_files(messages)
