@@ -76,6 +76,17 @@ def test_dev_rows_that_were_in_training_are_left_out(title_model, blurb_model, m
         tridic.ensemble([title_model, blurb_model], make_books())
 
 
+def test_in_dialogues_a_common_turn_is_no_leak():
+    def talks(first):
+        turns = [(f"d{n}", *turn) for n in range(first, first + 30) for turn in ((f"why n{n}", "ask"), ("okay", "nod"))]
+        return pl.DataFrame(turns, ["talk", "text", "act"], orient="row")
+
+    members = [tridic.train(talks(0), "act", text="text", dialogue=dialogue) for dialogue in ("talk", None)]
+    joined = tridic.ensemble(members, talks(20))
+    assert joined.labels["act"].held_out_rows == 40
+    assert tridic.evaluate(joined, talks(20))["act"]["rows_in_training"] == 20
+
+
 def test_the_node_can_be_fitted_like_any_model(make_books):
     roles = Roles(text=("title", "blurb"))
     task = make_task(read_examples(make_books(), "subject", roles), None, 0, {})

@@ -48,7 +48,10 @@ def agree(
     with checked_outputs(None, output, [model, *shard_paths(first), *shard_paths(second)], "Differences") as writer:
         (table, ours), (_, theirs) = (_read(side, key, labels, side.renames(renames), options) for side in sides)
         if not ours[key].is_in(theirs[key].drop_nulls().implode()).any():
-            raise InputError(f"no '{key}' is in both {source_name(first)} and {source_name(second)}; check --key")
+            raise InputError(
+                f"no '{key}' is in both {source_name(first)} (which starts with {ours[key].first()!r}) and "
+                f"{source_name(second)} ({theirs[key].first()!r}); write the keys alike, or choose another --key"
+            )
         predictions = table
         if classifier:
             inputs = classifier.roles.select(table, sides[0].renames(renames), source_name(first))
@@ -99,7 +102,7 @@ def _read(
     """The table, and its key and labels."""
     table = read_table(side.source, options, expect=Roles().headers([key, *labels], renames))
     cells = Roles().select(table, renames, source_name(side.source), [key, *labels])
-    return table, cells.with_columns(cells[key].str.normalize("NFC").str.strip_chars().replace("", None))
+    return table, cells.with_columns(cells[key].str.normalize("NFKC").str.strip_chars().replace("", None))
 
 
 def _one_label_a_key(keys: pl.Series, cells: pl.Series, name: str, where: str) -> pl.DataFrame:

@@ -70,8 +70,8 @@ def rank_suspects(answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def training_curves(model: Model[Any]) -> list[tuple[str, list[dict[str, float]]]]:
-    own = [(model.kind, model.history)] if model.history else []
-    return own + [curve for child in model.children for curve in training_curves(child)]
+    members = [curve for child in model.children for curve in training_curves(child)]
+    return members or ([(model.kind, model.history)] if model.history else [])
 
 
 def suspect_rows(table: pl.DataFrame, diagnoses: dict[str, Diagnosis]) -> pl.DataFrame:

@@ -106,7 +106,11 @@ def seen_rows(classifier: Classifier, inputs: pl.DataFrame) -> np.ndarray:
         return seen
     for roles, table in _readers(classifier.model, inputs):
         prints = Examples(table, roles, pl.DataFrame(), np.empty(0), pl.DataFrame()).identities
-        seen |= (known[np.searchsorted(known, prints).clip(max=len(known) - 1)] == prints) & (prints != 0)
+        new = (known[np.searchsorted(known, prints).clip(max=len(known) - 1)] != prints) & (prints != 0)
+        if classifier.roles.dialogue:  # A member that reads single turns has seen "okay", but not this dialogue.
+            dialogues = dialogue_numbers(inputs[classifier.roles.dialogue])
+            new = np.bincount(dialogues, new)[dialogues] > 0
+        seen |= ~new & (prints != 0)
     return seen
 
 

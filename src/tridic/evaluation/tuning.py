@@ -16,20 +16,21 @@ from tridic.evaluation import wording
 from tridic.evaluation.candidates import Candidate
 from tridic.evaluation.folds import quiet_training
 from tridic.evaluation.scores import design_effect
-from tridic.evaluation.spaces import Space, search_space, suggest
+from tridic.evaluation.spaces import Space, search_space, suggest, takes_minutes
 from tridic.examples import Sources, as_sources, read_examples
 from tridic.files import PathLike, check_output
 from tridic.models import create_model
-from tridic.models.base import UNLABELLED, Model, Scores, Task
+from tridic.models.base import Model, Scores, Task
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, shard_paths
 from tridic.tables.roles import Renames, Roles
-from tridic.training import fit, make_task
+from tridic.training import as_classifier, make_task
 
 log = logging.getLogger(__name__)
 
 _MOST_MINUTES = 7 * 24 * 60
+_TRAINING_SHARE = 0.8  # Of the time that is left; a network also has to be built and exported.
 
 
 class Attempt(NamedTuple):
@@ -77,7 +78,7 @@ def tune(
         raise UsageError(f"give --minutes above 0 and up to {_MOST_MINUTES:,}, and --trials from 1 up")
     started, fixed, roles = time.time(), dict(settings or {}), Roles.of(text, names, pair, dialogue, speaker, group)
     create_model(model, roles, fixed)
-    require_extra("neural", "optuna")
+    require_extra("tune", "optuna")
     if output is not None:
         sources = [*as_sources(data), *([] if dev is None else as_sources(dev))]
         check_output(output, [path for source in sources for path in shard_paths(source)])
@@ -86,17 +87,18 @@ def tune(
     roles = examples.roles
     space, defaults = search_space(model, roles, fixed)
     held = None if dev is None else read_examples(dev, label, roles.model_copy(update={"group": None}), **reading)
-    task, runner = make_task(examples, held, seed, {}), Runner(cluster, threads=1)
+    task, runner, deadline = make_task(examples, held, seed, {}), Runner(cluster, threads=1), started + 60 * minutes
     # A kind that is cheap to train is judged on every fold, the others on what they can afford.
     folds = task.fold_count if Candidate(model, model).is_light and dev is None else None
 
     def attempt(varied: dict[str, Any]) -> Attempt:
-        return _attempt(create_model(model, roles, fixed | varied), varied, task, folds)
+        limit = {"minutes": max(_TRAINING_SHARE * (deadline - time.time()), 1) / 60} if takes_minutes(model) else {}
+        return _attempt(create_model(model, roles, limit | fixed | varied), varied, task, folds)
 
     plain = attempt({})
-    best, history = _search(attempt, plain, space, defaults, runner, started, started + 60 * minutes, trials, seed)
+    best, history = _search(attempt, plain, space, defaults, runner, deadline, trials, seed)
     chosen = best if _clearly_beats(best, plain) else plain
-    classifier = fit(examples, model, fixed | chosen.settings, dev=held, seed=seed)
+    classifier = as_classifier(chosen.learner, task, chosen.held_out, examples)
     if output is not None:
         classifier.save(output)
     log.info("Ran %s in %.1f s%s.", wording.count(len(history), "trial"), time.time() - started, runner.where)
@@ -107,7 +109,7 @@ def _attempt(learner: Model[Any], varied: dict[str, Any], task: Task, folds: int
     started = time.perf_counter()
     held_out, right, groups = learner.fit(task, folds), [], []
     for label, targets in task.targets.items():
-        scored = (targets != UNLABELLED) & (task.folds < (folds or 1))
+        scored = task.scored_rows(label, held_out[label])
         right.append(held_out[label][scored].argmax(axis=1) == targets[scored])
         groups.append(task.groups[scored])
     seconds = time.perf_counter() - started
@@ -120,7 +122,6 @@ def _search(
     space: Space,
     defaults: dict[str, Any],
     runner: Runner,
-    started: float,
     deadline: float,
     most_trials: int | None,
     seed: int,
@@ -132,7 +133,7 @@ def _search(
     study.enqueue_trial(defaults)
     suggest(first := study.ask(), space)
     study.tell(first, float(plain.right.mean()))
-    best, history = plain, [_record(plain)]
+    best, history, shown = plain, [_record(plain)], time.time()
 
     def proposals() -> Iterator[tuple[int, dict[str, Any], float]]:
         for _ in islice(count(), most_trials and most_trials - 1):
@@ -147,14 +148,14 @@ def _search(
         number, varied, last_start = proposal
         return number, attempt(varied) if time.time() <= last_start else None
 
-    with progress("Tuning, seconds", round(deadline - started)) as advance, quiet_training():
+    with progress("Tuning, seconds", round(max(deadline - shown, 1))) as advance, quiet_training():
         for number, done in runner.map(lambda: work, proposals()):
             if done:
                 study.tell(number, float(done.right.mean()))
                 history.append(_record(done))
                 best = max(best, done, key=lambda each: each.right.sum())
-            advance(time.time() - started)
-            started = time.time()
+            advance(time.time() - shown)
+            shown = time.time()
     if len(history) == 1 and most_trials != 1:
         log.warning("There was time only for the defaults, which took %.0f s; raise --minutes.", plain.seconds)
     return best, history

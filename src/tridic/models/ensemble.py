@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from tridic.models.base import UNLABELLED, Model, Scores, Settings, State, Task
+from tridic.models.base import Model, Scores, Settings, State, Task
 from tridic.models.calibration import Calibration
 
 _LEAST_PROBABILITY = np.float32(1e-9)
@@ -44,7 +44,7 @@ class Ensemble(Model[Settings]):
         self.voices, combined = {}, task.no_scores()
         for label, targets in task.targets.items():
             scored = np.all([~np.isnan(scores[label][:, 0]) for scores in held_out], axis=0)
-            known = scored & (targets != UNLABELLED) & (task.folds == 0 if task.has_dev else True)
+            known = scored & task.scored_rows(label, held_out[0][label])
             places = tuple(range(len(task.classes[label])))
             calibrations = [Calibration.fit(scores[label][known], targets[known]) for scores in held_out]
             self.voices[label] = [
