@@ -39,10 +39,12 @@ def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
     otsu = cv2.threshold(inside, 0, 255, cv2.THRESH_OTSU)[0]
     threshold = float(np.clip(otsu, min(FAINTEST_INK + noise, 110), 110))
 
-    _, labels, marks, _ = cv2.connectedComponentsWithStats((pixels > threshold).view(np.uint8))
-    width, height, area = marks[:, 2:].T
+    cell = 2 if pixels.size > 3_000_000 else 1
+    coarse = cv2.resize(pixels, None, fx=1 / cell, fy=1 / cell, interpolation=cv2.INTER_AREA)
+    _, labels, marks, _ = cv2.connectedComponentsWithStats((coarse > threshold * (1.2 - 0.2 * cell)).view(np.uint8))
+    width, height, area = marks[:, 2:].T * cell
     thickness = np.minimum(width, height)
-    letters = (thickness >= 4) & (np.maximum(width, height) < 20 * thickness) & ~_at_edge(marks, pixels.shape)
+    letters = (thickness > 2 + cell) & (np.maximum(width, height) < 20 * thickness) & ~_at_edge(marks, coarse.shape)
     letters[0] = False
     if letters.sum() > MAX_MARKS:
         raise InputError(f"the page has over {MAX_MARKS:,} marks, so it is noise or a picture; scan it again")
@@ -50,8 +52,9 @@ def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
         return None
     letter = _typical(thickness[letters], area[letters])
     letters &= (thickness > 0.4 * letter) & (thickness < 5 * letter)
-    step = max(1, round(letter / 8))
-    points = np.argwhere(letters[labels[::step, ::step]])[:, ::-1] * step
+    step = max(1, round(letter / 8 / cell))
+    points = np.argwhere(letters[labels[::step, ::step]])[:, ::-1] * step * cell
+    points = points + np.random.default_rng(0).random(points.shape) * step * cell  # Hides the pixel grid.
     return Ink(pixels, threshold, letter, np.diag([1 / scale, 1 / scale, 1])), points.astype(np.float32)
 
 
@@ -61,7 +64,6 @@ def text_angle(points: np.ndarray, letter: float, around: float | None = None) -
 
     def sharpest(angles: np.ndarray, sample_size: int, cell: float) -> float:
         sample = points[rng.integers(len(points), size=sample_size)]
-        sample += rng.random(sample.shape, np.float32) * max(1, round(letter / 8))  # Hides the pixel grid.
         radians = np.radians(angles)
         across = np.stack([-np.sin(radians), np.cos(radians)], axis=1).astype(np.float32) @ sample.T / cell
         rows = (across - across.min(axis=1, keepdims=True)).astype(np.int32)
@@ -133,9 +135,10 @@ def _even_out(grey: np.ndarray) -> np.ndarray:
     small = cv2.resize(grey, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
     reach = max(7, max(small.shape) // 70) | 1
     paper = cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((reach, reach), np.uint8))
-    # In black areas and along the paper's edge the division would make ink of noise.
-    paper = cv2.erode(paper, np.ones((3, 3), np.uint8))
-    paper[paper < 0.25 * np.quantile(paper[::4, ::4], 0.9)] = 0
+    # Along the paper's edge, in black areas and in dark pictures the division would make ink of noise.
+    paper, black = cv2.erode(paper, np.ones((3, 3), np.uint8)), 0.25 * np.quantile(paper[::4, ::4], 0.9)
+    pictures = (cv2.blur(small, (2 * reach, 2 * reach)) < 1.3 * black).view(np.uint8)
+    paper[(paper < black) | (cv2.dilate(pictures, np.ones((reach + 2, reach + 2), np.uint8)) > 0)] = 0
     paper = cv2.resize(paper, grey.shape[::-1])
     return cv2.divide(cv2.subtract(paper, grey), paper, scale=255)
 

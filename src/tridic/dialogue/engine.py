@@ -75,11 +75,14 @@ class Engine:
         self._recognise(grey, PSM.RAW_LINE)
         return [word for _, word in self._words()]
 
-    def read_page(self, grey: np.ndarray, one_block: bool = False) -> list[Line]:
-        """The lines of a page, in the reading order of Tesseract's own layout analysis."""
+    def read_page(self, grey: np.ndarray, one_block: bool = False) -> list[list[Line]]:
+        """The blocks of lines of a page, in the reading order of Tesseract's own layout analysis."""
         self._recognise(grey, PSM.SINGLE_BLOCK if one_block else PSM.AUTO)
-        lines: list[Line] = []
+        blocks: list[list[Line]] = []
         for cursor, word in self._words():
+            if not blocks or cursor.IsAtBeginningOf(RIL.BLOCK):
+                blocks.append([])
+            lines = blocks[-1]
             if not lines or cursor.IsAtBeginningOf(RIL.TEXTLINE):
                 _, top, _, bottom = cursor.BoundingBox(RIL.TEXTLINE)
                 (_, first), (_, last) = cursor.Baseline(RIL.TEXTLINE)
@@ -87,7 +90,7 @@ class Engine:
                 size = row["row_height"] - row["ascenders"] - abs(row["descenders"])
                 lines.append(Line([], top, bottom, (first + last) / 2, max(size, 1.0)))
             lines[-1].words.append(word)
-        return lines
+        return blocks
 
     def _recognise(self, grey: np.ndarray, mode: int) -> None:
         height, width = grey.shape

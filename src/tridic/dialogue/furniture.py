@@ -18,12 +18,15 @@ _MARGIN = 0.08  # The share of a sheet's height in which no body text stands.
 _DEEPEST_HEAD = 3
 
 
-def without_line_numbers(page: PageText) -> PageText:
-    """Rising numbers that open most lines, or stand left of the text, are dropped with their misread fellows."""
+def without_line_numbers(page: PageText, expected: bool) -> PageText:
+    """Rising numbers that open most lines, or stand left of the text, are dropped with their misread fellows.
+
+    Where they are `expected`, as after a page that had them, one is enough. A page without them comes back as it is.
+    """
     numbered = {id(line): int(found[1]) for line in page.lines if (found := _NUMBER.fullmatch(line.words[0].text))}
     steps = [later - earlier for earlier, later in pairwise(numbered.values())]
     before_text = [line for line in page.lines if id(line) in numbered and len(line.words) > 1]
-    if len(before_text) < 2 or sum(0 < step <= 10 for step in steps) < 0.6 * len(steps):
+    if len(before_text) < (1 if expected else 2) or sum(0 < step <= 10 for step in steps) < 0.6 * len(steps):
         return page
     if page.size is None:
         if len(before_text) < 0.6 * len(page.lines):

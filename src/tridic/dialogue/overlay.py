@@ -46,7 +46,7 @@ def draw_overlay(jpeg: bytes, page: PageText, marks: Iterable[Mark], output: Pat
         colour = ImageColor.getrgb(f"hsl({zlib.crc32((mark.act or 'none').encode()) % 360}, 85%, 34%)")
         left, top, right, bottom = np.add(box, (-_PADDING, -2, _PADDING, 2))
         pen.rectangle((left, top, max(left, right), bottom), fill=(*colour, 22), outline=colour, width=2)
-        y = max(top + 12, free_from)
+        y = min(max(top + 12, free_from), height - font.size)
         pen.line((right, top + 12, width, y), fill=(*colour, 80))
         pen.text((width + 2 * _PADDING, y), mark.caption, fill=colour, font=font, anchor="lm")
         free_from = y + font.size

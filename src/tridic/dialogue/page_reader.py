@@ -1,5 +1,6 @@
 """The work on one page, which runs on a thread here or on a Ray worker."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from tridic.dialogue.engine import borrow_engine
 from tridic.dialogue.images import grey_pixels, open_image
+from tridic.dialogue.mending import mend_words
 from tridic.dialogue.page import PageText
 from tridic.dialogue.recognition import recognise
 from tridic.dialogue.sources import SourcePage
@@ -14,6 +16,8 @@ from tridic.errors import InputError
 
 # Tesseract picks among the shapes of an apostrophe at random, and models know the typed one.
 _APOSTROPHES = str.maketrans("’‘", "''")
+# It also reads a double quotation mark as two single ones.
+_OPENING_QUOTE, _CLOSING_QUOTE = re.compile(r"^(?:['*“]['“]|\*\*)(?=\w|$)"), re.compile(r"(?<=[\w.,?!])(?:['”]'|'”)$")
 
 
 @dataclass
@@ -32,6 +36,7 @@ class PageReader:
     timeout: float
     raw: bool
     whitelist: str
+    mend: bool
     previews: bool
 
     def __call__(self, source: SourcePage) -> ReadPage:
@@ -47,16 +52,21 @@ class PageReader:
                 from tridic.dialogue.overlay import preview
 
                 page.preview = preview(grey, page.text)
-        apostrophes = _APOSTROPHES if page.recognised else {}
         for line in page.text.lines:
-            line.words = [
-                word._replace(text=unicodedata.normalize("NFC", word.text).translate(apostrophes))
-                for word in line.words
-            ]
+            line.words = [word._replace(text=_tidy(word.text, page.recognised)) for word in line.words]
+        if self.mend and page.recognised:
+            mend_words(page.text.lines, self.language)
         return page
 
     def _recognise(self, grey: np.ndarray) -> PageText:
         with borrow_engine(self.language, self.timeout, self.whitelist, self.raw) as engine:
             if self.raw:
-                return PageText(engine.read_page(grey, one_block=bool(self.whitelist)), grey.shape[::-1])
+                blocks = engine.read_page(grey, one_block=bool(self.whitelist))
+                return PageText([line for block in blocks for line in block], grey.shape[::-1])
             return recognise(grey, engine)
+
+
+def _tidy(word: str, recognised: bool) -> str:
+    if recognised:
+        word = _CLOSING_QUOTE.sub("”", _OPENING_QUOTE.sub("“", word.translate(_APOSTROPHES)))
+    return unicodedata.normalize("NFC", word)

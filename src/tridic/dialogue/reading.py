@@ -15,7 +15,6 @@ import polars as pl
 
 from tridic.dialogue.engine import language_folder, short_code, tesseract_language
 from tridic.dialogue.furniture import without_line_numbers, without_running_lines
-from tridic.dialogue.mending import Mender
 from tridic.dialogue.page import mean_confidence
 from tridic.dialogue.page_reader import PageReader, ReadPage
 from tridic.dialogue.rows import Rows
@@ -80,11 +79,13 @@ def read_dialogues(
         from tridic.classifier import load
 
         model = load(model)
-    reader = PageReader(language, timeout, raw, whitelist, previews=overlay is not None)
-    mender = Mender(language) if mend and not raw and not whitelist else None
+    reader = PageReader(
+        language, timeout, raw, whitelist, mend and not raw and not whitelist, previews=overlay is not None
+    )
     runner, reading, frames = Runner(cluster), Reading(), list[pl.DataFrame]()
 
     def tidied(pages: Iterator[ReadPage]) -> Iterator[ReadPage]:
+        numbered = False
         for page in pages:
             if page.failure:
                 reading.failures[page.name] = page.failure
@@ -92,12 +93,12 @@ def read_dialogues(
             else:
                 reading.pages += 1
                 _warn_if_doubtful(page)
-            if mender and page.recognised:
-                mender.mend(page.text.lines)
             advance(1)
             if on_page:
                 on_page(page.name)
-            yield replace(page, text=without_line_numbers(page.text))
+            text = without_line_numbers(page.text, expected=numbered)
+            numbered = text is not page.text
+            yield replace(page, text=text)
 
     with ExitStack() as stack:
         style = SheetStyle(name="Utterances", widths={"text": 80}, wrap=["text"])

@@ -8,13 +8,11 @@ import numpy as np
 
 from tridic.dialogue.cleaning import Ink, find_ink, straighten, text_angle
 from tridic.dialogue.engine import Engine
-from tridic.dialogue.page import Line, PageText, Word, join_runs, mean_confidence
-from tridic.dialogue.strips import CORE, X_HEIGHT, Strip, find_strips, has_columns
-from tridic.dialogue.views import VIEWS, Typeface, View, draw
-from tridic.dialogue.voting import vote
+from tridic.dialogue.page import Line, PageText, join_runs, mean_confidence
+from tridic.dialogue.strip_reader import StripReader
+from tridic.dialogue.strips import X_HEIGHT, find_strips, has_columns
 
 RIGHT_WAY_UP = 0.72  # Text upside down or sideways reads with less confidence than this.
-DOUBTFUL_WORD = 0.7
 READABLE = 0.5
 SAMPLE_WIDTH = 50 * X_HEIGHT
 
@@ -33,42 +31,11 @@ def recognise(grey: np.ndarray, engine: Engine) -> PageText:
     if best is None:
         return PageText([], size)
     if has_columns(best.ink):
-        lines = engine.read_page(255 - best.ink.pixels)
+        lines = _asides_last(engine.read_page(255 - best.ink.pixels))
         lines = [line for line in lines if mean_confidence(line.words) >= READABLE]
     else:
-        lines = join_runs(_without_junk([line for strip in best.strips if (line := best.reader.read(strip))]))
+        lines = join_runs(_without_junk(best.reader.read_all()))
     return PageText(lines, size, best.ink.to_image)
-
-
-class _StripReader:
-    """Reads the strips of one page. No strip is read twice in the same view."""
-
-    def __init__(self, strips: list[Strip], engine: Engine) -> None:
-        self._engine, self._typeface = engine, Typeface.of(strips)
-        self._readings: dict[tuple[int, View], list[Word]] = {}
-
-    def words(self, strip: Strip, view: View = VIEWS[0]) -> list[Word]:
-        if (id(strip), view) not in self._readings:
-            drawing = draw(strip.pixels, self._typeface, view)
-            self._readings[id(strip), view] = [drawing.in_strip(word) for word in self._engine.read_line(drawing.grey)]
-        return self._readings[id(strip), view]
-
-    def read(self, strip: Strip) -> Line | None:
-        words = self.words(strip)
-        if min((word.confidence for word in words), default=0) < DOUBTFUL_WORD:
-            words = vote([self.words(strip, view) for view in VIEWS])
-        if not words:
-            return None
-        scale = strip.size / X_HEIGHT
-        placed = [
-            word._replace(left=strip.left + word.left * scale, right=strip.left + word.right * scale) for word in words
-        ]
-        placed[0] = placed[0]._replace(left=strip.left)
-        placed[-1] = placed[-1]._replace(right=strip.right)
-        top, bottom = (
-            strip.baseline + (row - CORE.stop) * scale for row in (self._typeface.top, self._typeface.bottom)
-        )
-        return Line(placed, top, bottom, strip.baseline, strip.size)
 
 
 @dataclass
@@ -76,8 +43,7 @@ class _Attempt:
     """The page turned one way, and how surely its longest lines read so."""
 
     ink: Ink
-    strips: list[Strip]
-    reader: _StripReader
+    reader: StripReader
     confidence: float
 
 
@@ -86,15 +52,15 @@ def _attempts(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Attempt
         straight = straighten(ink, points, angle)
         if not (strips := find_strips(straight)):
             continue
-        reader, sample, width = _StripReader(strips, engine), [], 0
+        reader, sample, width = StripReader(strips, engine), [], 0
         for strip in sorted(strips, key=lambda strip: -strip.pixels.shape[1]):
-            sample += reader.words(strip)
+            sample += reader.first_reading(strip)
             width += strip.pixels.shape[1]
             if width > 4 * SAMPLE_WIDTH or (width > SAMPLE_WIDTH and mean_confidence(sample) >= RIGHT_WAY_UP):
                 break
         # Lone letters read surely whichever way they lie.
         letters = sum(len(word.text) for word in sample)
-        yield _Attempt(straight, strips, reader, mean_confidence(sample) * letters / (letters + 2))
+        yield _Attempt(straight, reader, mean_confidence(sample) * letters / (letters + 2))
 
 
 def _angles(points: np.ndarray, letter: float) -> Iterator[float]:
@@ -102,6 +68,23 @@ def _angles(points: np.ndarray, letter: float) -> Iterator[float]:
     yield from (likeliest, likeliest + 180)
     across = text_angle(points, letter, around=90 if likeliest < 45 else 0)
     yield from (across, across + 180)
+
+
+def _asides_last(blocks: list[list[Line]]) -> list[Line]:
+    """Captions and footers would otherwise stand in the middle of a sentence that runs on to the next column."""
+    longest = max((len(block) for block in blocks), default=0)
+    body: list[Line] = []
+    asides, interrupted = [], False
+    for index, block in enumerate(blocks):
+        if len(block) > longest / 3:
+            following = [later for later in blocks[index + 1 :] if len(later) > longest / 3]
+            interrupted = bool(following) and following[0][0].text[0].islower() and following[0][0].top < block[-1].top
+            body += block
+        elif interrupted and not block[0].text[0].islower():
+            asides.append(block)
+        else:
+            body += block
+    return body + [line for block in sorted(asides, key=lambda block: block[0].top) for line in block]
 
 
 def _without_junk(runs: list[Line]) -> list[Line]:

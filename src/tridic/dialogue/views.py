@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from tridic.dialogue.engine import Engine
 from tridic.dialogue.page import Word
 from tridic.dialogue.strips import CORE, HEIGHT, X_HEIGHT, Strip
 
 NETWORK_ROWS = 36
+_SHARP_EDGE = 0.28  # Softer edges than this read better sharpened, and harder ones worse.
 
 
 @dataclass(frozen=True)
@@ -21,16 +23,14 @@ class View:
     stretch: float = 1.0
     lower: float = 1.0
     upright: float = 0.55
-    sharpen: float = 0.0
-    gamma: float = 1.0
     margin: int = 2  # The network invents letters in wider margins.
 
 
 # The first is the best on the whole. The others err in other places, which makes them good for a vote.
 VIEWS = (
     View(),
-    View(rows=27, stretch=1.15, lower=2, upright=0.75, gamma=0.7, margin=1),
-    View(rows=25, largest_x_height=13, lower=0, sharpen=1.5),
+    View(rows=27, stretch=1.15, lower=2.5, upright=0.75, margin=1),
+    View(rows=24, largest_x_height=13, stretch=1.15, upright=0.45, margin=1),
 )
 
 
@@ -42,6 +42,7 @@ class Typeface:
     bottom: int
     slant: float
     darkness: float
+    edge: float  # The share of the darkness by which the edge of a stroke rises in one pixel.
 
     @staticmethod
     def of(strips: Sequence[Strip]) -> "Typeface":
@@ -56,37 +57,36 @@ class Typeface:
             return float(np.square(np.diff(sheared.sum(axis=0, dtype=np.float32))).sum())
 
         slant = max(np.arange(-0.2, 0.61, 0.1), key=edge_strength)
-        return Typeface(inked[0], inked[-1] + 1, float(slant), float(np.quantile(ink[ink > 0.15 * ink.max()], 0.9)))
+        darkness = float(np.quantile(ink[ink > 0.15 * ink.max()], 0.9))
+        rises = cv2.absdiff(ink[CORE, 2:2000], ink[CORE, :2000][:, :-2]) / 2
+        edge = float(np.quantile(rises[rises >= min(3, rises.max())], 0.9)) / darkness
+        return Typeface(int(inked[0]), int(inked[-1]) + 1, float(slant), darkness, edge)
 
 
-@dataclass
-class Drawing:
-    """Dark letters on white. Column `x` shows column `start + x * step` of the strip."""
+def read_in_view(pixels: np.ndarray, typeface: Typeface, view: View, engine: Engine) -> list[Word]:
+    """The words of a strip, placed by its columns."""
+    ink, step = _draw(pixels, typeface, view)
+    inked = np.flatnonzero(ink.max(axis=0) > 50)
+    if not len(inked):
+        return []
+    ink = cv2.copyMakeBorder(ink[:, inked[0] : inked[-1] + 1], 0, 0, view.margin, view.margin, cv2.BORDER_CONSTANT)
+    origin = float(inked[0] - view.margin) * step - X_HEIGHT
+    words = engine.read_line(255 - ink)
+    return [word._replace(left=origin + word.left * step, right=origin + word.right * step) for word in words]
 
-    grey: np.ndarray
-    start: float
-    step: float
 
-    def in_strip(self, word: Word) -> Word:
-        return word._replace(left=self.start + word.left * self.step, right=self.start + word.right * self.step)
-
-
-def draw(pixels: np.ndarray, typeface: Typeface, view: View) -> Drawing:
-    ink = cv2.copyMakeBorder(pixels, 0, 0, X_HEIGHT, X_HEIGHT, cv2.BORDER_CONSTANT).astype(np.float32)
-    if view.sharpen:
-        ink = cv2.addWeighted(ink, 1 + view.sharpen, cv2.GaussianBlur(ink, (0, 0), X_HEIGHT / 8), -view.sharpen, 0)
-    black = min(255, typeface.darkness * (1 + 0.2 * view.sharpen))
-    ink = ((ink / black - 0.1) / 0.9).clip(0, 1) ** view.gamma
+def _draw(pixels: np.ndarray, typeface: Typeface, view: View) -> tuple[np.ndarray, float]:
+    """The strip in the network's rows, with a border of X_HEIGHT; and how many of its columns make one here."""
+    ink = cv2.copyMakeBorder(pixels, 0, 0, X_HEIGHT, X_HEIGHT, cv2.BORDER_CONSTANT)
+    amount = min(2.3, max(0.0, 18 * (_SHARP_EDGE - typeface.edge)))
+    gain = 255 / 0.9 / min(255, typeface.darkness * (1 + 0.2 * amount))
+    soft = cv2.GaussianBlur(ink, (0, 0), X_HEIGHT / 8) if amount else ink
+    ink = cv2.addWeighted(ink, gain * (1 + amount), soft, -gain * amount, -255 / 9)  # The faintest tenth is paper.
     if abs(shear := view.upright * typeface.slant) > 0.01:
         matrix = np.array([[1, shear, -shear * HEIGHT / 2], [0, 1, 0]])
         ink = cv2.warpAffine(ink, matrix, ink.shape[::-1], flags=cv2.INTER_CUBIC)
-
     scale = min(view.largest_x_height / X_HEIGHT, view.rows / (typeface.bottom - typeface.top))
     ink = cv2.resize(ink, None, fx=scale * view.stretch, fy=scale, interpolation=cv2.INTER_AREA)
     top = round(scale * (typeface.top + typeface.bottom) / 2 - view.lower + NETWORK_ROWS / 2)
-    ink = np.pad(ink, ((NETWORK_ROWS, NETWORK_ROWS), (0, 0)))[top : top + NETWORK_ROWS]
-    inked = np.flatnonzero(ink.max(axis=0) > 0.2)
-    first, last = (inked[0], inked[-1]) if len(inked) else (0, ink.shape[1] - 1)
-    ink = np.pad(ink[:, first : last + 1], ((0, 0), (view.margin, view.margin)))
-    step = 1 / (scale * view.stretch)
-    return Drawing((255 - 255 * ink.clip(0, 1)).astype(np.uint8), (first - view.margin) * step - X_HEIGHT, step)
+    ink = cv2.copyMakeBorder(ink, NETWORK_ROWS, NETWORK_ROWS, 0, 0, cv2.BORDER_CONSTANT)[top : top + NETWORK_ROWS]
+    return ink, 1 / (scale * view.stretch)

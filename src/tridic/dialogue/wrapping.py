@@ -31,6 +31,8 @@ class Wrapping:
                 continue
             if _is_broken_word(above, below):
                 wraps = True
+            elif below.baseline < above.baseline:
+                wraps = full[index] and below.text[0].islower()
             elif self._start_indent is not None:
                 wraps = not self._at_start_indent(below) and (full[index] or not _between_sentences(above, below))
             elif listed:
@@ -61,11 +63,15 @@ class Wrapping:
 
     def _spacing(self, pairs: list[tuple[Line, Line]], full: list[bool]) -> tuple[list[bool], bool]:
         """Which pairs are no further apart than wrapped lines, and whether new utterances often stand that close."""
-        pitches = [(below.baseline - above.baseline) / min(above.size, below.size) for above, below in pairs]
+        size = median(line.size for line in self._lines)
+        pitches = [(below.baseline - above.baseline) / size for above, below in pairs]
         after_full = [pitch for pitch, is_full in zip(pitches, full, strict=True) if is_full and pitch > 1.5]
         if not after_full:
             return [pitch < 0 for pitch in pitches], True
-        wrap_pitch = median(pitch for pitch in after_full if pitch < _WIDER_GAP * min(after_full))
+        closest = [pitch for pitch in after_full if pitch < _WIDER_GAP * min(after_full)]
+        # A few closer lines on a single-spaced page are a caption or a footnote.
+        stray = len(closest) < 0.2 * len(after_full) and median(after_full) < _LOOSE_PITCH
+        wrap_pitch = median(after_full if stray else closest)
         close = [pitch < _WIDER_GAP * wrap_pitch for pitch in pitches]
         close_and_full = sum(a and b for a, b in zip(close, full, strict=True))
         listed = close_and_full < 0.6 * sum(close)

@@ -1,0 +1,58 @@
+"""Reading the strips of one page: once, and again in other views where a word is doubtful."""
+
+import re
+
+from tridic.dialogue.engine import Engine
+from tridic.dialogue.page import Line, Word, mean_confidence
+from tridic.dialogue.strips import CORE, X_HEIGHT, Strip
+from tridic.dialogue.views import VIEWS, Typeface, read_in_view
+from tridic.dialogue.voting import vote
+
+# On an easy page an unsure word is nearly always a name, which a second look does not change.
+EASY_PAGE, DOUBTFUL_IF_EASY, DOUBTFUL_IF_HARD = 0.93, 0.4, 0.8
+_SAME_SHAPE_IN_BOTH_CASES = re.compile(r"(?i)[cosuvwxz]+\W*")
+
+
+class StripReader:
+    def __init__(self, strips: list[Strip], engine: Engine) -> None:
+        self._strips, self._engine, self._typeface = strips, engine, Typeface.of(strips)
+        self._first: dict[int, list[Word]] = {}
+
+    def first_reading(self, strip: Strip) -> list[Word]:
+        if id(strip) not in self._first:
+            self._first[id(strip)] = read_in_view(strip.pixels, self._typeface, VIEWS[0], self._engine)
+        return self._first[id(strip)]
+
+    def read_all(self) -> list[Line]:
+        easy = mean_confidence(word for strip in self._strips for word in self.first_reading(strip)) > EASY_PAGE
+        checked = [self._checked(strip, DOUBTFUL_IF_EASY if easy else DOUBTFUL_IF_HARD) for strip in self._strips]
+        return [self._placed(strip, words) for strip, words in zip(self._strips, checked, strict=True) if words]
+
+    def _placed(self, strip: Strip, words: list[Word]) -> Line:
+        if len(words) == 1 and _SAME_SHAPE_IN_BOTH_CASES.fullmatch(words[0].text) and self._all_small(strip):
+            words = [words[0]._replace(text=words[0].text.lower())]
+        scale = strip.size / X_HEIGHT
+        placed = [
+            word._replace(left=strip.left + word.left * scale, right=strip.left + word.right * scale) for word in words
+        ]
+        placed[0] = placed[0]._replace(left=strip.left)
+        placed[-1] = placed[-1]._replace(right=strip.right)
+        top, bottom = (
+            strip.baseline + (row - CORE.stop) * scale for row in (self._typeface.top, self._typeface.bottom)
+        )
+        return Line(placed, top, bottom, strip.baseline, strip.size)
+
+    def _checked(self, strip: Strip, doubtful_below: float) -> list[Word]:
+        readings = [self.first_reading(strip)]
+        if min((word.confidence for word in readings[0]), default=0) >= doubtful_below:
+            return readings[0]
+        for view in VIEWS[1:]:
+            readings.append(read_in_view(strip.pixels, self._typeface, view, self._engine))
+            if readings[0] and [word.text for word in readings[-1]] == [word.text for word in readings[0]]:
+                break
+        return vote(readings)
+
+    def _all_small(self, strip: Strip) -> bool:
+        """Alone on its line, "so" gives the network nothing to judge its size by."""
+        tall_rows = CORE.start - X_HEIGHT // 5
+        return self._typeface.top < tall_rows and strip.pixels[:tall_rows].max() < self._typeface.darkness / 2
