@@ -36,11 +36,11 @@ class Bayes(LinearModel[BayesSettings]):
     def bags(self, table: pl.DataFrame) -> list[Bag]:
         bags = []
         for place, field in enumerate(self._fields()):
-            words = tokenize(self.shown_text(table, field))
+            words = tokenize(self._counted_text(table, field))
             bags.append(Bag(word_terms(words, f"words {place}", repeats=True), 1.0, field, words))
         return bags
 
-    def shown_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
+    def _counted_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
         if self.settings.words == "lemmas" and field not in self.roles.names:
             return lemmatize(batch[field], self.settings.language)
         return batch[field]

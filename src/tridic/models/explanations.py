@@ -1,11 +1,12 @@
 """Explanations as users read them: `title: algebra, matematica; authors: Bergamini`, the weightiest first."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tridic.kernels import kernel
 from tridic.models.base import Model
 from tridic.text.tokens import Tokens, tokenize
 
@@ -14,38 +15,72 @@ _LEAST_SHARE = 0.2  # Of the credit of the row's weightiest word.
 _MOST_OMISSIONS = 24  # Words tried in each field of a row; every one costs a prediction.
 
 
-def word_credits(column: pl.Series, words: Tokens, credits: np.ndarray) -> pl.DataFrame:
-    """For `describe`: the words of `column`, as they were typed, that have some credit."""
+class Reasons(NamedTuple):
+    """Words of one field, with the row of each and how much it speaks for that row's chosen class."""
+
+    field: str
+    rows: np.ndarray
+    words: pl.Series
+    credits: np.ndarray
+
+
+def word_credits(field: str, words: Tokens, credits: np.ndarray) -> Reasons:
+    """The words, as they were typed, that have some credit."""
     tokens = np.flatnonzero(credits > 0)
-    rows = np.searchsorted(words.offsets, tokens, side="right") - 1
+    rows = np.repeat(np.arange(len(words.offsets) - 1), np.diff(words.offsets))[tokens]
     spans = words.spans[tokens].astype(np.int64)
-    return credited(rows, column.name, _cut(words, spans[:, 0], spans[:, 1]), credits[tokens])
+    return Reasons(field, rows, _cut(words, spans[:, 0], spans[:, 1]), credits[tokens])
 
 
-def credited(rows: np.ndarray, field: str, words: pl.Series, credits: np.ndarray) -> pl.DataFrame:
-    """For `describe`: what speaks for the chosen class in each of `rows`, and how much."""
-    columns = [pl.Series("row", rows, pl.Int64), words.alias("word"), pl.Series("credit", credits, pl.Float64)]
-    return pl.DataFrame(columns).with_columns(field=pl.lit(field))
+def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
+    """One explanation for each of so many rows."""
+    words = pl.concat([found.words for found in reasons], rechunk=True)
+    fields = np.repeat(np.arange(len(reasons)), [len(found.rows) for found in reasons])
+    of_rows = np.concatenate([found.rows for found in reasons])
+    credits = np.concatenate([found.credits for found in reasons], dtype=np.float64)
+    order = np.argsort(of_rows, kind="stable")
+    picks = _pick(order, of_rows, fields, words.hash().to_numpy(writable=True), credits, rows)
+
+    # After the last word stands a null, which -1 picks.
+    words, picked_fields = words.extend_constant(None, 1), np.append(fields, -1)[picks]
+    openings = pl.Series([*(f"{found.field}: " for found in reasons), None])
+    joints = pl.concat([pl.Series([", "]), "; " + openings])
+    pieces = [openings[picked_fields[0]], words[picks[0]]]
+    for before, field, pick in zip(picked_fields, picked_fields[1:], picks[1:], strict=False):
+        pieces += [joints[np.where(field < 0, -1, (field != before) * (field + 1))], words[pick]]
+    return pl.select(pl.concat_str(pieces, ignore_nulls=True)).to_series().replace("", None)
 
 
-def describe(reasons: Sequence[pl.DataFrame], rows: int) -> pl.Series:
-    """One explanation for each row, from frames that `credited` made."""
-    credit = pl.col("credit")
-    lines = (
-        pl.concat(reasons)
-        .lazy()
-        .filter(credit > 0, credit >= _LEAST_SHARE * credit.max().over("row"))
-        .sort("row", "credit", descending=[False, True], maintain_order=True)
-        .unique(["row", "field", "word"], keep="first", maintain_order=True)
-        .filter(pl.int_range(pl.len()).over("row") < _MOST_WORDS)
-        .group_by("row", "field", maintain_order=True)
-        .agg("word")
-        .group_by("row", maintain_order=True)
-        .agg(line=pl.col("field") + ": " + pl.col("word").list.join(", "))
-        .select("row", pl.col("line").list.join("; "))
-        .collect()
-    )
-    return pl.Series(dtype=pl.String).clear(rows).scatter(lines["row"], lines["line"])
+@kernel
+def _pick(
+    order: np.ndarray, of_rows: np.ndarray, fields: np.ndarray, hashes: np.ndarray, credits: np.ndarray, rows: int
+) -> np.ndarray:
+    """Places by rows: each row's weightiest distinct words, those of one field together; -1 where there are fewer."""
+    picks, start = np.full((_MOST_WORDS, rows), -1), 0
+    for row in range(rows):
+        end, least = start, 0.0
+        while end < len(order) and of_rows[order[end]] == row:
+            end += 1
+        for count in range(_MOST_WORDS):
+            best, top = -1, least
+            for at in range(start, end):
+                if credits[order[at]] > top:
+                    best, top = order[at], credits[order[at]]
+            if best < 0:
+                break
+            least = max(least, _LEAST_SHARE * top)
+            for at in range(start, end):
+                if fields[order[at]] == fields[best] and hashes[order[at]] == hashes[best]:
+                    credits[order[at]] = 0
+            place = count
+            for earlier in range(count):
+                if fields[picks[earlier, row]] == fields[best]:
+                    place = earlier + 1
+            for later in range(count, place, -1):
+                picks[later, row] = picks[later - 1, row]
+            picks[place, row] = best
+        start = end
+    return picks
 
 
 def explain_by_omission(
@@ -63,7 +98,7 @@ def explain_by_omission(
         }
 
     whole = lead(batch, np.arange(batch.height))
-    reasons: dict[str, list[pl.DataFrame]] = {label: [] for label in chosen}
+    reasons: dict[str, list[Reasons]] = {label: [] for label in chosen}
     for field in model.roles.fields:
         words = tokenize(batch[field])
         rows = np.repeat(np.arange(batch.height), np.diff(words.offsets))
@@ -76,7 +111,7 @@ def explain_by_omission(
             credits = np.zeros(len(words.hashes))
             if without:
                 credits[tokens] = whole[label][rows] - without[label]
-            reasons[label].append(word_credits(batch[field], words, credits))
+            reasons[label].append(word_credits(field, words, credits))
     return {label: describe(found, batch.height) for label, found in reasons.items()}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tridic.models.base import KindSettings, Model, Scores, State, Task
-from tridic.models.explanations import credited, describe, word_credits
+from tridic.models.explanations import Reasons, describe, word_credits
 from tridic.models.linear.bags import Bag
 from tridic.models.linear.lookup import Lookup, score_bags, term_credits
 from tridic.models.linear.weighting import Weighting
@@ -68,16 +68,12 @@ class LinearModel(Model[KindSettings]):
             for bag, credit in zip(bags, credits, strict=True):
                 if bag.field == field:
                     by_token += _by_token(bag, credit)
-            reasons.append(word_credits(self.shown_text(batch, field), words, by_token))
+            reasons.append(word_credits(field, words, by_token))
         if names := self.term_names():
             terms = bags[-1].terms
             rows = np.repeat(np.arange(batch.height), np.diff(terms.offsets))
-            reasons.append(credited(rows, "pattern", pl.Series(names)[terms.tokens], credits[-1]))
+            reasons.append(Reasons("pattern", rows, pl.Series(names)[terms.tokens], credits[-1]))
         return describe(reasons, batch.height)
-
-    def shown_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
-        """The text that a field's tokens were cut from."""
-        return batch[field]
 
 
 def _cut(batch: pl.DataFrame) -> list[pl.DataFrame]:
