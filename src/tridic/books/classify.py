@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -48,7 +48,7 @@ def classify_books(
     sorter = _make_sorter(data, model, known, categories, review_below, renames)
     batches, added = zip(*_sort(sorter, data, options, suffix, Runner(), Summary()), strict=True)
     if hasattr(data, "iloc"):
-        return data.assign(**{column.name: column.to_numpy() for column in pl.concat(added)})
+        return cast(Any, data).assign(**{column.name: column.to_numpy() for column in pl.concat(added)})
     return pl.concat(batches, how="diagonal_relaxed").hstack(pl.concat(added))
 
 
@@ -76,7 +76,7 @@ def classify_file(
     results = _sort(sorter, data, options, suffix, Runner(cluster), summary, to_feed)
     if to_feed:
         chosen = (category for _, added in results for category in added[f"category_predicted{suffix}"])
-        write_categories(data, output, chosen, encoding=options.encoding if options else None)
+        write_categories(cast(PathLike, data), output, chosen, encoding=options.encoding if options else None)
     else:
         with open_writer(output, style=sorter.style(suffix)) as writer:
             for batch, added in results:

@@ -5,7 +5,7 @@ import polars as pl
 from tridic.books.labels import CHOICES
 from tridic.classifier import Classifier
 
-_IS_ISBN = pl.col("key").str.starts_with("97")
+IS_ISBN = pl.col("key").str.starts_with("97")
 _LABELS = pl.struct(*CHOICES)
 
 
@@ -31,7 +31,7 @@ class KnownBooks:
         self._indexes = {
             "record": self._index("key", "wording", "record"),
             "title": self._index("key", "plain_title"),
-            "isbn": self._index("key", among=_IS_ISBN),
+            "isbn": self._index("key", among=IS_ISBN),
             "wording": self._index("wording"),
             "id": self._index("key"),
         }
@@ -44,7 +44,7 @@ class KnownBooks:
         }
         places = pl.DataFrame([*(place.alias(name) for name, place in found.items()), identities["key"]])
         # Two ISBNs are two books, however alike their titles: a textbook and its next volume, say.
-        other_book = _IS_ISBN & self._rows["key"].gather(found["wording"]).str.starts_with("97")
+        other_book = IS_ISBN & self._rows["key"].gather(found["wording"]).str.starts_with("97")
         places = places.with_columns(wording=pl.when(~other_book.fill_null(False)).then("wording")).select(
             same=pl.coalesce("record", "title"),
             # An id under another title may have been given to another book, so its labels are not taken.

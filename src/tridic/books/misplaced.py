@@ -7,7 +7,7 @@ from tridic.books.names.words import GIVEN_NAMES
 _WORD = r"\p{Lu}[\p{L}'’-]+"
 _GIVEN = rf"(?:{_WORD}|\p{{Lu}}\p{{Ll}}?\.)"
 _PARTICLE = r"(?:van|von|de|der|da|di|du|la|le|y|z|ze|ml\.|st\.)"
-_OTHERS = r"(?:\s*(?:[;+/&–,-]|\sa\s).*)?"
+_OTHERS = rf"(?:\s*(?:[;+/&–,-]|\sa\s)(?:[\s;+/&–,()\d-]|{_GIVEN}|{_PARTICLE}|a\s|kol\w*\.?)*)?"
 _SURNAME = rf"{_WORD}(?:\s+(?:[–-]\s+)?(?:{_WORD}|{_PARTICLE})){{0,2}}"
 _INVERTED = rf"^\s*{_SURNAME},\s*{_GIVEN}(?:\s*(?:{_GIVEN}|{_PARTICLE})){{0,3}}{_OTHERS}\s*$"
 _PLAIN = rf"^\s*{_GIVEN}(?:\s+(?:{_GIVEN}|{_PARTICLE}))?\s+{_GIVEN}\s*$"
@@ -21,7 +21,7 @@ def names_as_titles(titles: pl.Series, authors: pl.Series) -> pl.Series:
     title, author = titles.gather(rows), authors.gather(rows)
     inverted, named = title.str.contains(_INVERTED), _has_given_name(title) | title.str.contains(_INITIAL)
     # In capitals, "Novák, Xaver" cannot be told from any two words with a comma.
-    is_person = named | (inverted & title.str.contains(r"\p{Ll}"))
+    is_person = named | (inverted & title.str.contains(r"^[^,]*\p{Ll},[^,]*$"))
     author_inverted, author_named = author.str.contains(_INVERTED), _has_given_name(author)
     has_author = author.str.contains(_SEVERAL) | (author_inverted & (author_named | ~(inverted & named)))
     has_author |= (author_named | author.str.contains(f"{_PLAIN}|{_INITIAL}")) & ~(inverted & named)

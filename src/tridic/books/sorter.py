@@ -144,7 +144,7 @@ def _with_known(added: pl.DataFrame, checked: pl.DataFrame) -> pl.DataFrame:
             .alias(f"{name}_confidence")
             for name in CHOICES
         ),
-        known=known,
+        known=known & pl.col("old_title").is_null(),
         doubt=doubt,
         evidence=pl.when(known).then(pl.lit("checked before")).otherwise("evidence"),
     )

@@ -100,7 +100,7 @@ def _ranges(rows: np.ndarray) -> str:
     starts = np.flatnonzero(np.diff(rows, prepend=-_LONGEST_GAP) > _LONGEST_GAP)
     ends = np.append(starts[1:], len(rows)) - 1
     shown = np.sort(np.argsort(starts - ends, kind="stable")[:_RANGES_SHOWN])
-    named = []
+    named: list[str] = []
     for start, end in zip(starts[shown], ends[shown], strict=True):
         named += map(str, rows[start : end + 1]) if end - start < 2 else [f"{rows[start]}-{rows[end]}"]
     if len(rows) == 1:

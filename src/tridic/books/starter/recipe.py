@@ -8,6 +8,7 @@ import polars as pl
 
 from tridic.books.columns import HEADER_ALIASES
 from tridic.books.fields import FIELDS
+from tridic.books.keys import book_keys
 from tridic.books.labels import CHOICES
 from tridic.books.starter.records import check_records, starter_records
 from tridic.classifier import Classifier
@@ -44,12 +45,11 @@ _GRADES = {
     "university": [r"\b(?:posluchac|fakult|skript[ao]\b|vysokoskol|ucitelstvi|bakalar|pro (?:vysoke skoly|vs)\b)"],
     "preschool": [r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bpro ms\b"],
     "language level": [r"\b(?:[abc][12]|elementary|intermediate)\b"],
-    "number 1-5": [r"\A[^\d\n]*\b[1-5]\b"],
-    "number 6-9": [r"\A[^\d\n]*\b[6-9]\b"],
 }
 FAST_SETTINGS: dict[str, Any] = {
     "cost": 3.0,
     "epochs": 20,
+    "min_phrase_rows": 3,
     "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _GRADES.items()},
     "pattern_weight": 0.8,
     "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.7},
@@ -67,10 +67,16 @@ def fit_books(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
 ) -> Classifier:
-    """Learn from `records`, by their `weight` if they have one, and calibrate on `check`."""
+    """Learn from `records`, by their `weight` if they have one, and calibrate on the titles of `check` that are new."""
+    check = without_titles_of(records, check)
     settings = {**(FAST_SETTINGS if model == "fast" else {}), **(settings or {})}
     of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
     return fit(_examples(records), model, settings, dev=_examples(check), seed=seed, applies_when=of_textbooks)
+
+
+def without_titles_of(others: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:
+    """The `records` whose titles `others` do not have, whatever the case, diacritics and punctuation."""
+    return records.filter(~book_keys(records.select("title")).is_in(book_keys(others.select("title")).implode()))
 
 
 def _examples(records: pl.DataFrame) -> Examples:

@@ -35,7 +35,7 @@ def starter_records() -> pl.DataFrame:
 
 
 def check_records() -> pl.DataFrame:
-    """Present-day shop titles that are never learnt. Confidence is calibrated on them."""
+    """Present-day shop titles that are kept out of training, to calibrate confidence on."""
     records = [
         {field: text or None for field, text in entry._asdict().items()} | labels_of(heading)
         for heading, section in read_sections([CHECK_SET]).items()
