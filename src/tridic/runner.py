@@ -105,14 +105,25 @@ def _mark_pool_thread() -> None:
 
 def _connect_to_ray(address: str) -> Any:
     require_extra("cluster", "ray")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":  # Read when Ray is imported. Despite its name, it keeps Ray on loopback on every system.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    from unittest.mock import patch
+
     import ray
 
-    if not ray.is_initialized():
-        try:
-            ray.init(address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as failure:
-            raise ServiceError(f"no Ray cluster answers at {address}; start one, or use --cluster local") from failure
+    if ray.is_initialized():
+        return ray
+    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    if address == "local":
+        # Without a dashboard, that server's only work is usage statistics: even when they are off, it asks the
+        # clouds' metadata services where it runs. Ray has no option for leaving it out.
+        with patch("ray._private.node.Node.start_api_server"), patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
+            ray.init(address, num_cpus=thread_count(), include_dashboard=False, **quiet)
+        return ray
+    try:
+        ray.init(address, **quiet)
+    except (ConnectionError, ValueError) as failure:
+        raise ServiceError(f"no Ray cluster answers at {address}; start one, or use --cluster local") from failure
     return ray
 
 
