@@ -1,7 +1,6 @@
 """`books clean`: author lists against the gold ones, then time and memory on catalogues of the thesis's size."""
 
 import csv
-import re
 import subprocess
 import sys
 import tempfile
@@ -31,6 +30,13 @@ with open(sys.argv[1], newline="") as source, open(sys.argv[2], "w", newline="")
         code = isbn.compact(code, convert=True) if isbn.is_valid(code) else ""
         texts = [lxml.html.fromstring(text).text_content() if "<" in text else text for text in texts]
         writer.writerow([code, *(" ".join(text.split()) for text in texts)])
+"""
+# A child's peak memory starts from its parent's size, so a small process starts the measured one.
+STARTER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
@@ -119,15 +125,11 @@ def write_catalogue(path, records, titles):
 
 
 def measure(*arguments):
-    """Seconds and peak megabytes of a Python process."""
-    # A child's peak starts from its parent's size, so a small process starts it.
-    starter = "import os, sys; print(*os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[1:], sep='\\n')"
+    """Seconds, processor seconds and peak megabytes of a Python process."""
     started = time.perf_counter()
-    command = [sys.executable, "-c", starter, sys.executable, *map(str, arguments)]
-    *_, status, usage = subprocess.check_output(command, text=True).splitlines()
-    if status != "0":
-        raise SystemExit(f"failed: {arguments}")
-    return time.perf_counter() - started, int(re.search(r"ru_maxrss=(\d+)", usage)[1]) / 1024
+    command = [sys.executable, "-c", STARTER, sys.executable, *map(str, arguments)]
+    processor, kilobytes = subprocess.check_output(command, text=True).split()
+    return f"{time.perf_counter() - started:.1f}", f"{float(processor):.1f}", f"{int(kilobytes) / 1024:,.0f}"
 
 
 def main():
@@ -147,11 +149,9 @@ def main():
                 "`books clean`": clean,
                 "A script: stdnum and lxml, no registers": ("-c", SCRIPT, source, output),
             }
-            for way, command in ways.items():
-                seconds, megabytes = measure(*command)
-                size = f"{source.stat().st_size / 1e6:.0f}"
-                rows.append([f"{records:,}", size, way, f"{seconds:.1f}", f"{megabytes:,.0f}"])
-    print_table(["Records", "MB of CSV", "Way", "Seconds", "Peak MB"], rows)
+            size = f"{source.stat().st_size / 1e6:.0f}"
+            rows += [[f"{records:,}", size, way, *measure(*command)] for way, command in ways.items()]
+    print_table(["Records", "MB of CSV", "Way", "Seconds", "CPU seconds", "Peak MB"], rows)
 
 
 if __name__ == "__main__":

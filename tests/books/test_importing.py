@@ -208,7 +208,8 @@ def test_record_size_limit(imported, monkeypatch):
         (HEUREKA.replace("Pexeso", "Tom & Jerry"), "line 12: broken XML"),
         (HEUREKA.replace("Pexeso", "Tom&nbsp;Jerry"), "line 12: broken XML"),
         ("<urlset><url/></urlset>", "holds no books: under its root <urlset>"),
-        ("", "empty"),
+        ("", "is empty"),
+        ("Internal Server Error", "line 1: broken XML"),
     ],
 )
 def test_a_bad_feed_leaves_the_earlier_output(cli, tmp_path, content, message):

@@ -40,8 +40,8 @@ GUIDELINES = (
     "Když název a popis nestačí, dohledejte knihu podle ISBN; napoví i obálka nebo kategorie v obchodě.",
     "",
     "CO JE UČEBNICE",
-    "Kniha, která vznikla proto, aby látku vykládala nebo procvičovala, a zjevně se z ní učí na základní či střední "
-    "škole, na učilišti, v autoškole, v jazykovém kurzu nebo při samostudiu jazyka.",
+    "Kniha, která vznikla proto, aby látku vykládala nebo procvičovala, a zjevně se z ní učí",
+    "na základní či střední škole, na učilišti, v autoškole, v jazykovém kurzu nebo při samostudiu jazyka.",
     "Je česky. Učebnice jazyka může být celá v jazyce, který učí; slovenská učebnice matematiky se nepočítá.",
     "",
     "ANO",
@@ -62,8 +62,8 @@ GUIDELINES = (
     "Ostatní: předmět, který v nabídce není (třeba cukrářství), nebo několik předmětů v jedné knize.",
     "Ostatní jazyky: každý cizí jazyk, který nemá v nabídce vlastní položku.",
     "Střední škola: gymnázia, odborné školy i učiliště.",
-    "Jazyková škola a samostudium: jazykové učebnice, které nejsou psané pro školy, a také slovníky a přehledy "
-    "mluvnice cizích jazyků.",
+    "Jazyková škola a samostudium: jazykové učebnice, které nejsou psané pro školy,",
+    "a také slovníky a přehledy mluvnice cizích jazyků.",
     "",
     "KDYŽ SE NEMŮŽETE ROZHODNOUT",
     "Učebnice, nebo ne? Zvolte ano.",

@@ -25,8 +25,8 @@ _LONGEST_CELL = 32_000  # A workbook holds 32,767 characters.
 _STYLE = SheetStyle(
     name="Knihy",
     choices=CHOICES,
-    widths={"title": 48, "authors": 24, "publisher": 20, "description": 60, "textbook": 11, "subject": 28, "level": 28},
-    wrap=["title"],
+    widths={"title": 40, "authors": 20, "publisher": 18, "description": 60, "textbook": 11, "subject": 28, "level": 28},
+    wrap=TEXT_FIELDS,
     notes={"Pokyny": GUIDELINES},
 )
 

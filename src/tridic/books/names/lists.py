@@ -22,8 +22,9 @@ LONGEST_FIELD = 5000  # Characters; an anthology of 200 authors fits.
 _DROP = "\0"  # Stands after a person who turned out to be no author.
 _HELPER = (
     r"(?:p[řr]elo[žz]il[aiy]?|přel\.|p[řr]eklad(?:atel(?:ka|é)?)?|překl\.|preklad|přebásnil[ai]?|ilustr(?:\.|\w+)|il\."
-    r"|ilu?s?\.|kresby|obrázky|nakreslil[ai]?|fotografie|fotograf(?:ka)?|foto|graf\. úprava|předmluv[au]|doslov(?:em)?"
-    r"|čte|čtou|načetl[ai]?|interpret(?:i|ka)?|účinkuj[eí]|režie|translat\w+|transl?\.|trn|trl|illustrat\w+|illus\.|ilt"
+    r"|ilu?s?\.|kresby|obrázky|nakreslil[ai]?|fotografie|fotograf(?:ka)?|foto|graf\.(?: úprava)?"
+    r"|předmluv[au]|doslov(?:em)?|čte|čtou|načetl[ai]?|interpret(?:i|ka)?|účinkuj[eí]|režie"
+    r"|translat\w+|transl?\.|trn|trl|illustrat\w+|illus\.|ilt"
     r"|photograph\w+|pht|foreword|frw|preface|introduction|afterword|narrat\w+|nrt|read(?= by)|übersetz\w+|übers\.)"
 )
 _WRITER = (
@@ -81,7 +82,7 @@ def _without_helpers(text: str) -> str:
 
     text = _SQUARE_BRACKET.sub(" ", text)
     text = _BRACKETS.sub(bracket, text)
-    if _HELPER_WORD.search(text):
+    if any(map(_names_helper, text.split())):
         text = _HELPER_BEFORE_NAMES.sub(";", _HELPER_AFTER_NAME.sub(f"{_DROP};", text))
     return text
 
@@ -93,7 +94,7 @@ def _group_names(group: str) -> tuple[Name, ...]:
         return (name,)
     drop_last, group = group.endswith(_DROP), group.rstrip(_DROP)
     group = _COLLECTIVE.sub(" ", group)
-    if ORGANISATION.search(group):
+    if any(map(_names_organisation, group.split())):
         *before, last = group.split(",")
         people = [part for part in before if " " in part.strip() and not ORGANISATION.search(part)]
         if len(people) < len(before) or len(last.split()) < 2:
@@ -117,6 +118,16 @@ def _usual_name(first: str, comma: str, second: str) -> Name | None:
 def _is_ordinary(word: str) -> bool:
     special = (_COLLECTIVE, ORGANISATION, _DEGREE, _WRITER_MARK, _CONJUNCTION)
     return word.istitle() and not is_generation(word) and not any(pattern.match(word) for pattern in special)
+
+
+@lru_cache(maxsize=1 << 17)
+def _names_organisation(word: str) -> bool:
+    return ORGANISATION.search(word) is not None
+
+
+@lru_cache(maxsize=1 << 17)
+def _names_helper(word: str) -> bool:
+    return _HELPER_WORD.search(f"{word} by") is not None  # "by" completes "read by".
 
 
 def _share_surnames(lists: list[list[Name]]) -> list[Name]:

@@ -67,7 +67,7 @@ ORGANISATION = re.compile(
     r"\b(?:ústav|univer[sz]it\w+|fakult\w+|akademie|ministerstvo|muzeum|museum|společnost|sdružení|spolek|asociace"
     r"|centrum|institut\w*|nakladatelství|redakce|knihovna|škola|gymnázium|svaz|církev|inc|ltd|llc|corp|corporation"
     r"|company|gmbh|group|project|association|society|committee|council|team|staff|publishing|interactive|technologies"
-    r"|systems|s\.\s?r\.\s?o)\b",
+    r"|systems|s\.r\.o)\b",
     re.I,
 )
 

@@ -1,6 +1,9 @@
 """Gathering the evidence for both registers from all records, and looking their ids up."""
 
+import gc
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +18,18 @@ from tridic.books.registers.store import Register
 
 # Pairs grow with the square of this. More spellings under one ISBN mean that it is a shop's stand-in for none.
 _MOST_SPELLINGS_OF_A_BOOK = 40
+
+
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Millions of small tuples make Python search them for cycles over and over, and they hold none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @dataclass
@@ -34,6 +49,7 @@ class Matcher:
         self._seen: set[str] = set()
         self._parsed: list[pl.DataFrame] = []
 
+    @_without_cycle_search()
     def add(self, records: pl.DataFrame) -> None:
         # A copy: polars' strings point into the buffer that they were read from, descriptions and all.
         self._records.append(records.select(pl.col("isbn", "authors", "publisher") + ""))
@@ -42,6 +58,7 @@ class Matcher:
         rows = [(field, str(name)) for field in new for name in parse_authors(field)]
         self._parsed.append(pl.DataFrame(rows, dict.fromkeys(("authors", "spelling"), pl.String), orient="row"))
 
+    @_without_cycle_search()
     def match(self) -> Matches:
         records = pl.concat(self._records)
         people = _match_authors(records, pl.concat(self._parsed), self._authors)

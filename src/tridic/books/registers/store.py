@@ -64,25 +64,31 @@ class Register:
 
         Of a new group, the spelling with the highest `rank` becomes the preferred name.
         """
-        members = defaultdict(list)
-        for spelling, group in groups.items():
-            members[group].append(spelling)
+        new, known = defaultdict(list), defaultdict(list)
+        totals: dict[object, int] = {}
+        for spelling in sorted(sorted(groups), key=lambda one: counts.get(one, 0), reverse=True):
+            group = groups[spelling]
+            (known if spelling in self.ids else new)[group].append(spelling)
+            totals[group] = totals.get(group, 0) + counts.get(spelling, 0)
         numbers = (entry[1:] for entry in self.names)
         last = max((int(number) for number in numbers if number.isdecimal() and len(number) < 19), default=0)
-        for spellings in sorted(members.values(), key=lambda some: (-sum(map(counts.__getitem__, some)), min(some))):
-            new = sorted((one for one in spellings if one not in self.ids), key=lambda one: (-counts[one], one))
-            known = sorted((one for one in spellings if one in self.ids), key=rank)
-            if new and not known:
-                last += 1
-                best = max(new, key=rank) if len(new) > 1 else new[0]
-                self.ids[best], self.names[f"{self._prefix}{last}"] = f"{self._prefix}{last}", best
+        for group in sorted(new, key=totals.__getitem__, reverse=True):
+            if group in known:
+                # Where the user has split a group, a new spelling follows the one that reads the same.
+                alike = {fold(one): one for one in known[group]}
+                best = max(known[group], key=rank)
+                for spelling in new[group]:
+                    self._add(spelling, self.ids[alike.get(fold(spelling), best)], counts[spelling])
             else:
-                best = known[-1]
-            # Where the user has split a group, a new spelling follows the one that reads the same.
-            alike = {fold(one): one for one in known} if new else {}
-            for spelling in new:
-                entry = self.ids[spelling] = self.ids[alike.get(fold(spelling), best) if alike else best]
-                self._added.append((entry, self.names.get(entry or ""), spelling, str(counts[spelling])))
+                last += 1
+                entry = f"{self._prefix}{last}"
+                self.names[entry] = max(new[group], key=rank) if len(new[group]) > 1 else new[group][0]
+                for spelling in new[group]:
+                    self._add(spelling, entry, counts[spelling])
+
+    def _add(self, spelling: str, entry: str | None, records: int) -> None:
+        self.ids[spelling] = entry
+        self._added.append((entry, self.names.get(entry or ""), spelling, str(records)))
 
     def save(self) -> None:
         if self._path is None or (self._path.exists() and not self._added):

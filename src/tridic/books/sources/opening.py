@@ -9,6 +9,7 @@ from typing import Literal
 
 from tridic.files import PathLike
 from tridic.tables.byte_stream import byte_blocks
+from tridic.tables.shards import format_suffix
 
 Kind = Literal["xml", "page", "marc", "table"]
 
@@ -44,4 +45,6 @@ def kind_of(path: PathLike) -> Kind:
         return "page" if is_page else "xml"
     if _MARC_LEADER.match(head):
         return "marc"
-    return "page" if _PAGE_NAME.search(name) else "table"
+    if _PAGE_NAME.search(name):
+        return "page"
+    return "xml" if format_suffix(name) == ".xml" else "table"

@@ -26,6 +26,8 @@ class XmlStream:
         self._encoding = codecs.lookup(encoding).name.removesuffix("-sig") if encoding else None
         self._head = split_blank_start(next(chunks, b""))[1]
         self._rest = chunks
+        if not self._head:
+            raise InputError(f"{name} is empty; export or download it again")
         parser = self._parser(events=("start",), recover=True)
         parser.feed(self._head)
         self.root = next((local_name(element.tag) for _, element in parser.read_events()), "")
