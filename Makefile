@@ -8,6 +8,10 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 demo: .venv/.core
 	mkdir -p demo
 	$(BIN)/tridic books classify examples/katalog.csv -o demo/roztrideno.xlsx
+	$(BIN)/tridic split examples/dotazy.csv --label oddělení -o demo
+	$(BIN)/tridic train demo/train.csv --text dotaz --label oddělení -o demo/dotazy.tridic
+	$(BIN)/tridic evaluate demo/dotazy.tridic demo/test.csv
+	$(BIN)/tridic predict demo/dotazy.tridic demo/test.csv --explain -o demo/dotazy.xlsx
 
 test: .venv/.all system
 	$(BIN)/ruff check .

@@ -29,6 +29,7 @@ _HOMES = {
     "embed": "models.word_vectors",
     "ensemble": "evaluation",
     "evaluate": "evaluation",
+    "export_labels": "labelling.export",
     "load": "classifier",
     "matrix": "evaluation",
     "predict_file": "prediction",

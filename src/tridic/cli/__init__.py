@@ -1,5 +1,6 @@
 """The command line. Command modules import the library inside their functions, which keeps --help quick."""
 
+import io
 import logging
 import os
 import sys
@@ -37,6 +38,8 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Messages go to standard error; a known failure becomes one line and its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("tridic")
     handler = logging.StreamHandler()
     log.addHandler(handler)

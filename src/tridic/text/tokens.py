@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tridic.errors import InputError
 from tridic.kernels import kernel
 from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_BITS, SPACE, character_table
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
+_MOST_BYTES = 1 << 30
 _SCAN_BLOCK = 256
 _FIRST_LEAD_PAST_LATIN = 0xC8  # Of U+0200: the pages under it are always filled.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -34,6 +36,8 @@ def tokenize(column: pl.Series, keep_accents: bool = False) -> Tokens:
     if column.null_count():
         column = column.fill_null("")
     text = np.frombuffer(column.str.join("").cast(pl.Binary).item(), np.uint8)
+    if len(text) > _MOST_BYTES:
+        raise InputError(f"the column '{column.name}' has over 1 GB of text, the limit for training; take a sample")
     table = character_table(keep_accents)
     while (page := _first_unfilled_page(text, table.filled)) >= 0:
         table.fill(page)
