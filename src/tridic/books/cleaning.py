@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain
@@ -78,14 +79,17 @@ def clean_books(
         writer = None if output is None else stack.enter_context(open_writer(output, style=SheetStyle(name="Knihy")))
         batches = _tidied(records, options, require_isbn, language, suffix)
         detector = LanguageDetector() if language else None
-        with progress("Cleaning") as advance:
+        with progress("Cleaning") as advance, ThreadPoolExecutor(1) as beside:
+            parsing = beside.submit(lambda: None)  # Names are parsed in Python while polars reads and tidies on.
             for batch in batches:
                 table = _with_languages(batch.kept, detector, statistics, suffix) if detector else batch.kept
                 kept.add(table)
                 rejected.add(batch.dropped)
-                matcher.add(table)
+                parsing.result()
+                parsing = beside.submit(matcher.add, table)
                 _count(batch, statistics)
                 advance(batch.kept.height + batch.dropped.height)
+        parsing.result()
         matches = matcher.match()
         statistics.distinct_isbns = matches.isbns
         statistics.authors, statistics.publishers = matches.authors, matches.publishers

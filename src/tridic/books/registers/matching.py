@@ -1,6 +1,7 @@
 """Gathering the evidence for both registers from all records, and looking their ids up."""
 
 import gc
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,17 +19,26 @@ from tridic.books.registers.store import Register
 
 # Pairs grow with the square of this. More spellings under one ISBN mean that it is a shop's stand-in for none.
 _MOST_SPELLINGS_OF_A_BOOK = 40
+_SWITCH_SECONDS = 0.0002
 
 
 @contextmanager
-def _without_cycle_search() -> Iterator[None]:
-    """Millions of small tuples make Python search them for cycles over and over, and they hold none."""
-    was_on = gc.isenabled()
+def _long_python_work() -> Iterator[None]:
+    """Two of Python's defaults are costly here.
+
+    It would search millions of small tuples for cycles that they do not have. And each polars call on another thread
+    would wait 5 ms for the interpreter, which leaves the other cores idle.
+    """
+    collecting, interval = gc.isenabled(), sys.getswitchinterval()
     gc.disable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     try:
         yield
     finally:
-        if was_on:
+        # Only values that were not ours go back, in case two cleanings overlap.
+        if interval > 2 * _SWITCH_SECONDS:
+            sys.setswitchinterval(interval)
+        if collecting:
             gc.enable()
 
 
@@ -49,7 +59,7 @@ class Matcher:
         self._seen: set[str] = set()
         self._parsed: list[pl.DataFrame] = []
 
-    @_without_cycle_search()
+    @_long_python_work()
     def add(self, records: pl.DataFrame) -> None:
         # A copy: polars' strings point into the buffer that they were read from, descriptions and all.
         self._records.append(records.select(pl.col("isbn", "authors", "publisher") + ""))
@@ -58,7 +68,7 @@ class Matcher:
         rows = [(field, str(name)) for field in new for name in parse_authors(field)]
         self._parsed.append(pl.DataFrame(rows, dict.fromkeys(("authors", "spelling"), pl.String), orient="row"))
 
-    @_without_cycle_search()
+    @_long_python_work()
     def match(self) -> Matches:
         records = pl.concat(self._records)
         people = _match_authors(records, pl.concat(self._parsed), self._authors)
