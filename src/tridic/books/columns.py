@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from tridic.books.folding import fold
 from tridic.errors import InputError
@@ -45,14 +46,20 @@ _RANKS = {fold(header): (field, rank) for field, names in HEADER_ALIASES.items()
 _DECORATION = re.compile(r"^\s*g:|\(.*?\)|\[.*?\]|_\d$")
 
 
+@lru_cache(maxsize=1 << 15)
+def _meaning(column: str) -> tuple[str | None, bool, int]:
+    plain = _DECORATION.sub("", column)
+    field, rank = _RANKS.get(fold(plain), (None, 0))
+    return field, plain != column, rank
+
+
 def columns_of(field: str, columns: Iterable[str]) -> list[str]:
     """All the `columns` that hold `field`, the likeliest first."""
     ranked = []
     for position, column in enumerate(columns):
-        plain = _DECORATION.sub("", column)
-        found, rank = _RANKS.get(fold(plain), (None, 0))
+        found, decorated, rank = _meaning(column)
         if found == field:
-            ranked.append((plain != column, rank, column != field, position, column))
+            ranked.append((decorated, rank, column != field, position, column))
     return [entry[-1] for entry in sorted(ranked)]
 
 

@@ -58,6 +58,8 @@ def tidy_fields(records: pl.DataFrame) -> pl.DataFrame:
 
 def strip_html(texts: pl.Series) -> pl.Series:
     """Text without tags or entities, in which paragraphs, line breaks and list items start new lines."""
+    if not texts.str.contains("[<&]").any():
+        return texts
     # Feeds often escape their HTML once too often; then the tags appear only when the entities are gone.
     escaped_twice = texts.str.contains(r"&(?:lt;|amp;#?\w+;)") & ~texts.str.contains("<", literal=True)
     texts = _change(texts, escaped_twice, _unescape)

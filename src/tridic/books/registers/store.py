@@ -64,7 +64,8 @@ class Register:
 
         Of a new group, the spelling with the highest `rank` becomes the preferred name.
         """
-        new, known = defaultdict(list), defaultdict(list)
+        new: defaultdict[object, list[str]] = defaultdict(list)
+        known: defaultdict[object, list[str]] = defaultdict(list)
         totals: dict[object, int] = {}
         for spelling in sorted(sorted(groups), key=lambda one: counts.get(one, 0), reverse=True):
             group = groups[spelling]
