@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -20,30 +22,30 @@ MODEL = "google-t5/t5-small"
 PAIR = ["premise", "hypothesis"]
 
 
-def generate(sentences: list[str], beam: int) -> tuple[list[str], float]:
+def generate(sentences: list[str], beam: int, clock: Callable[[], float]) -> tuple[list[str], float]:
     """The usual script. Its time leaves out imports and loading the model."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForSeq2SeqLM.from_pretrained(MODEL)
-    started, translations = time.perf_counter(), []
+    started, translations = clock(), []
     for start in range(0, len(sentences), 32):
         prompts = [f"translate English to German: {sentence}" for sentence in sentences[start : start + 32]]
         tokens = model.generate(**tokenizer(prompts, padding=True, return_tensors="pt"), num_beams=beam, max_length=256)
         translations += tokenizer.batch_decode(tokens, skip_special_tokens=True)
-    return translations, time.perf_counter() - started
+    return translations, clock() - started
 
 
-def local_engine(data: Path, scratch: Path, beam: int) -> None:
+def local_engine(data: Path, scratch: Path, beam: int, clock: Callable[[], float]) -> None:
     """tridic's time is the whole call: loading the converted model, the cache and the checks."""
     from sacrebleu import corpus_chrf
 
     table = read_table(data / "multi30k/test.csv.gz")
     options = {"source": "en", "target": "de", "engine": f"local:{MODEL}", "beam": beam}
     translate([{"en": "Convert the model."}], "en", cache=scratch / "warm.db", **options)
-    started = time.perf_counter()
+    started = clock()
     ours = translate(table, "en", cache=scratch / "local.db", **options).table["en_de"].to_list()
-    our_seconds = time.perf_counter() - started
-    theirs, their_seconds = generate(table["en"].to_list(), beam)
+    our_seconds = clock() - started
+    theirs, their_seconds = generate(table["en"].to_list(), beam, clock)
     print(f"| Beam {beam} | Sentences/s | Ratio | chrF |\n|---|---|---|---|")
     for name, translations, seconds in ("`generate`, batch 32", theirs, their_seconds), ("tridic", ours, our_seconds):
         chrf = corpus_chrf(translations, [table["de"].to_list()]).score
@@ -95,8 +97,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
     parser.add_argument("--only", choices=["local", "characters", "scale"])
     parser.add_argument("--beam", type=int, default=1)
+    parser.add_argument("--cpu-time", action="store_true", help="one thread each, by CPU time: for a busy machine")
     arguments = parser.parse_args()
-    parts = {"local": lambda *folders: local_engine(*folders, arguments.beam), "characters": characters, "scale": scale}
+    if arguments.cpu_time:
+        os.environ.update(OMP_NUM_THREADS="1", TRIDIC_THREADS="1")
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
+    parts = {"local": partial(local_engine, beam=arguments.beam, clock=clock), "characters": characters, "scale": scale}
     with tempfile.TemporaryDirectory() as scratch:
         for name in [arguments.only] if arguments.only else parts:
             parts[name](arguments.data, Path(scratch))
