@@ -31,7 +31,8 @@ def speed(arguments):
     _, ours = quickest(lambda: subprocess.run(command, check=True, capture_output=True), 1)
 
     texts = books.select(pl.concat_str(task.fields, separator=" ", ignore_nulls=True)).to_series().to_list()
-    labels, groups = books[task.label].to_list(), books[task.roles["group"]].to_list()
+    labels = books[task.label].to_list()
+    groups = [series or f"row {row}" for row, series in enumerate(books[task.roles["group"]])]
     dealers = [StratifiedGroupKFold(5, shuffle=True, random_state=seed) for seed in range(repeats)]
     splits = [split for dealer in dealers for split in dealer.split(texts, labels, groups)]
     words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 import tridic
-from tridic.evaluation.scores import accuracy_interval, design_effect
+from tridic.evaluation.scores import accuracy_interval, calibration_bins, calibration_error, design_effect
 
 
 def test_figures_agree_with_scikit_learn_and_scipy(cli, title_model, make_books, saved):
@@ -25,6 +26,18 @@ def test_figures_agree_with_scikit_learn_and_scipy(cli, title_model, make_books,
         assert list(figures.values()) == pytest.approx(list(report[name].values()))
     mistakes = metrics.confusion_matrix(truth, predicted) * (1 - np.eye(3))
     assert scores["confusions"][0]["rows"] == mistakes.max()
+
+
+def test_calibration_bins_agree_with_scikit_learn():
+    confidence, chance = np.random.default_rng(0).random((2, 500))
+    right = chance < confidence**2
+    answers = pl.DataFrame({"predicted": np.where(right, "a", "b"), "confidence": confidence}).with_columns(
+        truth=pl.lit("a")
+    )
+    accuracy, mean_confidence = calibration_curve(right, confidence, n_bins=10)
+    assert calibration_bins(answers)["accuracy"].to_list() == pytest.approx(accuracy)
+    rows = np.histogram(confidence, 10, (0, 1))[0]
+    assert calibration_error(answers) == pytest.approx(np.average(abs(accuracy - mean_confidence), weights=rows))
 
 
 def test_grouped_rows_widen_the_interval_as_a_cluster_robust_error_does():

@@ -8,6 +8,7 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -23,7 +24,7 @@ def calibration(bins: pl.DataFrame) -> Markup:
     sizes = np.sqrt(bins["rows"].to_numpy())
     axes.scatter(bins["confidence"], bins["accuracy"], 6 + 150 * sizes / sizes.max(), _INK, clip_on=False, zorder=3)
     axes.set(xlim=(0, 1), ylim=(0, 1))
-    return _svg(axes, in_percent=True)
+    return _svg(axes, [axes.xaxis, axes.yaxis])
 
 
 def acceptance(shares: np.ndarray, precisions: np.ndarray) -> Markup:
@@ -32,7 +33,7 @@ def acceptance(shares: np.ndarray, precisions: np.ndarray) -> Markup:
     drawn = drawn[np.unique(np.linspace(0, len(drawn) - 1, _MOST_POINTS).astype(int))]
     axes.plot(shares[drawn], precisions[drawn], color=_INK, marker="o" if len(drawn) < 10 else "", clip_on=False)
     axes.set(xlim=(0, 1), ylim=(max(0, precisions[drawn].min() - 0.02), 1))
-    return _svg(axes, in_percent=True)
+    return _svg(axes, [axes.xaxis, axes.yaxis])
 
 
 def training(history: Sequence[dict[str, float]], figure: str) -> Markup:
@@ -40,7 +41,7 @@ def training(history: Sequence[dict[str, float]], figure: str) -> Markup:
     epochs, values = zip(*((epoch["epoch"], epoch[figure]) for epoch in history if figure in epoch), strict=True)
     axes.plot(epochs, values, color=_INK, marker="o", markersize=3)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    return _svg(axes, in_percent=False)
+    return _svg(axes, [axes.yaxis] if "accuracy" in figure else [])
 
 
 def _axes(across: str, up: str) -> Axes:
@@ -52,8 +53,8 @@ def _axes(across: str, up: str) -> Axes:
     return axes
 
 
-def _svg(axes: Axes, in_percent: bool) -> Markup:
-    for axis in (axes.xaxis, axes.yaxis) if in_percent else ():
+def _svg(axes: Axes, in_percent: Sequence[Axis]) -> Markup:
+    for axis in in_percent:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     drawing = io.StringIO()
