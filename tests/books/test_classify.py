@@ -79,7 +79,7 @@ def test_a_subtitle_or_a_description_settles_a_vague_title():
 
 
 def test_doubtful_rows_are_marked_as_the_bar_says():
-    titles = [MATHS, "Literatura 3"]
+    titles = [MATHS, "Čítanka"]
     marked = classify_books(titles)
     assert marked["review"].to_list() == [False, True]
     assert marked["reason"][1].startswith("Unsure of the ")

@@ -25,7 +25,7 @@ def test_a_workbook_corrected_in_a_spreadsheet_holds_next_week(tmp_path):
     sheet = workbook["Knihy"]
     sheet["D2"], sheet["F2"], sheet["H2"], sheet["D3"] = *CORRECTED, "NE"
     workbook.save(tmp_path / "checked.xlsx")
-    later = [{"Kód": "8", "Název": "Literatura 3", "Cena": "1"}, *({**book, "Cena": "120"} for book in reversed(week))]
+    later = [{"Kód": "8", "Název": "Čítanka", "Cena": "1"}, *({**book, "Cena": "120"} for book in reversed(week))]
     summary = classify_file(later, tmp_path / "out.csv", known=tmp_path / "checked.xlsx")
     out = pl.read_csv(tmp_path / "out.csv")
     assert out.select(PREDICTED).rows()[1:] == [NO_TEXTBOOK, CORRECTED]

@@ -15,6 +15,10 @@ def test_labels_are_read_as_people_type_them():
     assert labels(textbook=None, subject="Ostatní", level="-") == ("ano", "Ostatní", None)
 
 
+def test_a_subject_alone_makes_a_textbook():
+    assert labels(subject="Chemie") == ("ano", "Chemie", None)
+
+
 def test_a_book_turned_to_no_textbook_loses_its_subject_and_level():
     assert labels(textbook_predicted="ne", subject_predicted="Chemie", level_predicted="Autoškola") == (
         "ne",

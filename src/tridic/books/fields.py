@@ -33,7 +33,8 @@ def book_fields(batch: pl.DataFrame, where: str = "the table") -> pl.DataFrame:
         if column is None:
             return pl.Series(dtype=pl.String).clear(batch.height)
         cells = strip_html(as_text(batch[column]))
-        return cells.set(~cells.str.contains(_SOME_TEXT).fill_null(True), None)
+        blank = ~cells.str.contains(_SOME_TEXT)
+        return cells.clone().scatter(blank.arg_true(), None) if blank.any() else cells
 
     fields = {field: text(found.get(field)) for field in FIELDS}
     for further in columns_of("description", batch.columns)[1:]:

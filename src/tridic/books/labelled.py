@@ -43,12 +43,13 @@ def read_labelled(
     table = renamed(table, {k: v for k, v in (renames or {}).items() if find_column(table.columns, v)}, where)
     fields = book_fields(table, where)
     filled, predicted = label_columns(table.columns), _prediction_columns(table.columns)
-    if "textbook" not in filled and "textbook" not in predicted:
+    if not filled and "textbook" not in predicted:
         raise InputError(
             f"{where} has no column 'textbook' or 'textbook_predicted'; "
             "give a filled `books sheet` or a corrected `books classify` workbook"
         )
-    own = _labels(table, filled if "textbook" in filled else {}, choices, where)
+    # Beside predictions, a lone "Subject" or "Level" is the catalogue's own column and no label.
+    own = _labels(table, filled if "textbook" in filled or not predicted else {}, choices, where)
     corrected = _labels(table, predicted, choices, where)
     from_classify = own["textbook"].is_null()
     if differing := (

@@ -18,7 +18,7 @@ def test_records_cover_every_label_and_most_are_no_textbooks(records):
         counts = dict(records[name].drop_nulls().value_counts().rows())
         assert set(counts) == set(choices)
         assert min(counts.values()) >= 100
-    assert (records["textbook"] == "ne").mean() > 0.5
+    assert (records["textbook"] == "ne").sum() > records.height / 2
     assert records.filter(textbook="ne")["subject"].count() == 0
     assert 0.1 < records["description"].is_not_null().mean() < 0.5
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from tridic.books.labels import CHOICES
-from tridic.books.starter.notation import Entry, Filler, Section, labels_of, read_sections
+from tridic.books.labels import CHOICES, SUBJECTS
+from tridic.books.starter.notation import Entry, Filler, Heading, Section, labels_of, read_sections
 
 KNOWLEDGE = Path(__file__).with_name("knowledge")
 CHECK_SET = Path(__file__).with_name("check_set.txt")
@@ -15,9 +15,15 @@ CHECK_SET = Path(__file__).with_name("check_set.txt")
 # How often a record that is more than a title has each field. The model must be right with any of them missing.
 _PRESENCE = {"authors": 0.65, "publisher": 0.6, "description": 0.3, "category": 0.15}
 _TITLE_ALONE, _VAGUE_SHARE = 0.3, 0.12
-_LISTS = {"authors": "<author>", "publisher": "<publisher>", "description": "<description>", "category": "<category>"}
+_LISTS = {
+    "authors": "{<author>/<author>/<people>}",
+    "publisher": "<publisher>",
+    "description": "<description>",
+    "category": "<category>",
+}
+_VOCABULARY = ("name", "of", "in", "topic", "drill", "matter", "terms")
 _SCHEMA = dict.fromkeys(("title", *_PRESENCE, *CHOICES), pl.String)
-_COPIES_OF_SERIES, _COPIES_OF_TEXTBOOK, _COPIES_OF_OTHER = 7, 4, 2
+_COPIES_OF_SERIES, _COPIES_OF_TEXTBOOK, _COPIES_OF_OTHER = 11, 4, 3
 
 
 def starter_records() -> pl.DataFrame:
@@ -31,7 +37,7 @@ def starter_records() -> pl.DataFrame:
             filler = Filler(sections, heading, chance)
             books = _books(section, labels["textbook"] == "ano", filler, chance)
             records += [book | labels for book in books]
-    return pl.DataFrame(records, _SCHEMA).unique(maintain_order=True)
+    return pl.DataFrame([*records, *_vocabulary(sections)], _SCHEMA).unique(maintain_order=True)
 
 
 def check_records() -> pl.DataFrame:
@@ -42,6 +48,16 @@ def check_records() -> pl.DataFrame:
         for entry in section.entries
     ]
     return pl.DataFrame(records, _SCHEMA)
+
+
+def _vocabulary(sections: dict[Heading, Section]) -> Iterator[dict[str, str | None]]:
+    """Every term of every curriculum, with its subject as the only label: "Optika" is physics, textbook or not."""
+    for heading, section in sections.items():
+        if heading and heading[0] in SUBJECTS:
+            filler = Filler(sections, (heading[0], heading[-1]), random.Random(" / ".join(heading)))
+            for term in (term for name in _VOCABULARY for term in section.lists.get(name, ())):
+                for _ in range(0 if term.startswith("<") else _COPIES_OF_SERIES if "{" in term else 1):
+                    yield {"title": filler.fill(term), "subject": heading[0]}
 
 
 def _books(
