@@ -53,8 +53,8 @@ def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
     letter = _typical(thickness[letters], area[letters])
     letters &= (thickness > 0.4 * letter) & (thickness < 5 * letter)
     step = max(1, round(letter / 8 / cell))
-    points = np.argwhere(letters[labels[::step, ::step]])[:, ::-1] * step * cell
-    points = points + np.random.default_rng(0).random(points.shape) * step * cell  # Hides the pixel grid.
+    corners = np.argwhere(letters[labels[::step, ::step]])[:, ::-1] * step * cell
+    points = corners + np.random.default_rng(0).random(corners.shape) * step * cell  # Hides the pixel grid.
     return Ink(pixels, threshold, letter, np.diag([1 / scale, 1 / scale, 1])), points.astype(np.float32)
 
 

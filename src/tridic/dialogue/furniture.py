@@ -26,7 +26,10 @@ def without_line_numbers(page: PageText, expected: bool) -> PageText:
     numbered = {id(line): int(found[1]) for line in page.lines if (found := _NUMBER.fullmatch(line.words[0].text))}
     steps = [later - earlier for earlier, later in pairwise(numbered.values())]
     before_text = [line for line in page.lines if id(line) in numbered and len(line.words) > 1]
-    if len(before_text) < (1 if expected else 2) or sum(0 < step <= 10 for step in steps) < 0.6 * len(steps):
+    apart = all(line.words[1].left - line.words[0].right > 1.8 * line.size for line in before_text)
+    if len(before_text) < (3 if not apart else 1 if expected else 2) or sum(
+        0 < step <= 10 for step in steps
+    ) < 0.6 * len(steps):
         return page
     if page.size is None:
         if len(before_text) < 0.6 * len(page.lines):

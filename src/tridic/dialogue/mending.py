@@ -16,7 +16,9 @@ EDIT_COST, APOSTROPHE_COST = 0.75, 0.0
 # How much more common a look-alike must be to replace a sure word: on a hard page, and on an easy one.
 HARD_PAGE, EASY_PAGE = 0.9, 0.96
 TRUST_IF_HARD, TRUST_IF_EASY = 0.4, 2.5
+NAME_TRUST = 1.0  # More again for a word with a capital, which may be a name.
 SURE_WORD = 0.9
+RARE = 3.7  # A rarer word may be two edits from the right one.
 LONGEST_WORD = 16
 
 # Shapes that slanted and joined letters share; each is taken for the other.
@@ -24,6 +26,7 @@ _ALIKE = "eo ao ec rv rn kh tl tb lb it il if uw ua uv un ft gq gy hb os vy"
 _MISREAD = [("rn", "m"), ("m", "rn"), ("cl", "d"), ("é", "i"), ("¢", "i"), ("|", "l"), ("ii", "u")]
 _ACCENTED = "áäčďéěíňóöřšťúůüýž"
 _HESITATIONS = {"ah", "eh", "ehm", "er", "erm", "hm", "hmm", "mhm", "mm", "uh", "uhm", "um", "äh", "ähm"}
+_OPENS_WITH_BAR = re.compile(r"([\"“„(]?)[l|]([\w']*)([.,?!:]?)")
 _WORD = re.compile(r"(\W*?)([\w¢|]+(?:'\w+)?)(\W*)")
 
 
@@ -32,24 +35,36 @@ def mend_words(lines: list[Line], language: str) -> None:
     page = mean_confidence(word for line in lines for word in line.words)
     ease = min(1.0, max(0.0, (page - HARD_PAGE) / (EASY_PAGE - HARD_PAGE)))
     trust = TRUST_IF_HARD + ease * (TRUST_IF_EASY - TRUST_IF_HARD)
+    capitals = sum(word.text[0].isupper() for line in lines for word in line.words) > len(lines) / 10
     for line in lines:
+        line.words = [_bar_as_i(word, language, capitals) for word in line.words]
         line.words = [
             word if word.confidence > SURE_WORD and ease > 0.7 else _mended(word, language, trust)
             for word in line.words
         ]
 
 
+def _bar_as_i(word: Word, language: str, capitals: bool) -> Word:
+    """In a sans-serif font "I" and "l" are the same bar, and Tesseract is sure of whichever it picks."""
+    if parts := _OPENS_WITH_BAR.fullmatch(word.text):
+        before, rest, after = parts.groups()
+        common = _commonness(language)
+        if common.get(f"i{rest}", 0) > max(common.get(f"l{rest}", 0), UNKNOWN) + 1.5:
+            return word._replace(text=f"{before}{'I' if capitals else 'i'}{rest}{after}")
+    return word
+
+
 def _mended(word: Word, language: str, trust: float) -> Word:
     if not (parts := _WORD.fullmatch(word.text)):
         return word
     before, read, after = parts.groups()
-    # Numbers, acronyms and names such as BarBar are in no list.
-    if len(read) > LONGEST_WORD or read[1:] != read[1:].lower() or any(map(str.isdigit, read)):
+    # Numbers, acronyms, speakers and names such as BarBar are in no list.
+    if len(read) > LONGEST_WORD or read[1:] != read[1:].lower() or any(map(str.isdigit, read)) or after == ":":
         return word
     capital, plain = read[0].isupper(), read.lower()
     own = max(_commonness(language).get(plain, 0), IN_DICTIONARY if word.in_dictionary or capital else UNKNOWN)
     score, best = _best_look_alike(plain, language, capital)
-    if score <= own + trust * word.confidence**2:
+    if score <= own + (trust + NAME_TRUST * capital) * word.confidence**2:
         return word
     return word._replace(text=before + (best.capitalize() if capital else best) + after)
 
@@ -59,7 +74,7 @@ def _best_look_alike(word: str, language: str, maybe_name: bool) -> tuple[float,
     """Its commonness less the cost of getting there, and the look-alike."""
     common = _commonness(language)
     forms = list(_edits(word, language))
-    if word not in common and len(word) > 3 and not maybe_name:
+    if common.get(word, 0) < RARE and len(word) > 3 and not maybe_name:
         forms += [(again, cost + more) for form, cost in forms for again, more in _edits(form, language)]
     scored = [(common[form] - cost, form) for form, cost in forms if form in common]
     for cut in range(1, len(word)):

@@ -1,6 +1,9 @@
 """Reading the strips of one page: once, and again in other views where a word is doubtful."""
 
 import re
+from functools import cached_property
+
+import numpy as np
 
 from tridic.dialogue.engine import Engine
 from tridic.dialogue.page import Line, Word, mean_confidence
@@ -10,6 +13,7 @@ from tridic.dialogue.voting import vote
 
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
 EASY_PAGE, DOUBTFUL_IF_EASY, DOUBTFUL_IF_HARD = 0.93, 0.4, 0.8
+SHORT_STRIP = 10 * X_HEIGHT
 _SAME_SHAPE_IN_BOTH_CASES = re.compile(r"(?i)[cosuvwxz]+\W*")
 
 
@@ -46,11 +50,27 @@ class StripReader:
         readings = [self.first_reading(strip)]
         if min((word.confidence for word in readings[0]), default=0) >= doubtful_below:
             return readings[0]
+        if strip.pixels.shape[1] < SHORT_STRIP and self._company is not None:
+            readings.append(self._read_in_company(strip, self._company))
         for view in VIEWS[1:]:
             readings.append(read_in_view(strip.pixels, self._typeface, view, self._engine))
-            if readings[0] and [word.text for word in readings[-1]] == [word.text for word in readings[0]]:
+            if readings[0] and len({tuple(word.text for word in words) for words in readings}) == 1:
                 break
         return vote(readings)
+
+    @cached_property
+    def _company(self) -> np.ndarray | None:
+        """A few surely read words of this page."""
+        fitting = [strip for strip in self._strips if 0.6 < strip.pixels.shape[1] / SHORT_STRIP < 2]
+        return max(fitting, key=lambda strip: mean_confidence(self.first_reading(strip))).pixels if fitting else None
+
+    def _read_in_company(self, strip: Strip, company: np.ndarray) -> list[Word]:
+        """The network learns a typeface from the words around, so a lone word reads better between others."""
+        middle = np.pad(strip.pixels, ((0, 0), (X_HEIGHT, X_HEIGHT)))
+        words = read_in_view(np.hstack([company, middle, company]), self._typeface, VIEWS[0], self._engine)
+        start = company.shape[1] + X_HEIGHT
+        moved = [word._replace(left=word.left - start, right=word.right - start) for word in words]
+        return [word for word in moved if -X_HEIGHT < word.left + word.right < 2 * strip.pixels.shape[1] + X_HEIGHT]
 
     def _all_small(self, strip: Strip) -> bool:
         """Alone on its line, "so" gives the network nothing to judge its size by."""

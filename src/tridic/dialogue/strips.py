@@ -45,8 +45,7 @@ def has_columns(ink: Ink) -> bool:
     band, body, gutter = 24, 30, 3
     inked = cv2.blur(cells.astype(np.float32), (1, band), borderType=cv2.BORDER_CONSTANT)
     clear = cv2.erode((inked < 0.01).view(np.uint8), np.ones((1, gutter), np.uint8)) > 0
-    full = cv2.blur((inked > 0.2).astype(np.float32), (body, 1), borderType=cv2.BORDER_CONSTANT) > 0.8
-    full = full.view(np.uint8)
+    full = (cv2.blur((inked > 0.2).astype(np.float32), (body, 1), borderType=cv2.BORDER_CONSTANT) > 0.8).view(np.uint8)
     reach = np.ones((1, body + 10), np.uint8)
     to_the_left = cv2.dilate(full, reach, anchor=(reach.size - 1, 0)) > 0
     to_the_right = cv2.dilate(full, reach, anchor=(0, 0)) > 0
@@ -132,7 +131,7 @@ def _cut(ink: Ink, path: _Path) -> list[Strip]:
     own = in_core | (top > 0) & (bottom > CORE.start - 0.9 * X_HEIGHT) & (top < CORE.stop + 0.4 * X_HEIGHT)
     own &= marks[:, 4] > 5
     own[0] = False
-    kept = own[labels].view(np.uint8)
+    kept = own[np.asarray(labels, np.intp)].view(np.uint8)
     pixels = pixels * cv2.dilate(kept, np.ones((7, 7), np.uint8)) * ((labels == 0) | kept)
 
     inked = np.flatnonzero(kept.any(axis=0))

@@ -76,7 +76,9 @@ class Wrapping:
         close_and_full = sum(a and b for a, b in zip(close, full, strict=True))
         listed = close_and_full < 0.6 * sum(close)
         # Where every utterance has its own line and a gap, the longest line looks full by chance.
-        if listed and wrap_pitch > _LOOSE_PITCH and close_and_full < max(3, 0.25 * len(pairs)):
+        by_chance = listed and close_and_full < max(3, 0.25 * len(pairs))
+        whole_sentences = sum(_between_sentences(*pair) for pair in pairs) > 0.8 * len(pairs)
+        if wrap_pitch > _LOOSE_PITCH and (by_chance or whole_sentences):
             return [False] * len(pairs), True
         return close, listed
 
@@ -104,7 +106,7 @@ def _margins(page: PageText) -> dict[int, tuple[float, float]]:
         if below.baseline < above.baseline:
             columns.append([])
         columns[-1].append(below)
-    margins = {}
+    margins: dict[int, tuple[float, float]] = {}
     for column in columns:
         left, right = min(line.box.left for line in column), max(line.box.right for line in column)
         if len(columns) == 1 and not _share_right_edge(column, right):
