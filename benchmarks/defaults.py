@@ -1,4 +1,4 @@
-"""Cross-validate settings of `fast` on the training sets alone. Each argument is KEY=VALUE[,KEY=VALUE]..."""
+"""Cross-validate settings on the training sets alone. Each argument is KEY=VALUE[,KEY=VALUE]..."""
 
 import logging
 from statistics import mean
@@ -11,11 +11,11 @@ from tridic.tables.roles import Roles
 from tridic.training import make_task
 
 
-def accuracy(examples, settings):
+def accuracy(examples, kind, settings):
     scores = []
     for seed in range(5 if len(examples) < 3000 else 1):
         task = make_task(examples, None, seed, {})
-        ((label, held_out),) = create_model("fast", examples.roles, settings).fit(task, task.fold_count).items()
+        ((label, held_out),) = create_model(kind, examples.roles, settings).fit(task, task.fold_count).items()
         scores.append(100 * (held_out.argmax(axis=1) == task.targets[label]).mean())
     return mean(scores)
 
@@ -23,13 +23,14 @@ def accuracy(examples, settings):
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("candidates", nargs="*")
+    parser.add_argument("--model", default="fast")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     sets = [read_examples(task.read(arguments.data, "train"), task.label, Roles.of(**task.roles)) for task in TASKS]
     rows = []
     for candidate in ["", *arguments.candidates]:
         settings = dict(setting.split("=") for setting in candidate.split(",") if setting)
-        scores = [accuracy(examples, settings) for examples in sets]
+        scores = [accuracy(examples, arguments.model, settings) for examples in sets]
         rows.append([*(f"{score:.2f}" for score in [*scores, mean(scores)]), candidate or "defaults"])
     print_table([*(task.name for task in TASKS), "Mean", "Settings"], rows)
 

@@ -16,7 +16,7 @@ PathLike = str | os.PathLike[str]
 def atomic_path(target: PathLike) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `target` only if the block succeeds."""
     check_output(target)
-    if os.path.exists(target) and not os.path.isfile(target):  # A pipe or a device must not be renamed over.
+    if _is_stream(target):
         yield Path(target)
         return
     final = Path(target).resolve()
@@ -43,6 +43,12 @@ def check_output(output: PathLike, inputs: Iterable[object] = ()) -> None:
     for source in inputs:
         if isinstance(source, str | os.PathLike) and os.path.exists(source) and os.path.samefile(source, output):
             raise UsageError(f"the output {output} is also an input; choose another name for the output")
+
+
+def _is_stream(path: PathLike) -> bool:
+    """A pipe, a device or an open descriptor such as /dev/stdout, which must not be renamed over."""
+    is_descriptor = os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd", "/proc/self/fd")
+    return os.path.exists(path) and (is_descriptor or not os.path.isfile(path))
 
 
 def cache_folder(name: str) -> Path:

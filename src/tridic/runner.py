@@ -113,6 +113,8 @@ def _connect_to_ray(address: str) -> Any:
 
     if ray.is_initialized():
         return ray
+    # Ray prints its notices, such as of a lost node, to standard output, where they would land among the results.
+    patch("ray._private.worker.print_to_stdstream", _log_ray_notice).start()
     quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
     if address == "local":
         # Without a dashboard, that server's only work is usage statistics: even when they are off, it asks the
@@ -125,6 +127,10 @@ def _connect_to_ray(address: str) -> Any:
     except (ConnectionError, ValueError) as failure:
         raise ServiceError(f"no Ray cluster answers at {address}; start one, or use --cluster local") from failure
     return ray
+
+
+def _log_ray_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
+    logging.getLogger(__name__).warning("Ray: %s", " ".join(notice["lines"]).partition("\n")[0])
 
 
 def _run_on_ray_worker(job: str, shipped: list[Any], item: Any) -> tuple[str, Any]:

@@ -20,7 +20,7 @@ BOOKS = pl.DataFrame(
 def test_agrees_with_scikit_learn():
     texts = ["psi a rovnice", "hrady hrady neznamy"]
     words = CountVectorizer(token_pattern=r"\w+").fit(BOOKS["title"])
-    peer = MultinomialNB().fit(words.transform(BOOKS["title"]), BOOKS["label"].to_list())
+    peer = MultinomialNB(alpha=0.1).fit(words.transform(BOOKS["title"]), BOOKS["label"].to_list())
     model = tridic.train(BOOKS, "label", text="title", model="bayes").model
     scores = model.scores(pl.DataFrame({"title": texts}))["label"]
     np.testing.assert_allclose(softmax(scores, axis=1), peer.predict_proba(words.transform(texts)), atol=2e-3)

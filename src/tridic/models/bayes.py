@@ -18,7 +18,7 @@ from tridic.text.tokens import tokenize
 
 
 class BayesSettings(Settings):
-    smoothing: float = Field(1.0, gt=0, description="Added to every count; 1 is Laplace's rule.")
+    smoothing: float = Field(0.1, gt=0, description="Added to every count; 1 is Laplace's rule.")
     words: Literal["forms", "lemmas"] = Field("forms", description="Count words as written, or their lemmas.")
     language: str = Field("cs", description="The language of the lemmas.")
     fields: tuple[str, ...] = Field((), description="Read only these columns, apart by commas.")

@@ -1,0 +1,134 @@
+"""Commands on a real Ray head and worker, both on loopback."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import tridic
+from tridic.runner import Runner
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+QUESTIONS = EXAMPLES / "dotazy.csv"
+HOST = "127.0.0.2"  # Ray replaces 127.0.0.1 by the machine's outward address.
+# `ray start`, less the server that calls outside hosts even with usage statistics off.
+RAY_START = """
+from unittest.mock import patch
+from ray.scripts.scripts import main
+with patch("ray._private.node.Node.start_api_server"):
+    main()
+"""
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a second loopback address by default")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "Ray did not start"
+        time.sleep(0.2)
+
+
+@pytest.fixture(scope="module")
+def address():
+    import ray
+
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+
+    def head_listens():
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, port)) == 0
+
+    with ExitStack() as running:
+        folder = running.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+
+        def start(*options):
+            command = [sys.executable, "-c", RAY_START, "start", "--block", "--disable-usage-stats", "--num-cpus=1"]
+            command += [f"--node-ip-address={HOST}", "--object-store-memory=200000000", *options]
+            node = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            running.callback(node.wait, 60)
+            running.callback(node.terminate)
+
+        start("--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={folder}")
+        wait_until(head_listens)
+        start(f"--address={HOST}:{port}", "--min-worker-port=20000", "--max-worker-port=20100")
+        running.callback(ray.shutdown)
+        list(Runner(f"{HOST}:{port}").map(lambda: str, [1]))
+        wait_until(lambda: ray.cluster_resources().get("CPU") == 2)
+        yield f"{HOST}:{port}"
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return tridic.train(QUESTIONS, "oddělení")
+
+
+def test_a_killed_worker_loses_no_row_and_the_model_loads_once_per_worker(address, classifier, tmp_path):
+    table = tridic.read_table(QUESTIONS)
+    loads, killed = tmp_path / "loads", tmp_path / "killed"
+
+    def make_work():
+        with loads.open("a") as record:
+            print(os.getpid(), file=record)
+
+        def work(item):
+            number, batch = item
+            if number == 10 and not killed.exists():
+                killed.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return classifier.predict(batch)
+
+        return work
+
+    runner = Runner(address)
+    rows = [row for batch in runner.map(make_work, enumerate(table.iter_slices(4))) for row in batch.rows()]
+    assert killed.exists()
+    assert rows == classifier.predict(table).rows()
+    workers = loads.read_text().split()
+    assert len(workers) == len(set(workers)) >= 2
+
+
+def test_predict_and_books_classify_on_shards(cli, address, classifier, tmp_path):
+    classifier.save(tmp_path / "m.tridic")
+    for number, shard in enumerate(tridic.read_table(QUESTIONS).iter_slices(10)):
+        tridic.write_table(shard, tmp_path / "shards" / f"{number}.csv")
+    for command in (
+        ("predict", tmp_path / "m.tridic", tmp_path / "shards"),
+        ("books", "classify", EXAMPLES / "katalog.csv"),
+    ):
+        here, there = cli(*command, "-o", "-"), cli(*command, "-o", "-", "--cluster", address)
+        assert there.out == here.out != ""
+        assert " Ray workers" in there.err
+
+
+def test_dialogue_read(cli, address, tmp_path):
+    turns = [{"d": str(row // 2), "text": f"This is the sentence number {row}."} for row in range(4)]
+    tridic.write_table(tridic.read_table(turns), tmp_path / "turns.csv")
+    assert cli("dialogue", "print", tmp_path / "turns.csv", "--dialogue", "d", "-o", tmp_path / "pages").code == 0
+    command = ("dialogue", "read", *sorted(tmp_path.glob("pages/**/*.jpg")), "-o", "-")
+    here, there = cli(*command), cli(*command, "--cluster", address)
+    assert there.out == here.out
+    assert "sentence number" in there.out
+    assert " Ray workers" in there.err
+
+
+def test_compare_and_tune(cli, address, tmp_path, monkeypatch):
+    scores = []
+    for where in ((), ("--cluster", address)):
+        monkeypatch.setenv("TRIDIC_CACHE", str(tmp_path / str(len(where))))
+        compared = cli("compare", QUESTIONS, "--label", "oddělení", "--repeats", 1, "--json", *where)
+        scores.append([candidate["scores"] for candidate in json.loads(compared.out)["candidates"].values()])
+    assert scores[0] == scores[1]
+    tuned = cli("tune", QUESTIONS, "--label", "oddělení", "--minutes", 2, "--trials", 4, "-o", tmp_path / "m", *where)
+    assert " Ray workers" in compared.err + compared.out
+    assert " Ray workers" in tuned.err + tuned.out
+    assert tridic.load(tmp_path / "m").predict(["Kde je můj balík?"])["oddělení_predicted"][0] == "doprava"
