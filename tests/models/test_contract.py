@@ -17,7 +17,7 @@ TOPICS = {
 }
 FILLER = ["nová", "kniha", "pro", "školy", "díl", "velká"]
 BY_THE_CLOCK = {"best"}
-QUANTISED = {"vectors", "transformer", "best"}  # int8 scales follow the batch.
+QUANTISED = set(KINDS) - {"fast", "bayes"}  # A last digit can tip a value to the next int8 step.
 UNUSUAL = [None, "", " ", "?", "xqzw vvkj", "😀", "algebra " * 3000]
 
 
@@ -80,7 +80,7 @@ def test_survives_saving_and_pickling(classifier, tmp_path):
 def test_a_batch_equals_its_single_rows(classifier, kind):
     table = books(8, 2)
     singles = np.vstack([classifier.probabilities(row)["topic"] for row in table.iter_slices(1)])
-    tolerance = 0.05 if kind in QUANTISED else 1e-4
+    tolerance = 0.005 if kind in QUANTISED else 1e-4
     np.testing.assert_allclose(classifier.probabilities(table)["topic"], singles, atol=tolerance)
 
 

@@ -11,7 +11,6 @@ from pydantic import Field
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.models import create_model
 from tridic.models.base import UNLABELLED, Scores, Settings, Task
-from tridic.models.encoders import EncoderSettings
 from tridic.models.encoders.choice import Candidates, Encoder, candidates, estimate_tokens, reading_seconds
 from tridic.models.ensemble import Ensemble, fit_weights
 from tridic.models.neural.lessons import Location
@@ -71,7 +70,7 @@ class Best(Ensemble):
             choice = Candidates(named, named)
         else:
             choice = candidates(task.table, self.roles)
-        tokens = estimate_tokens(task.table, self.roles, choice.characters_per_token, EncoderSettings().max_tokens)
+        tokens = estimate_tokens(task.table, self.roles, choice.characters_per_token)
         speed = operations_per_second(choose_hardware())
 
         def strongest(encoders: tuple[Encoder, ...], readings: float, seconds: float) -> str | None:
@@ -96,17 +95,16 @@ class Best(Ensemble):
         """Weigh the members on one half of the held-out groups and count on the other, both ways round."""
         gain = rows = 0
         for label, targets in task.targets.items():
-            known = np.all([~np.isnan(scores[label][:, 0]) for scores in held_out], axis=0) & (targets != UNLABELLED)
-            known &= task.folds == 0 if task.has_dev else True
+            known = np.all([task.scored_rows(label, scores[label]) for scores in held_out], axis=0)
             opinions = np.stack(
                 [voice.calibration.probabilities(held_out[voice.member][label][known]) for voice in self.voices[label]]
             )
             truth, halves = targets[known], np.unique(task.groups[known], return_inverse=True)[1] % 2 == 0
             for half in (halves, ~halves):
                 mixed = np.tensordot(fit_weights(opinions[:, ~half], truth[~half]), opinions[:, half], 1)
-                gain += np.count_nonzero(mixed.argmax(axis=1) == truth[half])
+                gain += (mixed.argmax(axis=1) == truth[half]).sum()
             right = opinions.argmax(axis=2) == truth
-            gain, rows = gain - np.count_nonzero(right[0]), rows + len(truth)
+            gain, rows = gain - right[0].sum(), rows + len(truth)
             for child, hits, weight in zip(self.children, right, self.weights(label), strict=True):
                 kind = child.children[0].kind if child.children else child.kind
                 log.info(

@@ -1,5 +1,3 @@
-import string
-
 import numpy as np
 import polars as pl
 import pytest
@@ -8,38 +6,10 @@ TOPICS = {"animal": ["pes", "kočka", "kůň", "myš"], "city": ["praha", "brno"
 FILLER = ["a", "je", "tam", "ten", "dnes", "velký", "malý", "nový", "starý", "hezký", "zase", "prý"]
 
 
-@pytest.fixture(scope="session")
-def make_encoder(tmp_path_factory):
-    """Save a tiny, untrained encoder of some architecture, and return its folder."""
-    import torch
-    import transformers
-
-    def make(model_type="bert", **sizes):
-        folder = tmp_path_factory.mktemp(model_type)
-        letters = string.ascii_lowercase + string.digits + string.punctuation
-        syllables = [first + second for first in "bcdfghjklmnprstvz" for second in "aeiouy"]
-        pieces = [*letters, *syllables]
-        tokens = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *pieces, *(f"##{piece}" for piece in pieces)]
-        transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
-        tiny = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 130}
-        tiny |= {"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64}
-        config = transformers.AutoConfig.for_model(model_type, vocab_size=len(tokens), pad_token_id=1, **tiny | sizes)
-        torch.manual_seed(0)
-        transformers.AutoModel.from_config(config).save_pretrained(folder)
-        return str(folder)
-
-    return make
-
-
-@pytest.fixture(scope="session")
-def tiny_encoder(make_encoder):
-    return make_encoder()
-
-
 @pytest.fixture
 def quick(tiny_encoder):
     """Settings under which `transformer` learns in a second."""
-    return {"encoder": tiny_encoder, "epochs": 10, "learning_rate": 2e-3, "batch_size": 16}
+    return {"encoder": tiny_encoder, "epochs": 5, "learning_rate": 2e-3, "batch_size": 16}
 
 
 @pytest.fixture(scope="session")

@@ -67,7 +67,7 @@ def test_a_pair_is_compared(topics, accuracy):
             str
         )
 
-    assert accuracy(tridic.train(pairs(0), "same", pair=("a", "b"), model="cnn", settings=SMALL), pairs(5)) > 0.9
+    assert accuracy(tridic.train(pairs(0), "same", pair=("a", "b"), model="cnn"), pairs(5)) > 0.9
 
 
 def test_training_stops_early_and_keeps_the_best_epoch(topics):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tridic.models.encoders import MULTILINGUAL
+from tridic.models.encoders import MAX_TOKENS, MULTILINGUAL
 from tridic.tables.roles import Roles
 
 _ENGLISH_SHARE = 0.85
@@ -40,9 +40,9 @@ def candidates(table: pl.DataFrame, roles: Roles) -> Candidates:
     return _ENGLISH_PAIRS if roles.pair else _ENGLISH
 
 
-def estimate_tokens(table: pl.DataFrame, roles: Roles, characters_per_token: float, most: int) -> float:
+def estimate_tokens(table: pl.DataFrame, roles: Roles, characters_per_token: float) -> float:
     row = pl.sum_horizontal(table[field].str.len_chars() for field in roles.fields) / characters_per_token
-    return pl.select((row + len(roles.fields) + 1).clip(upper_bound=most).sum()).item()
+    return pl.select((row + len(roles.fields) + 1).clip(upper_bound=MAX_TOKENS).sum()).item()
 
 
 def reading_seconds(encoder: Encoder, tokens: float, operations_per_second: float) -> float:

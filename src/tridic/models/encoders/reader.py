@@ -139,8 +139,8 @@ class Reader:
             )
             lines = [each.ids for each in encoded]
             tokens.append(np.fromiter(chain.from_iterable(lines), np.int32))
-            lengths += map(len, lines)
-        return np.concatenate(tokens), np.array(lengths)
+            lengths.append([len(line) for line in lines])
+        return np.concatenate(tokens), np.concatenate(lengths)
 
 
 def _share_room(lengths: np.ndarray, room: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """How any of the seven networks is trained, and how it scores."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
@@ -22,7 +23,7 @@ from tridic.text.tokens import tokenize
 if TYPE_CHECKING:
     from tridic.models.networks.blocks import WordNetwork
 
-_STEPS_OF_PATIENCE = 150  # On a small table, a few epochs are too few steps to tell that nothing improves.
+_STEPS_OF_PATIENCE = 50  # On a small table, an epoch is too few steps to tell that nothing improves.
 _SPREAD = 0.05  # Of new word vectors.
 
 
@@ -68,8 +69,8 @@ class Network(NeuralModel[NetworkSettings]):
                 self._transitions = network.previous_act.transitions.detach().cpu().numpy().copy()
             return self._in_context(partial(outputs, network, words, hardware=hardware), turns, rows)
 
-        steps = -(-np.count_nonzero(lesson.learnt) // settings.batch_size)
-        patience = max(settings.patience, -(-_STEPS_OF_PATIENCE * settings.patience // 3 // steps))
+        steps = math.ceil(lesson.learnt.sum() / settings.batch_size)
+        patience = settings.patience * math.ceil(_STEPS_OF_PATIENCE / steps)
         recipe = settings.model_dump(exclude={"device", "minutes"}), pretrained and pretrained.vectors.sum()
         checkpoint = Checkpoint(lesson.checkpoint_path(self.kind, self.roles, *recipe))
         self.history = Training(
@@ -122,7 +123,7 @@ class Network(NeuralModel[NetworkSettings]):
                 vectors[number_words(given.hashes, vocabulary)] = torch.from_numpy(given.vectors)
             self._vocabularies.append(vocabulary)
             tables.append(WordTable(vectors, trainable))
-        mean_lengths = [len(runs.values) / max(1, np.count_nonzero(np.diff(runs.offsets))) for runs in hashed]
+        mean_lengths = [len(runs.values) / max(1, int(np.count_nonzero(np.diff(runs.offsets)))) for runs in hashed]
         previous_act = PreviousAct(lesson.sizes, len(learnt)) if self._reads_turns else None
         return WordNetwork(self.shape, settings, self.roles, tables, mean_lengths, sum(lesson.sizes), previous_act)
 

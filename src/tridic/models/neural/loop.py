@@ -48,6 +48,28 @@ class _Position:
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
 
 
+class _Clock:
+    def __init__(self, schedule: Schedule, share_used: float, advance: Callable[[float], None]) -> None:
+        self._schedule, self._share_used, self._advance = schedule, share_used, advance
+        self._started = self._noted = time.monotonic()
+        self._first_share = self._share = 0.0
+
+    @property
+    def share_of_time(self) -> float:
+        seconds = self._schedule.seconds
+        return self._share_used + (time.monotonic() - self._started) / seconds if seconds else 0.0
+
+    def report(self, share: float) -> None:
+        """Move the bar. A log file gets notes instead, which thin out as time passes."""
+        self._advance(100 * (share - self._share))
+        self._share, self._first_share, now = share, self._first_share or share, time.monotonic()
+        is_due = now - self._noted > max(_SECONDS_BETWEEN_NOTES, (now - self._started) / 3)
+        if is_due and share > self._first_share and not sys.stderr.isatty():
+            self._noted, left = now, (now - self._started) * (1 - share) / (share - self._first_share)
+            bound = "about" if self._schedule.patience is None else "at most"
+            log.info("Training: %.0f%% done, %s %d min left.", 100 * share, bound, math.ceil(left / 60))
+
+
 @dataclass
 class Training:
     network: nn.Module
@@ -67,18 +89,15 @@ class Training:
         schedule, at = self.schedule, self._resume()
         stepper = GraphedStep if schedule.graphed and self.hardware.is_gpu else Step
         step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, self.hardware)
-        self._started = self._noted = time.monotonic()
-        self._first_share: float | None = None
-        self._earlier_time = at.share_of_time
         with progress("Training", 100) as advance:
-            self._advance, self._shown = advance, 0.0
+            clock = _Clock(schedule, at.share_of_time, advance)
             while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._is_stale(at):
-                self._run_epoch(step, at)
+                self._run_epoch(step, at, clock)
         self.network.load_state_dict(at.best_weights, strict=False)
         self.network.eval()
         return at.history
 
-    def _run_epoch(self, step: Step, at: _Position) -> None:
+    def _run_epoch(self, step: Step, at: _Position, clock: _Clock) -> None:
         wanted = (self.targets >= 0).any(axis=0) & (self.weights > 0)
         plan = self.feed.plan(wanted, np.random.default_rng([self.seed, at.epoch]))
         # Every row counts the same, however full its batch is.
@@ -91,12 +110,11 @@ class Training:
             at.batch += 1
             share = max((at.epoch + (at.batch - 0.5) / len(plan)) / self.schedule.epochs, at.share_of_time)
             step({**batch.inputs, "targets": targets, "weights": weights[batch.rows]}, self._rate_share(share))
-            if self.schedule.seconds:
-                at.share_of_time = self._earlier_time + (time.monotonic() - self._started) / self.schedule.seconds
+            at.share_of_time = clock.share_of_time
             is_due = self.checkpoint is not None and self.checkpoint.is_due
             if is_due or not self.hardware.is_gpu or at.batch % _STEPS_BETWEEN_CHECKS == 0:
                 at.loss_sum = _finite(step.loss_sum.item())
-                self._report(share)
+                clock.report(share)
             if is_due:
                 self._save(at)
         self._close_epoch(at, _finite(step.loss_sum.item()) / at.batch)
@@ -122,18 +140,6 @@ class Training:
 
     def _rate_share(self, share: float) -> float:
         return 1.0 if self.schedule.patience is not None else min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
-
-    def _report(self, share: float) -> None:
-        self._advance(100 * (share - self._shown))
-        self._shown, now = share, time.monotonic()
-        if self._first_share is None:
-            self._first_share = share
-        # Notes thin out as time passes; they are what a log file gets instead of the bar.
-        if now - self._noted > max(_SECONDS_BETWEEN_NOTES, (now - self._started) / 3) and share > self._first_share:
-            self._noted, left = now, (now - self._started) * (1 - share) / (share - self._first_share)
-            if not sys.stderr.isatty():
-                bound = "about" if self.schedule.patience is None else "at most"
-                log.info("Training: %.0f%% done, %s %d min left.", 100 * share, bound, math.ceil(left / 60))
 
     def _save(self, at: _Position) -> None:
         assert self.checkpoint is not None

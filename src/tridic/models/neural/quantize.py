@@ -44,10 +44,10 @@ def quantize(content: bytes, spare_narrowing: bool = False) -> bytes:
         if chosen.isdisjoint(node.input):
             nodes.append(node)
         elif node.op_type == "Gather":
-            nodes += _look_up(*node.input, node.output[0])
+            nodes += _look_up(node.input[0], node.input[1], node.output[0])
         else:
             nodes += [] if node.input[0] in scaled else _scale_rows(node.input[0])
-            nodes += _multiply(*node.input, node.output[0])
+            nodes += _multiply(node.input[0], node.input[1], node.output[0])
             scaled.add(node.input[0])
     graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in _CONSTANTS.items())
     graph.ClearField("node")
