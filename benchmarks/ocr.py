@@ -78,9 +78,8 @@ def dialogues(data: Path) -> None:
     ):
         chosen = pl.col("page").str.contains(pattern)
         peer, score = (score_dialogues(rows.filter(chosen), truth.filter(chosen)) for rows in (theirs, ours))
-        print(
-            f"| {pattern} | {100 * peer.cer:.1f} | {100 * score.cer:.2f} | {100 * score.wer:.1f} | {score.boundary_f1:.3f} |"
-        )
+        errors = f"{100 * peer.cer:.1f} | {100 * score.cer:.2f} | {100 * score.wer:.1f}"
+        print(f"| {pattern} | {errors} | {score.boundary_f1:.3f} |")
     print(f"\nverbmobil_page.jpg: {read_dialogues(data / 'scans/verbmobil_page.jpg').utterances} utterances\n")
 
     english = truth.filter(pl.col("page").str.starts_with("en-"))

@@ -68,6 +68,13 @@ def test_a_colon_or_dash_inside_a_turn_is_no_speaker(set_page):
     assert turns_of(set_page("Hello.", "", "Note: it rains.", "", "Bye."))[1] == (None, "Note: it rains.")
 
 
+def test_an_unsure_name_is_taken_for_the_frequent_one(set_page):
+    page = set_page(*["Anna: yes", "b: no"] * 3, "Anma: so", "6: oh", "Hanna: hi")
+    for line in page.lines[6:8]:
+        line.words[0] = line.words[0]._replace(confidence=0.6)
+    assert turns_of(page)[6:] == [("Anna", "so"), ("b", "oh"), ("Hanna", "hi")]
+
+
 def test_a_name_may_stand_above_its_turn(set_page):
     assert turns_of(set_page("Anna:", "Hello.", "", "Petr:", "Hi.")) == [("Anna", "Hello."), ("Petr", "Hi.")]
 

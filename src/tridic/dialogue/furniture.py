@@ -42,11 +42,12 @@ def without_line_numbers(page: PageText, expected: bool) -> PageText:
     if len(in_margin) > 0.6 * len(numbered):
         return page
 
-    def is_number(line: Line) -> bool:
+    def without_number(line: Line) -> Line:
         first = line.words[0]
-        return first.left < margin and (id(line) in numbered or first.right < margin + line.size)
+        words = line.words[1:] if id(line) in numbered and first.left < margin else line.words
+        return replace(line, words=[word for word in words if word.left > margin or word.right > margin + line.size])
 
-    lines = [replace(line, words=line.words[1:] if is_number(line) else line.words) for line in page.lines]
+    lines = [without_number(line) for line in page.lines]
     return replace(page, lines=[line for line in lines if line.words])
 
 

@@ -4,12 +4,12 @@ Commonness is on the Zipf scale, log10 of the uses in a billion words: "the" has
 """
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from tridic.dialogue.engine import short_code
 from tridic.dialogue.page import Line, Word, mean_confidence
+from tridic.text.noise import ACCENTED, LOOK_ALIKES
 
 UNKNOWN, IN_DICTIONARY, HESITATION = 2.2, 2.8, 5.5  # The commonness of words that the lists lack or underrate.
 EDIT_COST, APOSTROPHE_COST = 0.75, 0.0
@@ -21,10 +21,7 @@ SURE_WORD = 0.9
 RARE = 3.7  # A rarer word may be two edits from the right one.
 LONGEST_WORD = 16
 
-# Shapes that slanted and joined letters share; each is taken for the other.
-_ALIKE = "eo ao ec rv rn kh tl tb lb it il if uw ua uv un ft gq gy hb os vy"
 _MISREAD = [("rn", "m"), ("m", "rn"), ("cl", "d"), ("é", "i"), ("¢", "i"), ("|", "l"), ("ii", "u")]
-_ACCENTED = "áäčďéěíňóöřšťúůüýž"
 _HESITATIONS = {"ah", "eh", "ehm", "er", "erm", "hm", "hmm", "mhm", "mm", "uh", "uhm", "um", "äh", "ähm"}
 _OPENS_WITH_BAR = re.compile(r"([\"“„(]?)[l|]([\w']*)([.,?!:]?)")
 _WORD = re.compile(r"(\W*?)([\w¢|]+(?:'\w+)?)(\W*)")
@@ -96,9 +93,7 @@ def _edits(word: str, language: str) -> Iterator[tuple[str, float]]:
 
 @cache
 def _look_alikes(language: str) -> list[tuple[str, str]]:
-    pairs = [(pair[0], pair[1]) for pair in _ALIKE.split()]
-    if language != "eng":
-        pairs += [(unicodedata.normalize("NFD", letter)[0], letter) for letter in _ACCENTED]
+    pairs = LOOK_ALIKES if language == "eng" else LOOK_ALIKES + ACCENTED
     return [*_MISREAD, *pairs, *((second, first) for first, second in pairs)]
 
 

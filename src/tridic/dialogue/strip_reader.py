@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from tridic.dialogue.voting import vote
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
 EASY_PAGE, DOUBTFUL_IF_EASY, DOUBTFUL_IF_HARD = 0.93, 0.4, 0.8
 SHORT_STRIP = 10 * X_HEIGHT
-_SAME_SHAPE_IN_BOTH_CASES = re.compile(r"(?i)[cosuvwxz]+\W*")
+_SPECK = re.compile(r"[©®°«»~_^*|\\`'‘’]+")
 
 
 class StripReader:
@@ -30,14 +31,21 @@ class StripReader:
     def read_all(self) -> list[Line]:
         easy = mean_confidence(word for strip in self._strips for word in self.first_reading(strip)) > EASY_PAGE
         checked = [self._checked(strip, DOUBTFUL_IF_EASY if easy else DOUBTFUL_IF_HARD) for strip in self._strips]
+        checked = [
+            [word for word in words if word.confidence > 0.6 or not _SPECK.fullmatch(word.text)] for words in checked
+        ]
         return [self._placed(strip, words) for strip, words in zip(self._strips, checked, strict=True) if words]
 
     def _placed(self, strip: Strip, words: list[Word]) -> Line:
-        if len(words) == 1 and _SAME_SHAPE_IN_BOTH_CASES.fullmatch(words[0].text) and self._all_small(strip):
+        if len(words) == 1 and self._all_small(strip):
             words = [words[0]._replace(text=words[0].text.lower())]
         scale = strip.size / X_HEIGHT
         placed = [
             word._replace(left=strip.left + word.left * scale, right=strip.left + word.right * scale) for word in words
+        ]
+        # Tesseract sometimes stretches a word over the next ones.
+        placed[:-1] = [
+            word._replace(right=max(word.left, min(word.right, after.left))) for word, after in pairwise(placed)
         ]
         placed[0] = placed[0]._replace(left=strip.left)
         placed[-1] = placed[-1]._replace(right=strip.right)

@@ -1,6 +1,7 @@
 """Finding the lines of text in straight ink, and cutting each out as a level strip of one size."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -36,7 +37,18 @@ class _Path:
 
 
 def find_strips(ink: Ink) -> list[Strip]:
-    return [strip for path in _trace_lines(ink) for strip in _cut(ink, path)]
+    """From the top down. A tall mark or a bent line may be traced twice; then the wider or the lower strip stays."""
+    strips = [strip for path in _trace_lines(ink) for strip in _cut(ink, path)]
+    strips.sort(key=lambda strip: (-round((strip.right - strip.left) / strip.size / 4), -strip.baseline))
+    left, right, baseline, size = np.array([(s.left, s.right, s.baseline, s.size) for s in strips]).reshape(-1, 4).T
+    kept = np.zeros(len(strips), bool)
+    for index, strip in enumerate(strips):
+        shared = np.minimum(right, strip.right) - np.maximum(left, strip.left)
+        twin = (shared > 0.5 * (strip.right - strip.left)) & (
+            np.abs(baseline - strip.baseline) < 1.6 * np.minimum(size, strip.size)
+        )
+        kept[index] = not (twin & kept).any()
+    return sorted(compress(strips, kept), key=lambda strip: strip.baseline)
 
 
 def has_columns(ink: Ink) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from rapidfuzz import fuzz, process
+
 from tridic.dialogue.page import Box, Line, PageText, Word, mean_confidence
 from tridic.dialogue.wrapping import Wrapping, breaks_word, ends_sentence
 
@@ -14,6 +16,8 @@ _NAME = r"[^\W\d_][\w.'-]{0,24}(?: \w[\w.'-]{0,24}){0,2}?"
 _LABEL = re.compile(rf"{_TIME}(?P<name>{_NAME}) ?{_TIME}(?P<mark>[:;])(?: |$|(?=[^\W\d_]))")
 _DASH = re.compile(r"[-–—―]{1,2}(?: |(?=[^\W\d]))")
 _DASH_SPEAKERS = ("A", "B")
+_SURE_NAME = 0.93
+_DIGITS_AS_LETTERS = str.maketrans("4681", "ABBI")
 _COLUMN_GAP = 3.0  # In x-heights.
 
 
@@ -77,6 +81,7 @@ class Dialogue:
     def __init__(self) -> None:
         self._utterances: list[Utterance] = []
         self._names: set[str] = set()
+        self._openings: Counter[str] = Counter()
         self._dashes = 0
         self._previous: tuple[Wrapping, Line] | None = None
 
@@ -93,13 +98,14 @@ class Dialogue:
             return
         wrapping = Wrapping(page)
         wrapped = list(wrapping.wrapped)
-        labels = self._speaker_labels(page.lines, wrapped)
-        dashes = _turn_dashes(page.lines, wrapped) if not any(labels) else [0] * len(labels)
+        lines = self._with_usual_names(page.lines)
+        labels = self._speaker_labels(lines, wrapped)
+        dashes = _turn_dashes(lines, wrapped) if not any(labels) else [0] * len(labels)
         if self._previous:
             earlier, last = self._previous
             speaking = page.size is not None and self._utterances[-1].speaker is not None
             wrapped[0] = wrapping.continues(earlier) or (speaking and not ends_sentence(last))
-        for line, wraps, label, dash in zip(page.lines, wrapped, labels, dashes, strict=True):
+        for line, wraps, label, dash in zip(lines, wrapped, labels, dashes, strict=True):
             if label:
                 self._utterances.append(Utterance(label.name))
             elif dash:
@@ -112,6 +118,20 @@ class Dialogue:
                 self._utterances.append(Utterance(self._utterances[-1].speaker if self._names else None))
             self._utterances[-1].add(_without_prefix(line, label.length if label else dash), number)
         self._previous = wrapping, page.lines[-1]
+
+    def _with_usual_names(self, lines: list[Line]) -> list[Line]:
+        """An unsure name that is nearly a frequent one is that one misread."""
+        self._openings.update(line.words[0].text for line in lines if line.words[0].text.endswith(":"))
+        mended = []
+        for line in lines:
+            first, *rest = line.words
+            if first.text.endswith(":") and first.confidence < _SURE_NAME:
+                usual = [name for name, uses in self._openings.items() if uses > 2 * self._openings[first.text]]
+                shape = first.text.translate(_DIGITS_AS_LETTERS) if len(first.text) == 2 else first.text
+                if nearest := process.extractOne(shape, usual, scorer=fuzz.ratio, processor=str.lower, score_cutoff=70):
+                    first = first._replace(text=nearest[0])
+            mended.append(replace(line, words=[first, *rest]))
+        return mended
 
     def _speaker_labels(self, lines: list[Line], wrapped: list[bool]) -> list[_Label | None]:
         """A word before a colon is a speaker if it recurs, or if the page is plainly set with speakers."""
