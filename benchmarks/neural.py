@@ -68,8 +68,8 @@ def networks(options):
         theirs = json.loads(subprocess.run(peer, input=job, capture_output=True, text=True, check=True).stdout)
         for kind, speed in theirs.items():
             with timed_epochs() as epochs:
-                tridic.train(table, label, text=text, names=names, model=kind, settings={"epochs": 3})
-            report(f"Training `{kind}` on {name}", "Keras", speed, max(rows / seconds for rows, seconds in epochs[1:]))
+                tridic.train(table, label, text=text, names=names, model=kind, settings={"epochs": 2})
+            report(f"Training `{kind}` on {name}", "Keras", speed, np.divide(*epochs[1]))
 
 
 def pairs(options):

@@ -19,16 +19,8 @@ def make_encoder(tmp_path_factory):
         letters = string.ascii_lowercase + string.digits + string.punctuation
         syllables = [first + second for first in "bcdfghjklmnprstvz" for second in "aeiouy"]
         pieces = [*letters, *syllables]
-        tokens = [
-            "[UNK]",
-            "[PAD]",
-            "[CLS]",
-            "[SEP]",
-            "[MASK]",
-            *WORDS.split(),
-            *pieces,
-            *(f"##{piece}" for piece in pieces),
-        ]
+        tokens = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *WORDS.split(), *pieces]
+        tokens += [f"##{piece}" for piece in pieces]
         transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(folder)
         tiny = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 130}
         tiny |= {"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64}

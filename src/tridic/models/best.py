@@ -11,7 +11,14 @@ from pydantic import Field
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.models import create_model
 from tridic.models.base import UNLABELLED, Scores, Settings, Task
-from tridic.models.encoders.choice import Candidates, Encoder, candidates, estimate_tokens, reading_seconds
+from tridic.models.encoders.choice import (
+    Candidates,
+    Encoder,
+    candidates,
+    estimate_tokens,
+    reading_seconds,
+    tuning_seconds,
+)
 from tridic.models.ensemble import Ensemble, fit_weights
 from tridic.models.neural.lessons import Location
 
@@ -19,8 +26,8 @@ log = logging.getLogger(__name__)
 
 _ROWS_TO_TUNE = 2000  # With fewer, a tuned encoder is no better than a frozen one, and too few rows can judge it.
 _NETWORK_SHARE, _VECTORS_SHARE, _CLOSING_SHARE = 0.1, 0.2, 0.03  # Of the time.
-_ENOUGH_EPOCHS, _MOST_EPOCHS = 2.5, 6
-_LEAST_EPOCHS = 0.2
+_LEAST_EPOCHS, _MOST_EPOCHS = 0.2, 6
+_READINGS = 1.5  # What `vectors` costs, in readings of the text.
 _LEAST_WEIGHT = 0.05  # A member with less is not worth its time at prediction.
 
 Recipe = tuple[str, dict[str, Any]]
@@ -73,23 +80,21 @@ class Best(Ensemble):
         tokens = estimate_tokens(task.table, self.roles, choice.characters_per_token)
         speed = operations_per_second(choose_hardware())
 
-        def strongest(encoders: tuple[Encoder, ...], readings: float, seconds: float) -> str | None:
-            fitting = (each for each in encoders if readings * reading_seconds(each, tokens, speed) < seconds)
-            return next((each.name for each in fitting), None)
-
         labelled = np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
         tunes = np.count_nonzero(labelled & task.learnable) >= _ROWS_TO_TUNE / (4 if self.roles.pair else 1)
         if tunes and not self.roles.pair and self._seconds_left > 0:
             yield "bilstm" if self.roles.dialogue else "cnn", {"minutes": _NETWORK_SHARE * self._seconds_left / 60}
         # A frozen encoder knows neither how two sentences relate nor what a turn does.
         share = 0.7 if not tunes else 0 if self.roles.pair or self.roles.dialogue else _VECTORS_SHARE
-        if frozen := strongest(choice.frozen, 1.5, share * self._seconds_left):
-            yield "vectors", {"encoder": frozen}
-        seconds = self._seconds_left
-        tuned = strongest(choice.tuned, 3 * _ENOUGH_EPOCHS, seconds)
-        tuned = tuned or strongest(choice.tuned[-1:], 3 * _LEAST_EPOCHS, seconds)
-        if tunes and tuned:
-            yield "transformer", {"encoder": tuned, "minutes": seconds / 60, "epochs": _MOST_EPOCHS}
+        for encoder in choice.frozen:
+            if _READINGS * reading_seconds(encoder, tokens, speed) < share * self._seconds_left:
+                yield "vectors", {"encoder": encoder.name}
+                break
+        for encoder in choice.tuned if tunes else ():
+            epochs = _LEAST_EPOCHS if encoder is choice.tuned[-1] else encoder.enough_epochs
+            if tuning_seconds(encoder, tokens, speed, epochs) < (seconds := self._seconds_left):
+                yield "transformer", {"encoder": encoder.name, "minutes": seconds / 60, "epochs": _MOST_EPOCHS}
+                break
 
     def _worth_keeping(self, task: Task, held_out: list[Scores]) -> list[int]:
         """Weigh the members on one half of the held-out groups and count on the other, both ways round."""

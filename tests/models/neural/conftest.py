@@ -9,7 +9,7 @@ FILLER = ["a", "je", "tam", "ten", "dnes", "velký", "malý", "nový", "starý",
 @pytest.fixture
 def quick(tiny_encoder):
     """Settings under which `transformer` learns in a second."""
-    return {"encoder": tiny_encoder, "epochs": 5, "learning_rate": 2e-3, "batch_size": 16}
+    return {"encoder": tiny_encoder, "epochs": 12, "learning_rate": 2e-3, "batch_size": 16}
 
 
 @pytest.fixture(scope="session")

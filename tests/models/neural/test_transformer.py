@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from onnx import numpy_helper
 
 import tridic
 from tridic.errors import InputError, MissingDependencyError
-from tridic.models.neural import hardware
+from tridic.models.neural import hardware, quantize
 
 
 def train(table, settings, **roles):
@@ -33,9 +34,12 @@ def test_int8_scores_do_not_depend_on_the_other_rows(quick, topics):
 
 
 def test_int8_that_loses_accuracy_is_not_kept(quick, topics, accuracy, monkeypatch):
-    from tridic.models.neural import quantize
+    def distort(matrix, axis, most):
+        steps = shrink(matrix, axis, most)
+        return numpy_helper.from_array(numpy_helper.to_array(steps) * -1000, steps.name)
 
-    monkeypatch.setitem(quantize._CONSTANTS, "int8/least", np.array(1e4, np.float32))  # Every input rounds to 0.
+    shrink = quantize._shrink
+    monkeypatch.setattr(quantize, "_shrink", distort)
     classifier = train(topics(), quick)
     assert classifier.model.precision == "fp32"
     assert accuracy(classifier, topics(seed=1)) > 0.9

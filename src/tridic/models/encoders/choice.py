@@ -14,6 +14,7 @@ _SHARE_OF_PEAK = 0.5  # What an encoder reaches of a bare matrix product's speed
 class Encoder(NamedTuple):
     name: str
     weights: float = 21e6  # Without the word vectors, which cost nothing to look up.
+    enough_epochs: float = 2  # To beat the next quicker one.
 
 
 class Candidates(NamedTuple):
@@ -28,7 +29,7 @@ _MINI = Encoder("sentence-transformers/all-MiniLM-L6-v2", 11e6)
 _MIDI = Encoder("sentence-transformers/all-MiniLM-L12-v2")
 _BASE = Encoder("sentence-transformers/all-mpnet-base-v2", 85e6)
 _ENGLISH = Candidates((_BASE, _MINI), (_BASE, _MIDI, _MINI), 4.2)
-_ENGLISH_PAIRS = _ENGLISH._replace(tuned=(Encoder("cross-encoder/nli-MiniLM2-L6-H768", 43e6), _MINI))
+_ENGLISH_PAIRS = _ENGLISH._replace(tuned=(Encoder("cross-encoder/nli-MiniLM2-L6-H768", 43e6, 0.5), _MINI))
 _ANY_LANGUAGE = Candidates(
     (Encoder(MULTILINGUAL),), (Encoder("FacebookAI/xlm-roberta-base", 85e6), Encoder(MULTILINGUAL))
 )
@@ -45,8 +46,11 @@ def estimate_tokens(table: pl.DataFrame, roles: Roles, characters_per_token: flo
     return pl.select((row + len(roles.fields) + 1).clip(upper_bound=MAX_TOKENS).sum()).item()
 
 
+def tuning_seconds(encoder: Encoder, tokens: float, operations_per_second: float, epochs: float) -> float:
+    return 3 * epochs * reading_seconds(encoder, tokens, operations_per_second)
+
+
 def reading_seconds(encoder: Encoder, tokens: float, operations_per_second: float) -> float:
-    """To read so many tokens once. Learning from them takes three times as long."""
     return 2 * encoder.weights * tokens / (_SHARE_OF_PEAK * operations_per_second)
 
 
