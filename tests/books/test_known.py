@@ -23,7 +23,7 @@ def test_a_workbook_corrected_in_a_spreadsheet_holds_next_week(tmp_path):
     classify_file(week, tmp_path / "checked.xlsx")
     workbook = openpyxl.load_workbook(tmp_path / "checked.xlsx")
     sheet = workbook["Knihy"]
-    sheet["D2"], sheet["F2"], sheet["H2"], sheet["D3"] = *CORRECTED, "NE"
+    sheet["D2"], sheet["E2"], sheet["F2"], sheet["D3"] = *CORRECTED, "NE"
     workbook.save(tmp_path / "checked.xlsx")
     later = [{"Kód": "8", "Název": "Čítanka", "Cena": "1"}, *({**book, "Cena": "120"} for book in reversed(week))]
     summary = classify_file(later, tmp_path / "out.csv", known=tmp_path / "checked.xlsx")
@@ -42,9 +42,24 @@ def test_a_workbook_corrected_in_a_spreadsheet_holds_next_week(tmp_path):
         ({"isbn": ISBN, "title": f"{NOVEL} 2"}, {"isbn": ISBN, "title": NOVEL}, (CORRECTED, False, True)),
         ({"id": "1", "title": NOVEL}, {"id": "1", "title": MATHS}, (NO_TEXTBOOK, False, True)),
         ({"id": "2", "title": NOVEL}, {"id": "1", "title": NOVEL}, (CORRECTED, True, True)),
+        ({"title": NOVEL, "authors": "Jan Novák"}, {"title": NOVEL}, (CORRECTED, True, True)),
+        (
+            {"title": NOVEL, "authors": "Jan Novák"},
+            {"title": NOVEL, "authors": "Eva Malá"},
+            (NO_TEXTBOOK, False, False),
+        ),
         ({"isbn": ISBN, "title": NOVEL}, {"isbn": OTHER_ISBN, "title": NOVEL}, (NO_TEXTBOOK, False, False)),
     ],
-    ids=["isbn", "title and author", "new title", "id reused", "new id", "another isbn"],
+    ids=[
+        "isbn",
+        "title and author",
+        "new title",
+        "id reused",
+        "new id",
+        "checked without author",
+        "another author",
+        "another isbn",
+    ],
 )
 def test_how_a_row_is_recognised(book, checked, expected):
     assert outcome(book, checked) == expected

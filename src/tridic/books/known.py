@@ -33,6 +33,7 @@ class KnownBooks:
             "title": self._index("key", "plain_title"),
             "isbn": self._index("key", among=IS_ISBN),
             "wording": self._index("wording"),
+            "no author": self._index("plain_title", among=pl.col("wording") == pl.col("plain_title")),
             "id": self._index("key"),
         }
 
@@ -42,6 +43,7 @@ class KnownBooks:
             name: identities.join(index, on=index.columns[:-1], how="left", maintain_order="left")["place"]
             for name, index in self._indexes.items()
         }
+        found["wording"] = found["wording"].fill_null(found.pop("no author"))
         places = pl.DataFrame([*(place.alias(name) for name, place in found.items()), identities["key"]])
         # Two ISBNs are two books, however alike their titles: a textbook and its next volume, say.
         other_book = IS_ISBN & self._rows["key"].gather(found["wording"]).str.starts_with("97")

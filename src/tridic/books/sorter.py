@@ -44,7 +44,7 @@ class Sorter:
             raise UsageError(f"--review-below {self.review_below:g}: give a share between 0 and 1, such as 0.9")
 
     def columns(self, batch: pl.DataFrame, explain: bool = True) -> pl.DataFrame:
-        """`<label>_predicted` and `<label>_confidence`, then `category_predicted`, `known`, `review` and `reason`."""
+        """Each `<label>_predicted`, `category_predicted`, `known`, `review`, each `<label>_confidence`, `reason`."""
         batch = renamed(batch, self.renames, self.where)
         fields = book_fields(batch, self.where)
         added = self._predict(batch, fields, explain)
@@ -53,14 +53,15 @@ class Sorter:
         if self.categories:
             added = added.with_columns(category_predicted=self.categories.categories(added.select(PREDICTED)))
         return added.select(
-            *(f"{name}_{part}" for name in CHOICES for part in ("predicted", "confidence")),
+            *PREDICTED,
             *(name for name in ("category_predicted", "known") if name in added.columns),
-            review=pl.col("doubt").is_not_null(),
+            pl.col("doubt").is_not_null().alias("review"),
+            *(f"{name}_confidence" for name in CHOICES),
             reason=pl.concat_str("doubt", "evidence", separator=" ", ignore_nulls=True).replace("", None),
         )
 
     def style(self, suffix: str = "") -> SheetStyle:
-        widths = {"textbook_predicted": 12, "subject_predicted": 27, "level_predicted": 27, "reason": 90}
+        widths = {"subject_predicted": 27, "level_predicted": 27, "reason": 120}
         return SheetStyle(
             name="Knihy",
             choices={f"{name}_predicted{suffix}": choices for name, choices in choices_of(self.classifier).items()},
