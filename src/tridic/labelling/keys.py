@@ -1,6 +1,6 @@
 """Knowing a row again by its text, wherever it stands in the file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 
 import numpy as np
@@ -29,12 +29,16 @@ def row_keys(inputs: pl.DataFrame, roles: Roles) -> pl.Series:
     return keys.scatter(np.flatnonzero(prints == 0), None).alias("key")
 
 
-def stored_inputs(rows: Mapping[str, Cells], read: Reader, roles: Roles) -> pl.DataFrame:
-    """What `read` gives for a database's rows, which may come from files with different headers."""
-    schema = dict.fromkeys(roles.inputs, pl.String)
-    parts = [pl.DataFrame(schema=schema)]
+def stored_tables(rows: Mapping[str, Cells]) -> Iterator[pl.DataFrame]:
+    """A database's rows in order. They may come from files with different headers, so there may be several tables."""
     for headers, run in groupby(rows.values(), key=tuple):
-        table = pl.DataFrame(list(run), dict.fromkeys(headers, pl.String))
+        yield pl.DataFrame(list(run), dict.fromkeys(headers, pl.String))
+
+
+def stored_inputs(rows: Mapping[str, Cells], read: Reader, roles: Roles) -> pl.DataFrame:
+    """What `read` gives for a database's rows."""
+    parts = [pl.DataFrame(schema=dict.fromkeys(roles.inputs, pl.String))]
+    for table in stored_tables(rows):
         try:
             parts.append(read(table).select(roles.inputs))
         except InputError:  # Rows of some other kind of table: they match nothing here.

@@ -6,7 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from tridic.books.columns import find_book_columns
 from tridic.books.fields import book_fields, with_fields
+from tridic.books.isbn import first_isbn
 from tridic.books.labels import CHOICES
 from tridic.books.sorter import Sorter, choices_of
 from tridic.books.sources.stream import list_files, stream_books
@@ -14,9 +16,10 @@ from tridic.classifier import Classifier
 from tridic.dialogue import SCAN_SUFFIXES
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
+from tridic.labelling.keys import row_keys
 from tridic.models.base import Model
 from tridic.models.linear.model import LinearModel
-from tridic.tables import SheetStyle, stream_table
+from tridic.tables import SheetStyle, as_text, stream_table
 from tridic.tables.cells import text_series, value_text
 
 PRECISION = 0.97
@@ -55,6 +58,11 @@ class Predictor:
         table = with_fields(table, book_fields(table, where)) if self.is_books else table
         return self.roles.select(table, self.renames, where)
 
+    def keys(self, table: pl.DataFrame) -> pl.Series:
+        """What a row is known by. Two ISBNs are two books, however alike their text."""
+        keys = row_keys(self.read(table), self.roles)
+        return keys + ("-" + first_isbn(table)).fill_null("") if self.is_books else keys
+
     def predict_records(
         self, records: Sequence[Mapping[str, Any]], headers: Sequence[str], **options: Any
     ) -> pl.DataFrame:
@@ -89,6 +97,17 @@ class Predictor:
             return Sorter(self.classifier).style(suffix)
         choices = {f"{name}_predicted{suffix}": classes for name, classes in self.choices.items()}
         return SheetStyle(choices=choices, highlight=[name + suffix for name in self.review_columns])
+
+
+def with_markup(fields: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """Books' `fields` to be shown. The model reads no HTML tags, but in a title a person must see them as typed."""
+    found = find_book_columns(table.columns)
+    typed = {name: as_text(table[found[name]]) for name in ("title", "authors", "publisher") if name in found}
+    return fields.with_columns(
+        cells.zip_with(cells.str.contains("<").fill_null(False), fields[name]).alias(name)
+        for name, cells in typed.items()
+        if name in fields.columns
+    )
 
 
 def _is_linear(model: Model[Any]) -> bool:

@@ -6,7 +6,9 @@ import numpy as np
 
 from tridic.classifier import Classifier
 from tridic.labelling.pool import Pool
+from tridic.labelling.predictor import with_markup
 from tridic.labelling.store import Cells
+from tridic.tables.frames import to_polars
 
 _SUGGESTIONS = 3
 _TURNS_AROUND = 3
@@ -53,7 +55,10 @@ def guess_and_suggest(classifier: Classifier | None, pool: Pool, row: int) -> tu
 def pose(
     pool: Pool, row: int, is_random: bool, was_skipped: bool, suggestions: dict[str, list[Suggestion]]
 ) -> Question:
-    roles, inputs = pool.assignment.roles, pool.inputs.row(row, named=True)
+    roles, shown = pool.assignment.roles, pool.inputs.slice(row, 1)
+    if pool.assignment.uses_starter:
+        shown = with_markup(shown, to_polars([pool.content(row)]))
+    inputs = shown.row(0, named=True)
     headers = {roles.locate(name, list(pool.content(row))) for name in roles.inputs}
 
     def turn(number: int) -> Turn:

@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,11 +12,13 @@ import polars as pl
 
 from tridic.errors import InputError
 from tridic.files import PathLike
-from tridic.labelling.keys import row_keys, stored_inputs
-from tridic.labelling.predictor import Predictor
+from tridic.labelling.keys import stored_tables
+from tridic.labelling.predictor import Predictor, with_markup
 from tridic.labelling.store import Answer, Cells, LabelStore, labels_by_row
 from tridic.tables import as_text, find_column, require_column, write_table
 from tridic.tables.splits import dialogue_numbers
+
+_NO_TEXT = "blank"
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class Review:
     def __init__(
         self, predictor: Predictor, table: pl.DataFrame, added: pl.DataFrame, keys: pl.Series, store: LabelStore
     ) -> None:
-        """`added` is what `columns_for_review` gave for `table`, and `keys` are its `row_keys`."""
-        self.predictor, self.table, self._added, self._keys, self._store = predictor, table, added, keys, store
+        """`added` and `keys` are what the predictor's `columns_for_review` and `keys` gave for `table`."""
+        self.predictor, self.table, self._added, self._store = predictor, table, added, store
+        self._keys = keys.fill_null(_NO_TEXT)
         self._checked = np.zeros(table.height, np.bool_)
         self._lock = threading.Lock()
         self._reapply()
@@ -70,6 +73,8 @@ class Review:
         predictor, added = self.predictor, self._added[numbers]
         shown = [name for name in predictor.roles.inputs if name != predictor.roles.dialogue]
         inputs = predictor.read(self.table[numbers]).select(shown)
+        if predictor.is_books:
+            inputs = with_markup(inputs, self.table[numbers])
         return [
             ReviewRow(
                 number=number,
@@ -84,14 +89,15 @@ class Review:
         ]
 
     def correct(self, number: int, changes: Mapping[str, str], labeller: str) -> None:
-        """Store the row's labels with these `changes`; with none, confirm them. Its duplicates get them too."""
+        """Store the row's labels with these `changes`; with none, confirm them. Its exact copies get them too."""
         with self._lock:
-            labels = self._with_changes(number, changes)
-            contents = self._contents(number)
-            key = self._keys[number]
-            self._store.add(Answer(key or next(iter(contents)), labels, labeller, "correction"), contents)
-            same = [number] if key is None else (self._keys == key).arg_true().to_list()
-            self._apply(same, [labels] * len(same))
+            labels, key = self._with_changes(number, changes), self._keys[number]
+            (cells,), same_text = self._cells([number]), (self._keys == key).arg_true()
+            if len(same_text) > 1 or key == _NO_TEXT:  # Two books of one title may well need different labels.
+                key = f"{key}-{_digest(cells)}"
+            self._store.add(Answer(key, labels, labeller, "correction"), self._dialogue_of(number) | {key: cells})
+            copies = [row for row, other in zip(same_text, self._cells(same_text), strict=True) if other == cells]
+            self._apply(copies, [labels] * len(copies))
 
     def result(self) -> tuple[pl.DataFrame, str]:
         """Every input column and the new ones, and the suffix that those got to keep clear of the input's."""
@@ -131,29 +137,44 @@ class Review:
         condition = self.predictor.conditions.get(name)
         return condition is None or labels.get(condition[0]) == condition[1]
 
-    def _contents(self, number: int) -> dict[str, Cells]:
-        roles, start, length = self.predictor.roles, number, 1
-        if roles.dialogue and self._keys[number]:
-            dialogues = dialogue_numbers(
-                roles.select(self.table, self.predictor.renames, columns=[roles.dialogue]).to_series()
-            )
-            turns = np.flatnonzero(dialogues == dialogues[number])
-            start, length = int(turns[0]), len(turns)
-        rows = pl.DataFrame([as_text(column) for column in self.table.slice(start, length)]).to_dicts()
-        if self._keys[number] is None:
-            return {"blank" + hashlib.sha256(repr(rows).encode()).hexdigest()[:16]: rows[0]}
-        return {key: cells for key, cells in zip(self._keys.slice(start, length), rows, strict=True) if key}
+    def _cells(self, numbers: Sequence[int] | np.ndarray | pl.Series) -> list[Cells]:
+        return pl.DataFrame([as_text(column) for column in self.table[numbers]]).to_dicts()
+
+    def _dialogue_of(self, number: int) -> dict[str, Cells]:
+        """The turns by key: without the others, a turn cannot be learnt from."""
+        roles = self.predictor.roles
+        if roles.dialogue is None or self._keys[number] == _NO_TEXT:
+            return {}
+        names = roles.select(self.table, self.predictor.renames, columns=[roles.dialogue]).to_series()
+        dialogues = dialogue_numbers(names)
+        turns = np.flatnonzero((dialogues == dialogues[number]) & (self._keys != _NO_TEXT).to_numpy())
+        return dict(zip(self._keys[turns], self._cells(turns), strict=True))
 
     def _reapply(self) -> None:
+        """A row is known by all its cells or, where that leaves no doubt, by its text alone: prices change."""
         stored, known, choices = self._store.rows(), labels_by_row(self._store.answers()), self.predictor.choices
-        keys = row_keys(stored_inputs(stored, self.predictor.read, self.predictor.roles), self.predictor.roles)
-        usable = {
-            key: labels
-            for key, labels in zip(keys, map(known.get, stored), strict=True)
-            if key and labels and all(labels.get(name, "") in (None, *choices[name]) for name in choices)
-        }
-        if len(numbers := self._keys.is_in(pl.Series(list(usable), dtype=pl.String).implode()).arg_true()):
-            self._apply(numbers.to_list(), [usable[key] for key in self._keys[numbers]])
+        by_text: dict[str, dict[str, Cells]] = {}
+        for (key, cells), text in zip(stored.items(), self._stored_keys(stored), strict=True):
+            labels = known.get(key)
+            if text and labels and all(labels.get(name, "") in (None, *choices[name]) for name in choices):
+                by_text.setdefault(text, {})[_digest(cells)] = labels
+        numbers = self._keys.is_in(pl.Series(list(by_text), dtype=pl.String).implode()).arg_true()
+        texts, found = self._keys[numbers], {}
+        for number, text, is_alone, cells in zip(numbers, texts, texts.is_unique(), self._cells(numbers), strict=True):
+            candidates = by_text[text]
+            if labels := candidates.get(_digest(cells)):
+                found[number] = labels
+            elif is_alone and len(candidates) == 1 and text != _NO_TEXT:
+                (found[number],) = candidates.values()
+        if found:
+            self._apply(list(found), list(found.values()))
+
+    def _stored_keys(self, stored: Mapping[str, Cells]) -> Iterator[str | None]:
+        for table in stored_tables(stored):
+            try:
+                yield from self.predictor.keys(table).fill_null(_NO_TEXT)
+            except InputError:  # Rows of some other kind of table.
+                yield from [None] * table.height
 
     def _apply(self, numbers: list[int], labels: list[Cells]) -> None:
         names = self.predictor.choices
@@ -173,3 +194,8 @@ class Review:
 
 def _plain(text: pl.Series) -> pl.Series:
     return text.str.normalize("NFKD").str.replace_all(r"\p{M}+", "").str.to_lowercase()
+
+
+def _digest(cells: Cells) -> str:
+    """The same under other headers and in another order of columns."""
+    return hashlib.sha256(repr(sorted(filter(None, cells.values()))).encode()).hexdigest()[:16]

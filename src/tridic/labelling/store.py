@@ -1,6 +1,7 @@
 """The database of answers. Each is on disk before the call that adds it returns, and none is ever overwritten."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from tridic.errors import InputError, TridicError
+from tridic.errors import InputError, TridicError, UsageError
 from tridic.files import PathLike
 
 FORMAT_VERSION = 1
@@ -52,6 +53,8 @@ class LabelStore:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
+        if not os.access(self.path.parent, os.W_OK) and not self.path.exists():
+            raise UsageError(f"the folder of {path} is missing or cannot be written to; choose another with --db FILE")
         self._read("SELECT 1")  # A foreign or newer file is refused now, not at the first answer.
 
     def add(self, answer: Answer, rows: Mapping[str, Cells]) -> None:

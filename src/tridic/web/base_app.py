@@ -23,6 +23,7 @@ from tridic.web.limits import Limits, TooLargeError
 STATIC = Path(__file__).with_name("static")
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
+Responses = dict[int | str, dict[str, Any]]
 Labeller = Annotated[
     str,
     StringConstraints(min_length=1, max_length=80, pattern=r"[^\s\x1c-\x1f]"),
@@ -34,7 +35,7 @@ class Problem(BaseModel):
     detail: str
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problems(*statuses: int) -> Responses:
     """The OpenAPI entries of these error answers."""
     return {status: {"model": Problem, "description": _PROBLEMS[status]} for status in statuses}
 

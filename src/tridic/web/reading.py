@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from tridic import dialogue
-from tridic.labelling.keys import row_keys
 from tridic.labelling.predictor import Predictor
 from tridic.tables.limits import MB
 from tridic.web.limits import Limits, TooLargeError
@@ -57,7 +56,7 @@ def predict_upload(predictor: Predictor, name: str, language: str, limits: Limit
     for batch in predictor.classifier.batches(pieces, predictor.renames):
         tell(Step("predicting", done, total))
         added = predictor.columns_for_review(batch, name)
-        tell(Part(batch, added, row_keys(predictor.read(batch), predictor.roles)))
+        tell(Part(batch, added, predictor.keys(batch)))
         done += batch.height
 
 

@@ -10,7 +10,7 @@ from tridic.classifier import Classifier
 from tridic.files import PathLike
 from tridic.labelling import LabelStore, export_labels
 from tridic.labelling.predictor import PRECISION, Predictor
-from tridic.web.base_app import WORKBOOK, create_app, download, problems
+from tridic.web.base_app import WORKBOOK, Responses, create_app, download, problems
 from tridic.web.guard import Access
 from tridic.web.limits import Limits
 from tridic.web.predict_routes import add_predict_routes
@@ -57,7 +57,7 @@ def create_serving_app(
     # The page calls this as it opens, so that its first file does not wait for the reading process to start.
     app.post("/v1/warm-up", include_in_schema=False, status_code=204)(uploads.warm_up)
 
-    workbook = {200: {"content": {WORKBOOK: {}}}} | problems(404)
+    workbook: Responses = {200: {"content": {WORKBOOK: {}}}} | problems(404)
 
     @app.get("/v1/corrections", summary="Every corrected row, to train on", response_class=Response, responses=workbook)
     def all_corrections() -> Response:

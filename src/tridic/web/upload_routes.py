@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tridic.errors import UsageError
 from tridic.labelling.review import Review, ReviewRow
-from tridic.web.base_app import WORKBOOK, Labeller, download, problems, status_of
+from tridic.web.base_app import WORKBOOK, Labeller, Responses, download, problems, status_of
 from tridic.web.predict_routes import Rows
 from tridic.web.reading import Stage
 from tridic.web.uploads import Upload, Uploads
@@ -20,7 +20,7 @@ from tridic.web.uploads import Upload, Uploads
 Format = Annotated[Literal["json", "xlsx"], Query(alias="format")]
 Language = Annotated[Literal["cs", "en", "de"], Query(description="The language of a scan.")]
 
-_TABLE = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
+_TABLE: Responses = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
 
 
 class Summary(BaseModel):
@@ -119,7 +119,7 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
     def result(upload_id: str, output: Format = "xlsx") -> Response:
         return _download(uploads.get(upload_id), output)
 
-    picture = {200: {"content": {"image/png": {}}}} | missing
+    picture: Responses = {200: {"content": {"image/png": {}}}} | missing
 
     @app.get(
         f"{one}/pages/{{number}}", summary="A page with its acts drawn", response_class=Response, responses=picture
@@ -139,7 +139,7 @@ def _status(upload: Upload) -> Status:
         **step._asdict(),
         notes=upload.notes,
         pages=[picture.page for picture in upload.pictures],
-        summary=upload.review and Summary(**upload.review.summary()),
+        summary=Summary(**upload.review.summary()) if upload.review else None,
         problem=None if failure is None else str(failure),
         problem_status=None if failure is None else status_of(failure),
     )

@@ -42,7 +42,8 @@ export function showProgress({ labelled, left, by_labeller, estimates }, task) {
 // A line in capitals, or one that starts with #, is a heading.
 export function showGuidelines(lines) {
   const isHeading = (line) => line.startsWith("#") || (line === line.toUpperCase() && line !== line.toLowerCase());
-  const written = lines.filter((line) => line.trim());
+  // A line that starts with a small letter after one with no full stop is the rest of its sentence.
+  const written = lines.join("\n").replace(/(?<=[\p{Ll},])\n(?=\p{Ll})/gu, " ").split("\n").filter((line) => line.trim());
   byId("guide").hidden = !written.length;
   fill(byId("guidelines"), written.map((line) => (isHeading(line) ? make("h3", {}, line.replace(/^#+/, "")) : make("p", {}, line))));
 }

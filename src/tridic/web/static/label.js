@@ -1,7 +1,7 @@
 // The page of `tridic label`: one row at a time, one key for each answer.
 import { askName, byId, call, download, fill, knownName, make, stem, toast, translatePage } from "./page.js";
 import { showProgress, showGuidelines, showRow } from "./label-views.js";
-import { nameOf, percent, say } from "./words.js";
+import { confidence, nameOf, say } from "./words.js";
 
 const KEYS = "1234567890abcdefghijklmnopqrstuvwxyz";
 const MANY_CLASSES = 12;
@@ -59,13 +59,13 @@ function showStep() {
   // Enter must mean the suggestion, not the button that was clicked last.
   byId("prompt").focus({ preventScroll: true });
   fill(byId("steps"), [...given].map(([label, value]) => make("li.pill", {}, `${nameOf(label)}: ${value}`)));
-  const buttons = suggestions().map(({ value, confidence }, rank) =>
+  const buttons = suggestions().map(({ value, confidence: share }, rank) =>
     make(
       rank ? "button" : "button.primary",
       { type: "button", onclick: () => choose(value) },
       !rank && make("kbd", {}, "Enter"),
       make("span.clipped", {}, value),
-      make("small", {}, percent(confidence)),
+      make("small", {}, confidence(share)),
     ),
   );
   fill(byId("suggestions"), buttons.length ? buttons : make("p.muted", {}, say(state.question.is_random ? "randomRow" : "noSuggestions")));

@@ -1,6 +1,6 @@
 // Typing one record and seeing its labels, their confidence and the words that decided.
 import { byId, call, fill, latestOnly, make } from "./page.js";
-import { nameOf, percent, phrase, say } from "./words.js";
+import { confidence, nameOf, phrase, say } from "./words.js";
 
 const PAUSE_MILLISECONDS = 120;
 const SURE = 0.8;
@@ -21,13 +21,13 @@ function answer(model, row, label) {
   if (part("predicted") === null) return null;
   const isUnsure = part("confidence") < SURE;
   const words = decidingWords(part("explanation") ?? "", model.fields);
-  const second = isUnsure && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: percent(part("confidence_2")) });
+  const second = isUnsure && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: confidence(part("confidence_2")) });
   return make(
     isUnsure ? "div.answer.unsure" : "div.answer",
     {},
     make("span.muted", {}, nameOf(label)),
     make("span", {}, make("strong", {}, part("predicted")), second && make("span.muted.small", {}, ` ${second}`)),
-    make("span", {}, percent(part("confidence"))),
+    make("span", {}, confidence(part("confidence"))),
     make("progress", { value: part("confidence"), ariaHidden: "true" }),
     words.length > 0 && make("p.muted.small", {}, say("decidedBy"), words.map((word) => [" ", make("mark", {}, word)])),
   );

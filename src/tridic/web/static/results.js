@@ -1,7 +1,7 @@
 // A file's rows: filtering, correcting and downloading them.
 import { askName, byId, call, download, fill, knownName, latestOnly, make, stem, toast } from "./page.js";
 import { BOOK_ORDER, decidingWords } from "./record.js";
-import { nameOf, number, percent, phrase, say } from "./words.js";
+import { confidence, nameOf, number, phrase, say } from "./words.js";
 
 const PAGE_ROWS = 50;
 const PAUSE_MILLISECONDS = 200;
@@ -140,9 +140,9 @@ export class Results {
     const cells = this.labels.map((label) => {
       const select = make("select", { ariaLabel: `${nameOf(label)}, ${row.number + 1}`, onchange: () => save({ [label]: select.value }) });
       select.append(make("option", { value: "", hidden: true }, "—"), ...this.model.choices[label].map((value) => new Option(value, value)));
-      return { label, select, confidence: make("span.muted.small") };
+      return { label, select, share: make("span.muted.small") };
     });
-    const labels = cells.map(({ label, select, confidence }) => make(`td.${this.#cellClass(label)}`, {}, select, confidence));
+    const labels = cells.map(({ label, select, share }) => make(`td.${this.#cellClass(label)}`, {}, select, share));
     const line = make("tr", {}, make("td.number", {}, number(row.number + 1)), text, labels, make("td.state", {}, button));
 
     // The same elements stay, so that the keyboard's focus does.
@@ -150,11 +150,11 @@ export class Results {
       line.className = row.review ? "review" : row.checked ? "checked" : "";
       fill(text, this.#makeText(row));
       button.textContent = say(row.checked ? "checked" : "confirm");
-      for (const { label, select, confidence } of cells) {
+      for (const { label, select, share } of cells) {
         const condition = this.model.labels[label].applies_when;
         select.disabled = Boolean(condition) && row.labels[condition[0]] !== condition[1];
         select.title = select.value = row.labels[label] ?? "";
-        confidence.textContent = row.checked || row.confidences[label] === null ? "" : percent(row.confidences[label]);
+        share.textContent = row.checked || row.confidences[label] === null ? "" : confidence(row.confidences[label]);
       }
     };
 

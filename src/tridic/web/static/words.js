@@ -116,10 +116,11 @@ const CZECH_PHRASES = {
   "The author's cell was read as the title.": "Za název se proto bere buňka autora.",
   "grade 1-5": "1.–5. ročník",
   "grade 6-9": "6.–9. ročník",
-  "volume 1-5": "číslo 1–5",
-  "volume 6-9": "číslo 6–9",
+  "number 1-5": "číslo 1–5",
+  "number 6-9": "číslo 6–9",
   "secondary school": "střední škola",
   "language level": "jazyková úroveň",
+  "the neighbouring turns": "sousední repliky",
   university: "vysoká škola",
   preschool: "předškolní věk",
 };
@@ -129,8 +130,9 @@ export const language = localStorage.getItem("tridic.language") ?? (["cs", "sk"]
 const side = language === "cs" ? 1 : 0;
 
 export const number = (value) => value.toLocaleString(language);
-// Rounded down: a model that is nearly sure must not claim 100%.
-export const percent = (share) => (Math.floor(share * 100 + 1e-9) / 100).toLocaleString(language, { style: "percent" });
+export const percent = (share) => (Math.round(share * 100) / 100).toLocaleString(language, { style: "percent" });
+// No model is quite sure, so none may claim 100%.
+export const confidence = (share) => percent(Math.min(share, 0.99));
 export const nameOf = (column) => (Object.hasOwn(NAMES, column) ? NAMES[column][side] : column);
 export const phrase = (english) => (side && Object.hasOwn(CZECH_PHRASES, english) ? CZECH_PHRASES[english] : english);
 

@@ -1,0 +1,175 @@
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+
+from tridic.books.classify import classify_books
+from tridic.books.starter import load_starter
+from tridic.labelling import LabelStore, export_labels
+from tridic.labelling.predictor import Predictor
+from tridic.web import uploads
+from tridic.web.limits import Limits
+from tridic.web.serving_app import create_serving_app
+
+KATALOG = Path(__file__).parents[2] / "examples" / "katalog.csv"
+SMALL = "Název;Kód\nFyzika pro gymnázia;007\nBabička;2\n=1+1;3\nFYZIKA PRO GYMNAZIA;4\n;5\n".encode()
+FEED = "<SHOP><SHOPITEM><ITEM_ID>1</ITEM_ID><PRODUCTNAME>Chemie pro 8. ročník</PRODUCTNAME></SHOPITEM></SHOP>".encode()
+
+
+def upload(client, content, name="katalog.csv"):
+    status = client.post("/v1/uploads", files={"file": (name, content)}).json()
+    while status["stage"] not in ("done", "failed"):
+        time.sleep(0.02)
+        status = client.get(f"/v1/uploads/{status['id']}").json()
+    return f"/v1/uploads/{status['id']}"
+
+
+def correct(client, path, number, **labels):
+    return client.put(f"{path}/rows/{number}", json={"labeller": "Jana", "labels": labels})
+
+
+def numbers(client, path, **filters):
+    return [row["number"] for row in client.get(f"{path}/rows", params=filters).json()["rows"]]
+
+
+def test_a_posted_file_gets_what_books_classify_gives(books):
+    answer = books.post("/v1/predict/file", files={"file": ("katalog.csv", KATALOG.read_bytes())})
+    assert answer.json()["rows"] == classify_books(KATALOG).to_dicts()
+
+
+def test_a_feed_is_read(books):
+    (row,) = books.post("/v1/predict/file", files={"file": ("feed.xml", FEED)}).json()["rows"]
+    assert (row["id"], row["subject_predicted"]) == ("1", "Chemie")
+
+
+def test_rows_are_filtered_searched_and_paged(books):
+    path = upload(books, SMALL)
+    assert numbers(books, path, label=["subject=Fyzika a geologie", "textbook=ano"]) == [0, 3]
+    assert numbers(books, path, search="babicka") == [1]
+    assert numbers(books, path, search="007 (") == []
+    assert 4 in numbers(books, path, review=True)
+    assert numbers(books, path, offset=1, limit=2) == [1, 2]
+    assert numbers(books, path, label="subject=Fyzika a geologie", after=1) == [3]
+
+
+def test_a_correction_is_stored_and_returns_with_a_sorted_file(books, corrections):
+    answer = correct(books, upload(books, SMALL), 0, subject="Chemie").json()
+    assert answer["summary"]["classes"]["subject"]["Chemie"] == 1
+    stored = export_labels(corrections).select("Název", "Kód", "textbook", "subject", "labeller_id")
+    assert stored.rows() == [("Fyzika pro gymnázia", "007", "ano", "Chemie", "Jana")]
+    again = upload(books, "title\nBabička\nFyzika pro gymnázia\n".encode())
+    rows = books.get(f"{again}/rows").json()["rows"]
+    assert [(row["labels"]["subject"], row["checked"]) for row in rows] == [(None, False), ("Chemie", True)]
+
+
+def test_rows_of_one_title_keep_their_own_corrections(books):
+    table = b"title,id\nMatematika,1\nMatematika,2\nMatematika,1\n,3\n,4\n"
+    path = upload(books, table)
+    for number, level in ((0, "Autoškola"), (1, "Střední škola"), (3, "1. stupeň ZŠ")):
+        correct(books, path, number, subject="Chemie", level=level)
+    for again in (path, upload(books, table)):
+        levels = [row["labels"]["level"] for row in books.get(f"{again}/rows").json()["rows"]]
+        assert levels == ["Autoškola", "Střední škola", "Autoškola", "1. stupeň ZŠ", None]
+
+
+def test_a_correction_survives_a_new_price_but_not_another_isbn(books):
+    def checked(isbn, price):
+        path = upload(books, f"title,isbn,price\nMatematika,{isbn},{price}\n".encode())
+        return path, books.get(path).json()["summary"]["checked"]
+
+    correct(books, checked("9788020003584", 100)[0], 0, textbook="ne")
+    assert (checked("80-200-0358-4", 120)[1], checked("9780306406157", 100)[1]) == (1, 0)
+
+
+def test_subject_and_level_follow_textbook(books):
+    path = upload(books, SMALL)
+    assert correct(books, path, 0, textbook="ne").json()["row"]["labels"] == {
+        "textbook": "ne",
+        "subject": None,
+        "level": None,
+    }
+    row = correct(books, path, 1, subject="Dějepis").json()["row"]
+    assert (row["labels"]["textbook"], row["review"]) == ("ano", True)
+    assert correct(books, path, 1, level="Střední škola").json()["row"]["checked"]
+    assert correct(books, path, 4, textbook="ne").json()["row"]["checked"]
+    assert correct(books, path, 1, subject="Astrologie").status_code == 422
+    assert correct(books, path, 5).status_code == 404
+
+
+def test_downloads_hold_the_corrections_and_text_stays_text(books, tmp_path, cli):
+    path = upload(books, SMALL, 'můj "katalog".csv')
+    correct(books, path, 2, subject="Informatika", level="Střední škola")
+    for url, row, column in ((f"{path}/download", 4, "subject_predicted"), ("/v1/corrections", 2, "subject")):
+        sheet = openpyxl.load_workbook(io.BytesIO(books.get(url).content)).active
+        cells = {head.value: cell for head, cell in zip(sheet[1], sheet[row], strict=True)}
+        assert (cells["Název"].value, cells["Název"].data_type, cells[column].value) == ("=1+1", "s", "Informatika")
+    (tmp_path / "checked.xlsx").write_bytes(books.get(f"{path}/download").content)
+    assert classify_books(["=1+1"], known=tmp_path / "checked.xlsx")["subject_predicted"].item() == "Informatika"
+
+
+def test_a_downloaded_workbook_can_be_dropped_again_and_keeps_its_columns(books):
+    workbook = books.get(f"{upload(books, SMALL)}/download").content
+    row = books.post("/v1/predict/file", files={"file": ("again.xlsx", workbook)}).json()["rows"][0]
+    assert row["subject_predicted"] == row["subject_predicted_2"] == "Fyzika a geologie"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("prices.csv", b"cena,kusy\n1,2\n", "prices.csv has no column of titles"),
+        ("../../cut.xml", FEED[:50], "cut.xml"),
+        ("photo.jpg", b"\xff\xd8\xff", "this model reads tables"),
+        ("-", b"", "empty"),
+    ],
+)
+def test_a_bad_file_is_named_without_the_server_s_paths(books, name, content, cause):
+    answer = books.post("/v1/predict/file", files={"file": (name, content)})
+    assert answer.status_code == 422 and cause in answer.json()["detail"]
+    assert tempfile.gettempdir() not in answer.json()["detail"]
+
+
+def test_a_file_of_no_rows_gives_no_rows(books):
+    assert books.post("/v1/predict/file", files={"file": ("a.csv", b"title,author\n")}).json() == {"rows": []}
+
+
+def test_nothing_of_an_upload_stays_on_disk(books, tmp_path, monkeypatch, corrections):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    path, _ = upload(books, SMALL), upload(books, b"no,titles\n1,2\n")
+    assert books.get(f"{path}/download").status_code == 200
+    assert list(tmp_path.iterdir()) == [] and not corrections.exists()
+    assert books.delete(path).status_code == 204
+    assert books.get(f"{path}/rows").status_code == 404
+
+
+def test_a_cancelled_file_stops_and_old_ones_are_forgotten(tmp_path, monkeypatch):
+    kept = uploads.Uploads(Predictor(load_starter()), LabelStore(tmp_path / "db"), Limits())
+    try:
+        large = kept.add(io.BytesIO(b"title\n" + b"Fyzika pro 6. rocnik\n" * 900_000), "large.csv", "cs")
+        while large.step.stage == "waiting":
+            time.sleep(0.01)
+        kept.forget(large)
+        small = kept.add(io.BytesIO(SMALL), "small.csv", "cs")
+        small.finished.result()
+        assert large.review is None and kept.get(small.id).review.summary()["rows"] == 5
+        monkeypatch.setattr(uploads, "KEPT_SECONDS", 0)
+        kept.forget_old()
+        with pytest.raises(Exception, match="no such upload"):
+            kept.get(small.id)
+    finally:
+        kept.close()
+
+
+def test_any_other_model_marks_rows_by_precision(serve, topics, tmp_path):
+    client = serve(create_serving_app(topics, tmp_path / "db", precision=0.9))
+    table = pl.DataFrame({"text": ["apple plum", "zzz", "goal match"]})
+    path = upload(client, table.write_csv().encode())
+    assert (
+        client.get(f"{path}/download?format=json").json()["rows"]
+        == topics.predict(table, explain=True, precision=0.9).to_dicts()
+    )
+    assert numbers(client, path, review=True) == [1]
+    assert correct(client, path, 1).json()["summary"]["to_review"] == 0
