@@ -18,12 +18,16 @@ from tridic.tables import ReadOptions
 from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Renames, Roles, as_names
 from tridic.tables.splits import link_rows
+from tridic.text.noise import misread
+from tridic.text.tokens import fingerprints
 
 log = logging.getLogger(__name__)
 
 FOLDS = 5
 MOST_CLASSES = 5000
 _LARGEST_GROUP_SHARE = 0.9
+_NOISY_COPIES = 3
+_MOST_NOISE = 0.5
 
 Conditions = Mapping[str, tuple[str, str]]  # A label, to the other label and the value under which it applies.
 
@@ -42,6 +46,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     dev: Sources | None = None,
     seed: int = 0,
+    noise: float = 0,
     weights: Sequence[float] | np.ndarray | None = None,
     renames: Renames | None = None,
     options: ReadOptions | None = None,
@@ -54,7 +59,7 @@ def train(
     examples = read_examples(data, label, roles, weights=weights, **reading)
     dev_roles = examples.roles.model_copy(update={"group": None})
     held_out = None if dev is None else read_examples(dev, as_names(label), dev_roles, **reading)
-    return fit(examples, model, settings, dev=held_out, seed=seed)
+    return fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
 
 
 def fit(
@@ -64,12 +69,18 @@ def fit(
     *,
     dev: Examples | None = None,
     seed: int = 0,
+    noise: float = 0,
     applies_when: Conditions | None = None,
 ) -> Classifier:
-    """Train on rows that are already read. `dev` rows, or else held-out groups, calibrate and score the model."""
+    """Train on rows that are already read. `dev` rows, or else held-out groups, calibrate and score the model.
+
+    With `noise`, it also learns from copies of the rows in which that share of the letters is misread.
+    """
     learner = create_model(model, examples.roles, settings)
     task = make_task(examples, dev, seed, applies_when or {})
-    return as_classifier(learner, task, learner.fit(task), examples, applies_when)
+    scores = learner.fit(_with_misread_copies(task, examples.roles, noise) if noise else task)
+    held_out = {name: of_label[: task.table.height] for name, of_label in scores.items()}
+    return as_classifier(learner, task, held_out, examples, applies_when)
 
 
 def as_classifier(
@@ -116,6 +127,29 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
         folds=folds,
         has_dev=dev is not None,
         seed=seed,
+    )
+
+
+def _with_misread_copies(task: Task, roles: Roles, share: float) -> Task:
+    """Copies follow the rows, each in its original's group and fold."""
+    if not 0 < share <= _MOST_NOISE:
+        raise UsageError(f"--noise {share:g}: give a share of the letters up to {_MOST_NOISE}, such as 0.15")
+    originals = np.flatnonzero(task.learnable)
+    tables, clean = [task.table], task.table[originals]
+    for copy in range(_NOISY_COPIES):
+        columns = [misread(clean[field], share, task.seed + copy).alias(field) for field in roles.fields]
+        if roles.dialogue:
+            columns.append((f"copy {copy}:" + clean[roles.dialogue]).alias(roles.dialogue))
+        tables.append(clean.with_columns(columns))
+    table, rows = pl.concat(tables), np.concatenate([np.arange(task.table.height), *[originals] * _NOISY_COPIES])
+    return replace(
+        task,
+        table=table,
+        targets={name: codes[rows] for name, codes in task.targets.items()},
+        weights=task.weights[rows],
+        fingerprints=fingerprints(table, roles.fields),
+        groups=task.groups[rows],
+        folds=task.folds[rows],
     )
 
 

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import tridic
+from tridic.text.noise import misread
 
 
 def dialogues(count, seed):
@@ -70,3 +71,13 @@ def test_one_dialogue_and_a_development_set_both_train():
     with_dev = tridic.train(dialogues(120, 0), "act", dev=dialogues(10, 1), **roles)
     assert with_dev.labels["act"].held_out_rows == 120
     assert min(accuracy(single, dialogues(9, 2)), accuracy(with_dev, dialogues(9, 2))) > 0.95
+
+
+def test_misread_copies_are_learnt_but_not_scored(classifier):
+    roles = {"text": "text", "dialogue": "dialogue", "speaker": "speaker"}
+    hardened = tridic.train(dialogues(120, 0), "act", noise=0.3, **roles)
+    assert hardened.labels["act"].held_out_rows == classifier.labels["act"].held_out_rows
+    assert hardened.training.rows == classifier.training.rows
+    misreadings = misread(pl.Series(["yeah"] * 50), 0.3, 99)
+    assert hardened.knows(misreadings).mean() > classifier.knows(misreadings).mean()
+    assert accuracy(hardened, dialogues(20, 1)) > 0.95

@@ -34,6 +34,9 @@ def train(
     dev: Annotated[
         list[str] | None, typer.Option("--dev", metavar="DATA", help="Calibrate and score on these rows.")
     ] = None,
+    noise: Annotated[
+        float, typer.Option("--noise", metavar="SHARE", help="For scans: also learn from misread copies; try 0.15.")
+    ] = 0,
     seed: opt.Seed = 0,
     column_map: opt.ColumnMap = None,
     exact_labels: opt.ExactLabels = False,
@@ -60,6 +63,7 @@ def train(
         model=model,
         settings=opt.assignments("--set", settings) | ({} if minutes is None else {"minutes": minutes}),
         dev=dev,
+        noise=noise,
         seed=seed,
         renames=opt.assignments("--map", column_map),
         options=ReadOptions(encoding, separator, sheet),
