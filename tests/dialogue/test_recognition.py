@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from tridic.dialogue import read_dialogues
 from tridic.dialogue.wear import Wear, wear_page
+from tridic.errors import InputError
 
 LINES = ("Good morning, how can I help you?", "", "I would like a room for two nights.", "", "Certainly.")
 TEXTS = [line for line in LINES if line]
@@ -95,6 +96,14 @@ def test_a_blank_page_gives_no_rows(sheet, tmp_path, wear):
     table = read(worn(sheet(), **wear), tmp_path)
     assert table.is_empty()
     assert table.columns[:5] == ["page", "dialogue", "utterance", "speaker", "text"]
+
+
+def test_noise_is_refused_and_odd_shapes_give_no_rows(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 2, (200, 200), np.uint8) * 255
+    with pytest.raises(InputError, match="noise or a picture"):
+        read(Image.fromarray(noise).resize((800, 800), Image.NEAREST), tmp_path)
+    for size in ((1, 1), (9, 9), (40_000, 20)):
+        assert read(Image.new("L", size, 200), tmp_path).is_empty()
 
 
 def test_two_columns_are_read_one_after_the_other(sheet, tmp_path):

@@ -8,8 +8,11 @@ import numpy as np
 from tridic.errors import InputError
 
 WORKING_PIXELS = 12_000_000  # Over A4 at 300 dpi; more only costs time.
+LONGEST_SIDE = 20_000  # OpenCV's warps stop at 32,767.
 FAINTEST_INK = 32
+MAX_INK_SHARE = 0.4  # Dense bold print covers a quarter of a page.
 MAX_MARKS = 60_000  # A newspaper page has about 30,000 letters.
+NOT_TEXT = "the page is too full of marks for text, so it is noise or a picture; scan it again"
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Ink:
 
 def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
     """The ink of a scan and a sample of (x, y) points of its letters; nothing for a blank page."""
-    scale = min(1.0, (WORKING_PIXELS / grey.size) ** 0.5)
+    scale = min(1.0, (WORKING_PIXELS / grey.size) ** 0.5, LONGEST_SIDE / max(grey.shape))
     if min(grey.shape) * scale < 8:
         return None
     if scale < 1:
@@ -46,8 +49,8 @@ def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
     thickness = np.minimum(width, height)
     letters = (thickness > 2 + cell) & (np.maximum(width, height) < 20 * thickness) & ~_at_edge(marks, coarse.shape)
     letters[0] = False
-    if letters.sum() > MAX_MARKS:
-        raise InputError(f"the page has over {MAX_MARKS:,} marks, so it is noise or a picture; scan it again")
+    if letters.sum() > MAX_MARKS or (area[1:].sum() > MAX_INK_SHARE * cell * coarse.size and min(coarse.shape) > 300):
+        raise InputError(NOT_TEXT)
     if not letters.any():
         return None
     letter = _typical(thickness[letters], area[letters])
@@ -64,8 +67,8 @@ def text_angle(points: np.ndarray, letter: float, around: float | None = None) -
 
     def sharpest(angles: np.ndarray, sample_size: int, cell: float) -> float:
         sample = points[rng.integers(len(points), size=sample_size)]
-        radians = np.radians(angles)
-        across = np.stack([-np.sin(radians), np.cos(radians)], axis=1).astype(np.float32) @ sample.T / cell
+        radians = np.radians(angles, dtype=np.float32)
+        across = np.outer(np.cos(radians) / cell, sample[:, 1]) - np.outer(np.sin(radians) / cell, sample[:, 0])
         rows = (across - across.min(axis=1, keepdims=True)).astype(np.int32)
         length, lag = int(rows.max()) + 1, round(letter / cell)
         piles = np.pad([np.bincount(row, minlength=length) for row in rows], ((0, 0), (lag, lag)))
@@ -84,7 +87,7 @@ def straighten(ink: Ink, points: np.ndarray, angle: float) -> Ink:
     if abs(angle - (quarter := 90 * round(angle / 90))) < 0.15:
         angle = quarter
     turn = cv2.getRotationMatrix2D((0, 0), angle, 1)
-    level = points @ turn[:, :2].T
+    level = cv2.transform(points[None], turn)[0]
     low, high = np.floor(level.min(axis=0) - 4 * ink.letter), level.max(axis=0) + 4 * ink.letter
     turn[:, 2] = -low
     size = (high - low).astype(int).tolist()

@@ -96,9 +96,15 @@ class Engine:
         height, width = grey.shape
         self._api.SetPageSegMode(mode)
         self._api.SetImageBytes(grey.tobytes(), width, height, 1, width)
-        milliseconds_left = int(1000 * min(self._deadline - time.monotonic(), 10**6))
-        if milliseconds_left <= 0 or (not self._api.Recognize(milliseconds_left) and time.monotonic() > self._deadline):
+        # Tesseract looks at the clock only between words, and not at all while it analyses a layout.
+        if not self._api.Recognize(int(1000 * min(self.check_time(), 10**6)) + 1):
+            self.check_time()
+
+    def check_time(self) -> float:
+        """The seconds that the page has left."""
+        if (left := self._deadline - time.monotonic()) <= 0:
             raise InputError(f"not read within {self._seconds:g} s; raise --timeout if the page is really text")
+        return left
 
     def _words(self) -> Iterator[tuple[tesserocr.PyResultIterator, Word]]:
         if (start := self._api.GetIterator()) is None:

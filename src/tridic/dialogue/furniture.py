@@ -26,10 +26,10 @@ def without_line_numbers(page: PageText, expected: bool) -> PageText:
     numbered = {id(line): int(found[1]) for line in page.lines if (found := _NUMBER.fullmatch(line.words[0].text))}
     steps = [later - earlier for earlier, later in pairwise(numbered.values())]
     before_text = [line for line in page.lines if id(line) in numbered and len(line.words) > 1]
-    apart = all(line.words[1].left - line.words[0].right > 1.8 * line.size for line in before_text)
-    if len(before_text) < (3 if not apart else 1 if expected else 2) or sum(
-        0 < step <= 10 for step in steps
-    ) < 0.6 * len(steps):
+    gaps = [line.words[1].left - line.words[0].right - 1.8 * line.size for line in before_text]
+    in_own_column = bool(gaps) and median(gaps) > 0
+    fewest, rising = ((1 if expected else 2), 0.3) if in_own_column else (3, 0.6)
+    if len(before_text) < fewest or sum(0 < step <= 10 for step in steps) < rising * len(steps):
         return page
     if page.size is None:
         if len(before_text) < 0.6 * len(page.lines):
@@ -85,7 +85,7 @@ def _is_furniture(inward: list[Line], page: PageText, others: list[tuple[Line, P
         return False
     return any(
         abs(_height_on_sheet(other, its_page) - height) < 0.03
-        and ratio(_without_digits(line), _without_digits(other)) >= 85
+        and ratio(_without_digits(line), _without_digits(other)) >= 75
         # In the body's own place, only a changing page number gives a head away.
         and (
             off_the_left

@@ -12,7 +12,7 @@ from tridic.dialogue.page import Line, Word, mean_confidence
 from tridic.text.noise import ACCENTED, LOOK_ALIKES
 
 UNKNOWN, IN_DICTIONARY, HESITATION = 2.2, 2.8, 5.5  # The commonness of words that the lists lack or underrate.
-EDIT_COST, APOSTROPHE_COST = 0.75, 0.0
+EDIT_COST, APOSTROPHE_COST = 0.75, -0.7  # In a script font Tesseract misses most apostrophes.
 # How much more common a look-alike must be to replace a sure word: on a hard page, and on an easy one.
 HARD_PAGE, EASY_PAGE = 0.9, 0.96
 TRUST_IF_HARD, TRUST_IF_EASY = 0.4, 2.5

@@ -45,7 +45,7 @@ class Line:
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return text_of(self.words)
 
     @property
     def box(self) -> Box:
@@ -62,6 +62,7 @@ class PageText:
     lines: list[Line] = field(default_factory=list)
     size: tuple[int, int] | None = None
     to_image: np.ndarray = field(default_factory=lambda: np.eye(3))
+    unreadable: bool = False  # It has no lines, yet is far from blank.
 
     @property
     def paper(self) -> Box:
@@ -83,6 +84,10 @@ def join_runs(runs: Iterable[Line]) -> list[Line]:
         words = [word for run in sorted(row, key=lambda run: run.box.left) for word in run.words]
         lines.append(Line(words, box.top, box.bottom, longest.baseline, longest.size))
     return lines
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return " ".join(word.text for word in words)
 
 
 def mean_confidence(words: Iterable[Word]) -> float:

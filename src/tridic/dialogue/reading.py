@@ -11,6 +11,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import polars as pl
 
 from tridic.dialogue.engine import language_folder, short_code, tesseract_language
@@ -101,6 +102,9 @@ def read_dialogues(
             yield replace(page, text=text)
 
     with ExitStack() as stack:
+        # Each core has a page of its own, so OpenCV's threads would only get in the way.
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
         style = SheetStyle(name="Utterances", widths={"text": 80}, wrap=["text"])
         write = frames.append if output is None else stack.enter_context(open_writer(output, style=style)).write
         rows = stack.enter_context(Rows(write, model, overlay, files))
@@ -139,7 +143,9 @@ def _check_choices(dialogue_per: str, split: str, timeout: float) -> None:
 
 def _warn_if_doubtful(page: ReadPage) -> None:
     words = [word for line in page.text.lines for word in line.words]
-    if words and (confidence := mean_confidence(words)) < _DOUBTFUL_PAGE:
+    if page.text.unreadable:
+        log.warning(f"{page.name}: has marks but no readable text; check --lang and the scan")
+    elif words and (confidence := mean_confidence(words)) < _DOUBTFUL_PAGE:
         log.warning(f"{page.name}: read with only {confidence:.0%} confidence; check --lang and the scan")
 
 

@@ -13,7 +13,8 @@ from tridic.dialogue.strip_reader import StripReader
 from tridic.dialogue.strips import X_HEIGHT, find_strips, has_columns
 
 RIGHT_WAY_UP = 0.72  # Text upside down or sideways reads with less confidence than this.
-READABLE = 0.5
+READABLE, NO_TEXT = 0.5, 0.3
+FEW_STAINS = 15
 SAMPLE_WIDTH = 50 * X_HEIGHT
 
 
@@ -30,6 +31,8 @@ def recognise(grey: np.ndarray, engine: Engine) -> PageText:
             break
     if best is None:
         return PageText([], size)
+    if best.confidence < NO_TEXT:
+        return PageText([], size, unreadable=len(best.reader) > FEW_STAINS)
     if has_columns(best.ink):
         lines = _asides_last(engine.read_page(255 - best.ink.pixels))
         lines = [line for line in lines if mean_confidence(line.words) >= READABLE]
@@ -49,6 +52,7 @@ class _Attempt:
 
 def _attempts(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Attempt]:
     for angle in _angles(points, ink.letter):
+        engine.check_time()
         straight = straighten(ink, points, angle)
         if not (strips := find_strips(straight)):
             continue
@@ -90,10 +94,15 @@ def _asides_last(blocks: list[list[Line]]) -> list[Line]:
 def _without_junk(runs: list[Line]) -> list[Line]:
     """Stains and specks read as a few unsure characters. Unsure words that stand with the text are kept."""
     runs = [run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)]
-    sure = [run for run in runs if mean_confidence(run.words) >= READABLE]
-    body = [run for run in runs if len(run.text) > 12 and mean_confidence(run.words) > READABLE / 2] or sure
+    # The fewer the letters, the surer they must be to show that the page is not blank.
+    sure = [
+        run
+        for run in runs
+        if len(run.text) > 1 and mean_confidence(run.words) >= (READABLE if len(run.text) > 12 else 0.75)
+    ]
     if not sure:
         return []
+    body = [run for run in runs if len(run.text) > 12 and mean_confidence(run.words) > READABLE / 2] + sure
     lefts = np.array([run.box.left for run in body])
 
     def stands_with_text(run: Line) -> bool:

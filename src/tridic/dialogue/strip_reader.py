@@ -5,15 +5,18 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from rapidfuzz.fuzz import ratio
 
 from tridic.dialogue.engine import Engine
-from tridic.dialogue.page import Line, Word, mean_confidence
+from tridic.dialogue.page import Line, Word, mean_confidence, text_of
 from tridic.dialogue.strips import CORE, X_HEIGHT, Strip
 from tridic.dialogue.views import VIEWS, Typeface, read_in_view
 from tridic.dialogue.voting import vote
 
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
-EASY_PAGE, DOUBTFUL_IF_EASY, DOUBTFUL_IF_HARD = 0.93, 0.4, 0.8
+HARD_PAGE, EASY_PAGE = 0.88, 0.93
+DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.8, 0.3
+DOUBTFUL_IF_SHORT = 0.9  # A short strip is cheap to read again, and one wrong word changes its act.
 SHORT_STRIP = 10 * X_HEIGHT
 _SPECK = re.compile(r"[©®°«»~_^*|\\`'‘’]+")
 
@@ -23,14 +26,18 @@ class StripReader:
         self._strips, self._engine, self._typeface = strips, engine, Typeface.of(strips)
         self._first: dict[int, list[Word]] = {}
 
+    def __len__(self) -> int:
+        return len(self._strips)
+
     def first_reading(self, strip: Strip) -> list[Word]:
         if id(strip) not in self._first:
             self._first[id(strip)] = read_in_view(strip.pixels, self._typeface, VIEWS[0], self._engine)
         return self._first[id(strip)]
 
     def read_all(self) -> list[Line]:
-        easy = mean_confidence(word for strip in self._strips for word in self.first_reading(strip)) > EASY_PAGE
-        checked = [self._checked(strip, DOUBTFUL_IF_EASY if easy else DOUBTFUL_IF_HARD) for strip in self._strips]
+        page = mean_confidence(word for strip in self._strips for word in self.first_reading(strip))
+        doubtful_below = float(np.interp(page, (HARD_PAGE, EASY_PAGE), (DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY)))
+        checked = [self._checked(strip, doubtful_below) for strip in self._strips]
         checked = [
             [word for word in words if word.confidence > 0.6 or not _SPECK.fullmatch(word.text)] for words in checked
         ]
@@ -55,30 +62,38 @@ class StripReader:
         return Line(placed, top, bottom, strip.baseline, strip.size)
 
     def _checked(self, strip: Strip, doubtful_below: float) -> list[Word]:
-        readings = [self.first_reading(strip)]
-        if min((word.confidence for word in readings[0]), default=0) >= doubtful_below:
+        readings, short = [self.first_reading(strip)], strip.pixels.shape[1] < SHORT_STRIP
+        if min((word.confidence for word in readings[0]), default=0) >= (
+            DOUBTFUL_IF_SHORT if short else doubtful_below
+        ):
             return readings[0]
-        if strip.pixels.shape[1] < SHORT_STRIP and self._company is not None:
+        if short and self._company is not None:
             readings.append(self._read_in_company(strip, self._company))
         for view in VIEWS[1:]:
             readings.append(read_in_view(strip.pixels, self._typeface, view, self._engine))
-            if readings[0] and len({tuple(word.text for word in words) for words in readings}) == 1:
+            if readings[0] and len(set(map(text_of, readings))) == 1:
                 break
         return vote(readings)
 
     @cached_property
-    def _company(self) -> np.ndarray | None:
+    def _company(self) -> Strip | None:
         """A few surely read words of this page."""
         fitting = [strip for strip in self._strips if 0.6 < strip.pixels.shape[1] / SHORT_STRIP < 2]
-        return max(fitting, key=lambda strip: mean_confidence(self.first_reading(strip))).pixels if fitting else None
+        return max(fitting, key=lambda strip: mean_confidence(self.first_reading(strip)), default=None)
 
-    def _read_in_company(self, strip: Strip, company: np.ndarray) -> list[Word]:
+    def _read_in_company(self, strip: Strip, company: Strip) -> list[Word]:
         """The network learns a typeface from the words around, so a lone word reads better between others."""
-        middle = np.pad(strip.pixels, ((0, 0), (X_HEIGHT, X_HEIGHT)))
-        words = read_in_view(np.hstack([company, middle, company]), self._typeface, VIEWS[0], self._engine)
-        start = company.shape[1] + X_HEIGHT
-        moved = [word._replace(left=word.left - start, right=word.right - start) for word in words]
-        return [word for word in moved if -X_HEIGHT < word.left + word.right < 2 * strip.pixels.shape[1] + X_HEIGHT]
+        pixels = np.hstack([company.pixels, np.pad(strip.pixels, ((0, 0), (X_HEIGHT, X_HEIGHT))), company.pixels])
+        words = read_in_view(pixels, self._typeface, VIEWS[0], self._engine)
+        known = self.first_reading(company)
+        if not known or len(words) <= 2 * len(known):
+            return []
+        if any(ratio(text_of(side), text_of(known)) < 85 for side in (words[: len(known)], words[-len(known) :])):
+            return []
+        start = company.pixels.shape[1] + X_HEIGHT
+        return [
+            word._replace(left=word.left - start, right=word.right - start) for word in words[len(known) : -len(known)]
+        ]
 
     def _all_small(self, strip: Strip) -> bool:
         """Alone on its line, "so" gives the network nothing to judge its size by."""

@@ -6,12 +6,14 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from tridic.dialogue.cleaning import Ink, x_height
+from tridic.dialogue.cleaning import NOT_TEXT, Ink, x_height
+from tridic.errors import InputError
 
 X_HEIGHT = 20  # Of small letters in a strip, in pixels.
 HEIGHT = 72
 CORE = slice((HEIGHT - X_HEIGHT) // 2, (HEIGHT + X_HEIGHT) // 2)  # The rows that small letters fill.
 WIDEST_SPACE = 3.0  # In x-heights; a wider gap starts a new strip.
+MAX_RIDGES = 3000  # A newspaper page has under a thousand.
 _COARSE_LETTER = 6
 
 
@@ -83,7 +85,9 @@ def _trace_lines(ink: Ink) -> list[_Path]:
     if not smeared.any():
         return []
     crest &= smeared > 0.08 * np.quantile(smeared[crest & (smeared > 0)], 0.9)
-    _, labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((4, 3), np.uint8)))
+    count, labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((4, 3), np.uint8)))
+    if count > MAX_RIDGES:
+        raise InputError(NOT_TEXT)
     ys, xs = np.nonzero(crest)
     order = np.argsort(labels[ys, xs], kind="stable")
     paths = []
@@ -104,7 +108,7 @@ def _middle(x: np.ndarray, y: np.ndarray, weight: np.ndarray, letter: float) -> 
     solid = weight > 0.6 * np.median(weight)
     x, y = x[solid], y[solid]
     for degree, shortest, tolerance in ((1, 12, 0.12), (3, 30, 0.14)):
-        if np.ptp(x) > shortest * letter:
+        if np.ptp(x) > shortest * letter and np.std(y - middle(x)) > tolerance * letter:
             closer = np.polynomial.Polynomial.fit(x, y, degree)
             if np.std(closer(x) - middle(x)) > tolerance * letter:
                 middle = closer
@@ -127,8 +131,8 @@ def _cut(ink: Ink, path: _Path) -> list[Strip]:
     size, slack = ink.letter, X_HEIGHT // 2
     tall = _sample(ink, path, size / X_HEIGHT, HEIGHT + 2 * slack)
     # Headings and footnotes have their own size. A short line says little about it: "ok" is all tall letters.
-    ratio = x_height(tall[slack:-slack] > ink.threshold, X_HEIGHT) / X_HEIGHT
-    if ratio > 2 or (not 0.8 < ratio < 1.25 and path.right - path.left > 20 * size * ratio):
+    ratio = x_height(tall[slack:-slack, :1200] > ink.threshold, X_HEIGHT) / X_HEIGHT
+    if ratio > 2 or (ratio > 0.45 and not 0.8 < ratio < 1.25 and path.right - path.left > 20 * size * max(ratio, 1)):
         size *= ratio
         tall = _sample(ink, path, size / X_HEIGHT, HEIGHT + 2 * slack)
     scale = size / X_HEIGHT

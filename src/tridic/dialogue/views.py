@@ -19,7 +19,7 @@ class View:
     """One way to draw. `rows` is what ascenders to descenders fill, and `upright` the share of the slant removed."""
 
     rows: float = 30
-    largest_x_height: float = 15
+    largest_x_height: float = 13.5
     stretch: float = 1.0
     lower: float = 1.0
     upright: float = 0.55
@@ -29,8 +29,8 @@ class View:
 # The first is the best on the whole. The others err in other places, which makes them good for a vote.
 VIEWS = (
     View(),
-    View(rows=27, stretch=1.15, lower=2.5, upright=0.75, margin=1),
-    View(rows=24, largest_x_height=13, stretch=1.15, upright=0.45, margin=1),
+    View(rows=27, largest_x_height=15, stretch=1.15, lower=2.5, upright=0.75, margin=1),
+    View(rows=24, largest_x_height=12, stretch=1.15, upright=0.45, margin=1),
 )
 
 

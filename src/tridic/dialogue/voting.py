@@ -1,30 +1,30 @@
 """One text from several readings of the same line."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
 
-from tridic.dialogue.page import Word, mean_confidence
+from tridic.dialogue.page import Word, mean_confidence, text_of
 
 
 def vote(readings: Sequence[list[Word]]) -> list[Word]:
     """Between the spaces on which all readings agree, take the words with the most confidence behind them."""
     chosen = []
     for candidates in _stretches([words for words in readings if words]):
-        support: Counter[str] = Counter()
+        support: defaultdict[str, float] = defaultdict(float)
         for words in candidates:
             weight = (mean_confidence(words) + 0.05) ** 2 * (1 + all(word.in_dictionary for word in words))
-            support[_text(words)] += weight  # type: ignore[assignment]
-        chosen += max(candidates, key=lambda words: (support[_text(words)], mean_confidence(words)))
+            support[text_of(words)] += weight
+        chosen += max(candidates, key=lambda words: (support[text_of(words)], mean_confidence(words)))
     return chosen
 
 
 def _stretches(readings: list[list[Word]]) -> Iterator[list[list[Word]]]:
     if not readings:
         return
-    spaces = [_shared_spaces(_text(readings[0]), _text(words)) for words in readings]
+    spaces = [_shared_spaces(text_of(readings[0]), text_of(words)) for words in readings]
     agreed = sorted(set(spaces[0]).intersection(*spaces))
     cuts = [[0] * len(readings), *([shared[at] for shared in spaces] for at in agreed), list(map(len, readings))]
     for starts, stops in pairwise(cuts):
@@ -39,7 +39,3 @@ def _shared_spaces(base: str, other: str) -> dict[int, int]:
         for offset in range(block.size)
         if base[block.a + offset] == " "
     }
-
-
-def _text(words: list[Word]) -> str:
-    return " ".join(word.text for word in words)
