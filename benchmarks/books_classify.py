@@ -55,10 +55,10 @@ def joined(books):
     return books.select(pl.concat_str(FIELDS, separator=" ", ignore_nulls=True)).to_series().to_list()
 
 
-def fasttext_models(records):
+def fasttext_models(records, labels):
     """One for each label, from the starter's own records."""
     settings = fasttext_peer.SETTINGS["fastText words"]
-    labelled = {name: records.drop_nulls(name) for name in CHOICES}
+    labelled = {name: records.drop_nulls(name) for name in labels}
     return {name: fasttext_peer.trainer(joined(rows), rows[name], 15, settings)() for name, rows in labelled.items()}
 
 
@@ -124,7 +124,7 @@ def main():
     arguments = parser.parse_args()
     logging.getLogger("tridic").setLevel(logging.ERROR)
     records = starter_records()
-    peers = fasttext_models(records)
+    peers = fasttext_models(records, ["textbook"] if arguments.only == "speed" else CHOICES)
     if arguments.only != "speed":
         report_accuracy(arguments.data, records, peers)
     if arguments.only != "accuracy":

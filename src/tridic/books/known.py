@@ -24,25 +24,41 @@ def corrections_first(labelled: pl.DataFrame, classifier: Classifier) -> pl.Data
     return pl.concat([some.sort(untouched & pl.col("from_classify"), maintain_order=True), rows.filter(~disputed)])
 
 
+class _Index:
+    """The first row with given values. A join would read all the checked rows again for every batch."""
+
+    def __init__(self, rows: pl.DataFrame, *columns: str, among: pl.Expr | bool = True) -> None:
+        self._hash = (
+            pl.when(pl.all_horizontal(pl.col(columns).is_not_null())).then(pl.struct(columns).hash()).alias("hash")
+        )
+        numbered = rows.with_row_index("place").filter(among).select(self._hash, "place").drop_nulls()
+        self._sorted = numbered.sort("hash", "place")
+
+    def places(self, identities: pl.DataFrame) -> pl.Series:
+        hashes = identities.select(self._hash).to_series()
+        if self._sorted.is_empty():
+            return self._sorted["place"].clear(hashes.len())
+        nearest = self._sorted[self._sorted["hash"].search_sorted(hashes, "left").clip(0, self._sorted.height - 1)]
+        return nearest.select(pl.when(pl.col("hash") == hashes).then("place")).to_series()
+
+
 class KnownBooks:
     def __init__(self, labelled: pl.DataFrame, classifier: Classifier) -> None:
-        self._rows = corrections_first(labelled, classifier).drop("description", "category", "authors", "publisher")
+        rows = corrections_first(labelled, classifier)
+        self._rows = rows.select("key", "title", "from_classify", *CHOICES)
         # From the closest match to the loosest.
         self._indexes = {
-            "record": self._index("key", "wording", "record"),
-            "title": self._index("key", "plain_title"),
-            "isbn": self._index("key", among=IS_ISBN),
-            "wording": self._index("wording"),
-            "no author": self._index("plain_title", among=pl.col("wording") == pl.col("plain_title")),
-            "id": self._index("key"),
+            "record": _Index(rows, "key", "wording", "record"),
+            "title": _Index(rows, "key", "plain_title"),
+            "isbn": _Index(rows, "key", among=IS_ISBN),
+            "wording": _Index(rows, "wording"),
+            "no author": _Index(rows, "plain_title", among=pl.col("wording") == pl.col("plain_title")),
+            "id": _Index(rows, "key"),
         }
 
     def look_up(self, identities: pl.DataFrame) -> pl.DataFrame:
         """Each row's checked labels or nulls; `old_title` if its title has changed, `by_wording` if its key has."""
-        found = {
-            name: identities.join(index, on=index.columns[:-1], how="left", maintain_order="left")["place"]
-            for name, index in self._indexes.items()
-        }
+        found = {name: index.places(identities) for name, index in self._indexes.items()}
         found["wording"] = found["wording"].fill_null(found.pop("no author"))
         places = pl.DataFrame([*(place.alias(name) for name, place in found.items()), identities["key"]])
         # Two ISBNs are two books, however alike their titles: a textbook and its next volume, say.
@@ -61,7 +77,3 @@ class KnownBooks:
         return rows.select(
             *CHOICES, old_title=pl.when(changed).then(namesakes["title"].fill_null("")), by_wording=places["by_wording"]
         )
-
-    def _index(self, *columns: str, among: pl.Expr | bool = True) -> pl.DataFrame:
-        numbered = self._rows.with_row_index("place").filter(among).select(*columns, "place")
-        return numbered.drop_nulls().unique(columns, keep="first")
