@@ -83,10 +83,12 @@ def dialogues(data: Path) -> None:
     print(f"\nverbmobil_page.jpg: {read_dialogues(data / 'scans/verbmobil_page.jpg').utterances} utterances\n")
 
     english = truth.filter(pl.col("page").str.starts_with("en-"))
+    context = {"dialogue": "dialogue", "speaker": "speaker"}
     print("| Act accuracy %, English pages | True text | Scans |\n|---|---|---|")
     for name, roles in (
         ("each utterance alone", {}),
-        ("with its neighbours", {"dialogue": "dialogue", "speaker": "speaker"}),
+        ("with its neighbours", context),
+        ("with its neighbours and `--noise 0.15`", context | {"noise": 0.15}),
     ):
         model = tridic.train(data / "oasis/train.csv.gz", label="act", text="text", **roles)
         on_truth = model.predict(english.with_columns(dialogue="page", speaker=pl.lit(None, pl.String)))

@@ -33,6 +33,11 @@ def test_without_gaps_only_a_full_line_wraps(set_page):
     assert texts_of(set_page("yes", "no", FULL, "and ends", "bye")) == ["yes", "no", f"{FULL} and ends", "bye"]
 
 
+def test_among_evenly_spaced_lines_names_or_full_stops_show_a_wrap(set_page):
+    assert texts_of(set_page("A: yes", "", f"B: {FULL[3:]}", "", "here", "", "A: no"))[1] == f"{FULL[3:]} here"
+    assert texts_of(set_page("Yes.", "", FULL, "", "here.", "", "No."))[1] == f"{FULL} here."
+
+
 def test_double_spaced_prose_still_wraps(set_page):
     page = set_page(FULL, "", FULL, "", "ends", "", FULL, "", "too")
     assert texts_of(page) == [f"{FULL} {FULL} ends", f"{FULL} too"]

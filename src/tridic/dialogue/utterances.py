@@ -101,6 +101,8 @@ class Dialogue:
         lines = self._with_usual_names(page.lines)
         labels = self._speaker_labels(lines, wrapped)
         dashes = _turn_dashes(lines, wrapped) if not any(labels) else [0] * len(labels)
+        if any(labels) or any(dashes):
+            wrapped = [sure or maybe for sure, maybe in zip(wrapped, wrapping.may_wrap, strict=True)]
         if self._previous:
             earlier, last = self._previous
             speaking = page.size is not None and self._utterances[-1].speaker is not None

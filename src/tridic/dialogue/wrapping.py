@@ -8,16 +8,20 @@ from statistics import median
 from tridic.dialogue.page import Line, PageText
 
 _SENTENCE_END = re.compile(r"[.?!…][\"'“”«»)\]]*$")
-_LOOSE_PITCH = 4.0  # In x-heights; single spacing is about 2.6, and a blank line between utterances about 5.
+_LOOSE_PITCH = 1.75  # In heights of a line's letters; single spacing is about 1.3.
 _WIDER_GAP = 1.17
 
 
 class Wrapping:
-    """`wrapped[i]` says that line i continues line i - 1. For the first line, ask `continues`."""
+    """`wrapped[i]` says that line i continues line i - 1. For the first line, ask `continues`.
+
+    `may_wrap[i]` says only that line i - 1 is full and ends no sentence, which settles it where turns are marked.
+    """
 
     def __init__(self, page: PageText) -> None:
         self._page, self._lines = page, page.lines
         self.wrapped = [False] * len(page.lines)
+        self.may_wrap = list(self.wrapped)
         self._start_indent: float | None = None
         if page.size is None or not page.lines:
             return
@@ -26,8 +30,12 @@ class Wrapping:
         full = [self._is_full(above, below) for above, below in pairs]
         close, listed = self._spacing(pairs, full)
         self._start_indent = self._find_start_indent(pairs, full, close)
+        punctuated = sum(map(ends_sentence, page.lines)) > len(page.lines) / 2
         for index, (above, below) in enumerate(pairs):
+            self.may_wrap[index + 1] = full[index] and not _between_sentences(above, below)
             if not close[index]:
+                # Where utterances end in full stops, the lack of one outweighs the spacing.
+                self.wrapped[index + 1] = punctuated and self.may_wrap[index + 1] and below.text[0].islower()
                 continue
             if _is_broken_word(above, below):
                 wraps = True
@@ -63,9 +71,9 @@ class Wrapping:
 
     def _spacing(self, pairs: list[tuple[Line, Line]], full: list[bool]) -> tuple[list[bool], bool]:
         """Which pairs are no further apart than wrapped lines, and whether new utterances often stand that close."""
-        size = median(line.size for line in self._lines)
-        pitches = [(below.baseline - above.baseline) / size for above, below in pairs]
-        after_full = [pitch for pitch, is_full in zip(pitches, full, strict=True) if is_full and pitch > 1.5]
+        height = median(line.bottom - line.top for line in self._lines) or 1
+        pitches = [(below.baseline - above.baseline) / height for above, below in pairs]
+        after_full = [pitch for pitch, is_full in zip(pitches, full, strict=True) if is_full and pitch > 0.7]
         if not after_full:
             return [pitch < 0 for pitch in pitches], True
         closest = [pitch for pitch in after_full if pitch < _WIDER_GAP * min(after_full)]
