@@ -78,6 +78,6 @@ def test_misread_copies_are_learnt_but_not_scored(classifier):
     hardened = tridic.train(dialogues(120, 0), "act", noise=0.3, **roles)
     assert hardened.labels["act"].held_out_rows == classifier.labels["act"].held_out_rows
     assert hardened.training.rows == classifier.training.rows
-    misreadings = misread(pl.Series(["yeah"] * 50), 0.3, 99)
-    assert hardened.knows(misreadings).mean() > classifier.knows(misreadings).mean()
+    scanned = dialogues(20, 1).with_columns(misread(dialogues(20, 1)["text"], 0.5, 99))
+    assert accuracy(hardened, scanned) > accuracy(classifier, scanned)
     assert accuracy(hardened, dialogues(20, 1)) > 0.95

@@ -90,7 +90,6 @@ def test_an_unseen_form_is_known_by_its_letters():
     table = pl.DataFrame({"text": ["matematika", "dějepis"] * 2, "label": ["m", "d"] * 2})
     classifier = tridic.train(table, "label")
     assert classifier.predict(["matematiky", "DEJEPISNY"])["label_predicted"].to_list() == ["m", "d"]
-    assert classifier.knows(["Dejepis", "dějepisy", ""]).tolist() == [True, False, False]
 
 
 def test_a_word_means_what_its_field_says():

@@ -115,10 +115,6 @@ class Model(ABC, Generic[KindSettings]):
 
         return explain_by_omission(self, batch, chosen)
 
-    def knows(self, words: pl.Series) -> np.ndarray:
-        """Which of these words were in the training text, as far as the model can tell."""
-        return np.any([np.zeros(len(words), np.bool_), *(child.knows(words) for child in self.children)], axis=0)
-
     @abstractmethod
     def state(self) -> State:
         """What this node, without its children, has learnt."""

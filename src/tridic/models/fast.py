@@ -17,7 +17,7 @@ from tridic.models.linear.lanes import WIDTH, aligned_zeros
 from tridic.models.linear.lookup import Lookup, empty_weights, quantize
 from tridic.models.linear.model import LinearModel
 from tridic.models.linear.solver import Problems, add_up, multiply, shuffles, solve, squared_lengths
-from tridic.models.linear.weighting import Weighting, bare_word_keys
+from tridic.models.linear.weighting import Weighting
 from tridic.runner import map_threads
 from tridic.text.tokens import Tokens, tokenize
 
@@ -85,11 +85,6 @@ class Fast(LinearModel[FastSettings]):
 
     def term_names(self) -> list[str]:
         return list(self.settings.patterns)
-
-    def knows(self, words: pl.Series) -> np.ndarray:
-        tokens = tokenize(words, self.settings.keep_accents)
-        unknown = np.cumsum(np.concatenate([[0], ~self.lookup.has_parts(bare_word_keys(tokens.hashes, salt("text")))]))
-        return (np.diff(unknown[tokens.offsets]) == 0) & (np.diff(tokens.offsets) > 0)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         settings, class_count = self.settings, self.lay_out(task)

@@ -43,9 +43,6 @@ class Lookup(NamedTuple):
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in self._asdict().items() if not name.endswith("_index")}
 
-    def has_parts(self, keys: np.ndarray) -> np.ndarray:
-        return _look_up_all(self.part_index, keys) > 0
-
 
 def empty_weights(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
     """`Lookup.weights` to be filled, and a view of it by rows and classes."""

@@ -73,11 +73,3 @@ def bag_scales(energies: np.ndarray, weights: np.ndarray, weighting: Weighting) 
     lengths = np.sqrt(energies)
     totals = (lengths * np.square(weights)[:, None]).sum(axis=0) + np.float32(weighting.floor)
     return weights[:, None] / np.sqrt(np.maximum(lengths, np.float32(1)) * totals)
-
-
-@kernel
-def bare_word_keys(hashes: np.ndarray, salt: np.uint64) -> np.ndarray:
-    keys = np.empty_like(hashes)
-    for word in range(len(hashes)):
-        keys[word] = combine(hashes[word], salt)
-    return keys
