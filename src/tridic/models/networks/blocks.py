@@ -14,7 +14,7 @@ from tridic.models.neural.loop import adam
 from tridic.tables.roles import Roles
 
 _LONG_FIELD = 20  # Words, on average: a description rather than a title.
-_TABLE_RATE, _TRANSITION_RATE = 2, 5  # Times the other weights' rate: each of these is used only now and then.
+_TABLE_RATE = 5  # Times the other weights' rate: a line of a table is used only now and then.
 
 
 class Convolution(nn.Module):
@@ -146,7 +146,7 @@ class WordNetwork(nn.Module):
         tables = [table for table in self.tables if table.vectors.requires_grad]
         groups = [([*self.branches.parameters(), *self.top.parameters()], rate, 0.0)]
         if self.previous_act is not None:
-            groups.append(([self.previous_act.transitions], rate * _TRANSITION_RATE, 0.0))
+            groups.append(([self.previous_act.transitions], rate * _TABLE_RATE, 0.0))
         if tables and tables[0].vectors.is_cpu:
             return [adam(groups), RowAdam(tables, rate * _TABLE_RATE)]
         return [adam([*groups, ([table.vectors for table in tables], rate * _TABLE_RATE, 0.0)])]

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from tridic.models.networks.blocks import WordNetwork
 
 _STEPS_OF_PATIENCE = 50  # On a small table, an epoch is too few steps to tell that nothing improves.
-_SPREAD = 0.05  # Of new word vectors.
+_SPREAD = 0.02  # Of new word vectors.
+_SMOOTHING = 0.15
 
 
 class Network(NeuralModel[NetworkSettings]):
@@ -80,7 +81,7 @@ class Network(NeuralModel[NetworkSettings]):
             lesson.targets,
             task.weights,
             lesson.sizes,
-            Schedule(settings.epochs, settings.minutes and 60 * settings.minutes, patience),
+            Schedule(settings.epochs, settings.minutes and 60 * settings.minutes, patience, smoothing=_SMOOTHING),
             hardware,
             task.seed,
             assess=lambda: lesson.figures(score(lesson.judges)),

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 _SCORING_TOKENS = 4096
-_FORGETFULNESS = 0.5  # A word seen N times is read as unknown in this many of N + this many of its uses.
+_FORGETFULNESS = 0.25  # A word seen N times is read as unknown in this many of N + this many of its uses.
 
 
 class Runs(NamedTuple):

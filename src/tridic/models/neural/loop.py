@@ -23,6 +23,7 @@ from tridic.progress import progress
 log = logging.getLogger(__name__)
 
 _WARM_UP = 0.06
+_LEAST_SHARE_OF_MEAN = 0.3
 _STEPS_BETWEEN_CHECKS = 25
 _SECONDS_BETWEEN_NOTES = 30
 
@@ -34,6 +35,7 @@ class Schedule:
     # With patience the rate is steady and the best epoch is kept; without, it warms up and falls to nothing.
     patience: int | None = None
     clip: float = 0.0
+    smoothing: float = 0.0  # Of the labels.
     graphed: bool = False  # The feed's batches come in few shapes.
 
 
@@ -44,6 +46,7 @@ class _Position:
     share_of_time: float = 0.0
     loss_sum: float = 0.0
     history: list[dict[str, float]] = field(default_factory=list)
+    mean_weights: dict[str, torch.Tensor] = field(default_factory=dict)
     best_epoch: int = 0
     best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
 
@@ -88,7 +91,7 @@ class Training:
         """Train the network, and return the figures of each epoch."""
         schedule, at = self.schedule, self._resume()
         stepper = GraphedStep if schedule.graphed and self.hardware.is_gpu else Step
-        step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, self.hardware)
+        step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, schedule.smoothing, self.hardware)
         with progress("Training", 100) as advance:
             clock = _Clock(schedule, at.share_of_time, advance)
             while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._is_stale(at):
@@ -121,15 +124,22 @@ class Training:
 
     def _close_epoch(self, at: _Position, loss: float) -> None:
         self.network.eval()
-        at.history.append({"epoch": at.epoch + 1, "loss": loss, **self.assess()})
         at.epoch, at.batch, at.loss_sum = at.epoch + 1, 0, 0.0
-        if self.schedule.patience is not None:
-            merits = [
-                (each.get("held_out_accuracy", 0), -each.get("held_out_loss", each["loss"])) for each in at.history
-            ]
-            if merits[-1] == max(merits):
-                at.best_epoch = at.epoch
-                at.best_weights = {name: weights.clone() for name, weights in self.network.state_dict().items()}
+        if self.schedule.patience is None:
+            at.history.append({"epoch": at.epoch, "loss": loss, **self.assess()})
+            return
+        # At a steady rate the weights jitter, so what is judged and kept is their running mean over the epochs.
+        latest = {name: each.detach().clone() for name, each in self.network.named_parameters() if each.requires_grad}
+        share = max(_LEAST_SHARE_OF_MEAN, at.epoch**-0.5)
+        at.mean_weights = {
+            name: at.mean_weights.get(name, each).to(each.device).lerp(each, share) for name, each in latest.items()
+        }
+        self.network.load_state_dict(at.mean_weights, strict=False)
+        at.history.append({"epoch": at.epoch, "loss": loss, **self.assess()})
+        self.network.load_state_dict(latest, strict=False)
+        merits = [(each.get("held_out_accuracy", 0), -each.get("held_out_loss", each["loss"])) for each in at.history]
+        if merits[-1] == max(merits):
+            at.best_epoch, at.best_weights = at.epoch, at.mean_weights
 
     def _is_stale(self, at: _Position) -> bool:
         """Neither the held-out accuracy nor the held-out loss has improved of late."""

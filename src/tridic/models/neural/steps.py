@@ -20,10 +20,16 @@ class Step:
     """The network's output has the classes of all labels side by side, `sizes` of them for each."""
 
     def __init__(
-        self, network: nn.Module, optimizers: Sequence[Any], sizes: Sequence[int], clip: float, hardware: Hardware
+        self,
+        network: nn.Module,
+        optimizers: Sequence[Any],
+        sizes: Sequence[int],
+        clip: float,
+        smoothing: float,
+        hardware: Hardware,
     ) -> None:
         self._network, self._optimizers, self._hardware = network, optimizers, hardware
-        self._sizes, self._clip = list(sizes), clip
+        self._sizes, self._clip, self._smoothing = list(sizes), clip, smoothing
         self._weights = [weights for weights in network.parameters() if weights.requires_grad]
         self._groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         self.loss_sum = torch.zeros((), device=hardware.device)
@@ -45,7 +51,9 @@ class Step:
         with self._hardware.autocast():
             outputs = self._forward(inputs)
         losses = [
-            nn.functional.cross_entropy(scores, classes, ignore_index=-1, reduction="none")
+            nn.functional.cross_entropy(
+                scores, classes, ignore_index=-1, reduction="none", label_smoothing=self._smoothing
+            )
             for scores, classes in zip(outputs.float().split(self._sizes, dim=1), targets, strict=True)
         ]
         loss = sum(losses[1:], losses[0]) @ row_weights
