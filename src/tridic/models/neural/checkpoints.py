@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN = 60.0
-_WORK_TO_WRITING = 40
+_WORK_TO_WRITING = 25
 _SECONDS_KEPT = 14 * 24 * 3600
 
 
