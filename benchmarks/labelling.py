@@ -3,7 +3,6 @@
 import argparse
 import logging
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -31,22 +30,21 @@ def random_rows(pool, test, size, seed):
 def picked_rows(pool, test, seed, learn_every):
     """By number of answers, random checks included: test accuracy, the page's estimate, and what that estimates."""
     pool = pool.with_columns(key=row_keys(ROLES.select(pool), ROLES)).unique("key", keep="first", maintain_order=True)
-    truth, results, answering = dict(pool.select("key", LABEL).rows()), {}, []
-    with tempfile.TemporaryDirectory() as folder:
+    truth, results = dict(pool.select("key", LABEL).rows()), {}
+    # In memory if possible: waiting for the disk after each answer would take most of the time.
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
         session = open_session(pool.select(ROLES.inputs), LABEL, Path(folder, "labels.sqlite"), ROLES, seed=seed)
         question = session.question("oracle")
         for count in range(1, max(PICKED) + 1):
-            started = time.perf_counter()
             session.answer("oracle", question.key, {LABEL: truth.pop(question.key)})
             question = session.question("oracle")
-            answering.append(time.perf_counter() - started)
             if count % learn_every == 0 or count in PICKED:
                 session.learn()
             if count in PICKED:
                 rest = pool.filter(pl.col("key").is_in(list(truth)))
                 estimate = session.progress("oracle").estimates[LABEL].accuracy
                 results[count] = accuracy(session.classifier, test), estimate, accuracy(session.classifier, rest)
-    return results, np.median(answering)
+    return results
 
 
 def main():
@@ -58,7 +56,7 @@ def main():
     logging.disable(logging.WARNING)
     pool, test = (tridic.read_table(arguments.data / "textbooks_it" / f"{part}.csv.gz") for part in ("train", "test"))
     seeds = range(arguments.seeds)
-    runs, seconds = zip(*(picked_rows(pool, test, seed, arguments.learn_every) for seed in seeds), strict=True)
+    runs = [picked_rows(pool, test, seed, arguments.learn_every) for seed in seeds]
 
     print("| Labelled rows | Random | Picked | Estimate shown | True on the unlabelled rows |\n|---|---|---|---|---|")
     for size in RANDOM:
@@ -66,7 +64,6 @@ def main():
         cells += list(np.mean([run[size] for run in runs], axis=0)) if size in PICKED else []
         print(f"| {size:,} | " + " | ".join([f"{100 * cell:.1f}" for cell in cells] + [""] * (4 - len(cells))) + " |")
     print(f"| all {pool.height:,} | {100 * random_rows(pool, test, pool.height, 0):.1f} | | | |")
-    print(f"\nStoring an answer and posing the next row: {1000 * np.mean(seconds):.1f} ms (median)")
 
 
 if __name__ == "__main__":

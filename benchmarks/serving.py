@@ -151,7 +151,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     parser.add_argument("--seconds", type=float, default=3, help="For each measure.")
-    parser.add_argument("--upload-rows", type=int, default=500_000)
+    parser.add_argument("--upload-rows", type=int, default=300_000)
     parser.add_argument("--serve-peer", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.serve_peer:

@@ -68,3 +68,13 @@ def test_an_input_column_named_like_a_label_is_kept(tmp_path):
     store = LabelStore(tmp_path / "labels.sqlite")
     store.add(Answer("r1", {"topic": "new"}, "Jana", "correction"), {"r1": {"text": "a", "Topic": "old"}})
     assert export_labels(store.path).select("Topic_input", "topic").row(0) == ("old", "new")
+
+
+def test_rows_from_files_with_different_headers_share_columns(tmp_path):
+    store = LabelStore(tmp_path / "labels.sqlite")
+    for key, cells in {"r1": {"Název": "Máj", "Police": "1"}, "r2": {"police ": "2", "title": "Kytice"}}.items():
+        store.add(Answer(key, {"textbook": "ne"}, "Jana", "correction"), {key: cells})
+    assert export_labels(store.path).drop("row_key", "labeller_id").rows() == [
+        ("Máj", "1", "ne"),
+        ("Kytice", "2", "ne"),
+    ]

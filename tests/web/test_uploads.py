@@ -95,7 +95,7 @@ def test_subject_and_level_follow_textbook(books):
     row = correct(books, path, 1, subject="Dějepis").json()["row"]
     assert (row["labels"]["textbook"], row["review"]) == ("ano", True)
     assert correct(books, path, 1, level="Střední škola").json()["row"]["checked"]
-    assert correct(books, path, 4, textbook="ne").json()["row"]["checked"]
+    assert correct(books, path, 4).json()["row"]["checked"]
     assert correct(books, path, 1, subject="Astrologie").status_code == 422
     assert correct(books, path, 5).status_code == 404
 

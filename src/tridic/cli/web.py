@@ -35,7 +35,9 @@ def serve(
     ] = None,
     precision: Annotated[
         float,
-        typer.Option("--precision", metavar="P", help="Mark a file's rows to review, so that P of the rest are right."),
+        typer.Option(
+            "--precision", metavar="P", help="Mark rows so that P of the rest are right; not for book models."
+        ),
     ] = 0.97,
     open_browser: Open = False,
 ) -> None:

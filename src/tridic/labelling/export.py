@@ -4,10 +4,13 @@ import os
 
 import polars as pl
 
+from tridic.books.columns import find_book_columns
+from tridic.books.labels import CHOICES
 from tridic.errors import InputError
 from tridic.files import PathLike, check_output
 from tridic.labelling.store import Cells, LabelStore, labels_by_row
 from tridic.tables import SheetStyle, find_column, write_table
+from tridic.tables.columns import column_key
 
 # Both are named as identifiers, so that `train` does not take them for text to learn from.
 KEY_COLUMN, LABELLER_COLUMN = "row_key", "labeller_id"
@@ -34,6 +37,7 @@ def export_labels(database: PathLike, output: PathLike | None = None, *, labelle
     last_labeller = {answer.key: answer.labeller or None for answer in answers}
     dialogues = {_dialogue_of(key) for key in labels} - {None}
     rows = {key: cells for key, cells in store.rows().items() if key in labels or _dialogue_of(key) in dialogues}
+    rows = _under_common_headers(rows, of_books=set(_names(labels)) <= set(CHOICES))
     added = {name: [labels.get(key, {}).get(name) for key in rows] for name in _names(labels)}
     added |= {KEY_COLUMN: list(rows), LABELLER_COLUMN: [last_labeller.get(key) for key in rows]}
     kept = {_spare_name(name, added): [cells.get(name) for cells in rows.values()] for name in _names(rows)}
@@ -41,6 +45,17 @@ def export_labels(database: PathLike, output: PathLike | None = None, *, labelle
     if output is not None:
         write_table(table, output, style=SheetStyle(name="Labels"))
     return table
+
+
+def _under_common_headers(rows: dict[str, Cells], of_books: bool) -> dict[str, Cells]:
+    """Rows of a feed have `title` and those of a sheet `Název`; as two columns, training would read only one."""
+    common: dict[str, str] = {}
+    renames: dict[tuple[str, ...], list[str]] = {}
+    for headers in dict.fromkeys(map(tuple, rows.values())):
+        fields = {header: name for name, header in find_book_columns(headers).items()} if of_books else {}
+        names = [common.setdefault(fields.get(header) or column_key(header), header) for header in headers]
+        renames[headers] = names if len(set(names)) == len(names) else list(headers)
+    return {key: dict(zip(renames[tuple(cells)], cells.values(), strict=True)) for key, cells in rows.items()}
 
 
 def _names(rows: dict[str, Cells]) -> list[str]:

@@ -178,7 +178,9 @@ class Review:
 
     def _apply(self, numbers: list[int], labels: list[Cells]) -> None:
         names = self.predictor.choices
-        unfinished = [any(one[name] is None and self._applies(name, one) for name in names) for one in labels]
+        # A row with no label at all is one that a person confirmed as empty.
+        lacking = [[name for name in names if one[name] is None and self._applies(name, one)] for one in labels]
+        unfinished = [bool(lacks) and any(one.values()) for lacks, one in zip(lacking, labels, strict=True)]
         cells: dict[str, list[Any]] = dict.fromkeys(self.predictor.review_columns, unfinished)
         cells |= {column: ["checked by a person"] * len(numbers) for column in self.predictor.reason_columns}
         for name in names:

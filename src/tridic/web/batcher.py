@@ -10,6 +10,7 @@ from tridic.tables import refuse_clash
 Records = list[dict[str, Any]]
 
 _MOST_SHARED_ROWS = 50
+_MOST_ROWS_IN_LOOP = 200  # A linear model answers so few in a millisecond or two; a thread would only add to that.
 
 
 class Shape(NamedTuple):
@@ -49,11 +50,19 @@ class Batcher:
             shape = next(iter(self._waiting))
             requests = self._waiting.pop(shape)
             together = [record for records, _ in requests for record in records]
-            work = asyncio.get_running_loop().run_in_executor(self._small, self._fill, together, shape)
-            await asyncio.wait([work])
-            for _, done in requests:
-                if not done.cancelled():
-                    done.set_exception(failure) if (failure := work.exception()) else done.set_result(None)
+            failure = None
+            try:
+                if self._predictor.is_quick and len(together) <= _MOST_ROWS_IN_LOOP and not shape.explain:
+                    self._fill(together, shape)
+                else:
+                    await asyncio.get_running_loop().run_in_executor(self._small, self._fill, together, shape)
+            except Exception as error:
+                failure = error
+            for done in (done for _, done in requests if not done.cancelled()):
+                if failure:
+                    done.set_exception(failure)
+                else:
+                    done.set_result(None)
 
     def _fill(self, records: Records, shape: Shape) -> None:
         added = self._predictor.predict_records(records, **shape._asdict())

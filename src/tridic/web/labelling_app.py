@@ -18,9 +18,7 @@ from tridic.web.limits import Limits
 
 class Task(BaseModel):
     name: str
-    conditions: dict[str, tuple[str, str]] = Field(
-        description="A label is asked only if that other one has that value."
-    )
+    conditions: dict[str, list[str]] = Field(description="A label is asked only if that other one has that value.")
     guidelines: list[str]
     is_open: bool = Field(description="Whether the page offers to add a class.")
     original_classes: dict[str, int] = Field(description="By label, how many classes there were before any was added.")
@@ -64,7 +62,7 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
     def task() -> Task:
         return Task(
             name=name,
-            conditions=dict(assignment.conditions),
+            conditions={label: list(condition) for label, condition in assignment.conditions.items()},
             guidelines=list(assignment.guidelines),
             is_open=assignment.takes_new_classes,
             original_classes={label: len(classes) for label, classes in assignment.choices.items()},

@@ -12,9 +12,12 @@ import shutil
 import signal
 import subprocess
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
+
+from polars.exceptions import PanicException
 
 from tridic.errors import InputError, TridicError
 from tridic.labelling.predictor import Predictor
@@ -92,6 +95,11 @@ def _serve_files(pipe: IO[bytes]) -> None:
             ending = failure
         except MemoryError:
             ending = InputError(f"{path.name} does not fit in the server's memory; send it in parts")
+        except BrokenPipeError:
+            raise
+        except (Exception, PanicException):
+            traceback.print_exc()
+            ending = InputError(f"{path.name} could not be read; the server's log has the details")
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
         for message in (*notes.taken, ending):

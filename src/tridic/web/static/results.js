@@ -136,7 +136,7 @@ export class Results {
 
   #makeRow(row) {
     const text = make("td.text");
-    const button = make("button", { type: "button", onclick: () => save({}) });
+    const button = make("button", { type: "button", onclick: () => confirm() });
     const cells = this.labels.map((label) => {
       const select = make("select", { ariaLabel: `${nameOf(label)}, ${row.number + 1}`, onchange: () => save({ [label]: select.value }) });
       select.append(make("option", { value: "", hidden: true }, "—"), ...this.model.choices[label].map((value) => new Option(value, value)));
@@ -156,6 +156,13 @@ export class Results {
         select.title = select.value = row.labels[label] ?? "";
         share.textContent = row.checked || row.confidences[label] === null ? "" : confidence(row.confidences[label]);
       }
+    };
+
+    // A textbook with no subject cannot be confirmed; the focus shows what is missing.
+    const confirm = () => {
+      const missing = cells.find(({ select }) => !select.disabled && !select.value);
+      if (missing && cells.some(({ select }) => select.value)) missing.select.focus();
+      else save({});
     };
 
     let unsaved = 0;

@@ -116,8 +116,6 @@ const CZECH_PHRASES = {
   "The author's cell was read as the title.": "Za název se proto bere buňka autora.",
   "grade 1-5": "1.–5. ročník",
   "grade 6-9": "6.–9. ročník",
-  "number 1-5": "číslo 1–5",
-  "number 6-9": "číslo 6–9",
   "secondary school": "střední škola",
   "language level": "jazyková úroveň",
   "the neighbouring turns": "sousední repliky",
