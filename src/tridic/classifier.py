@@ -101,10 +101,6 @@ class Classifier:
             for name, label in self.labels.items()
         }
 
-    def knows(self, words: Sequence[str] | pl.Series) -> np.ndarray:
-        """Which of these words the training text had, whatever their case and accents."""
-        return self.model.knows(pl.Series(words, dtype=pl.String))
-
     def batches(self, tables: Iterable[pl.DataFrame], renames: Renames | None = None) -> Iterator[pl.DataFrame]:
         """The rows again, in batches whose scores fit in memory and that cut no dialogue in two."""
         classes = sum(len(label.classes) for label in self.labels.values())

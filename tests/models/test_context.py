@@ -78,6 +78,11 @@ def test_misread_copies_are_learnt_but_not_scored(classifier):
     hardened = tridic.train(dialogues(120, 0), "act", noise=0.3, **roles)
     assert hardened.labels["act"].held_out_rows == classifier.labels["act"].held_out_rows
     assert hardened.training.rows == classifier.training.rows
-    scanned = dialogues(20, 1).with_columns(misread(dialogues(20, 1)["text"], 0.5, 99))
-    assert accuracy(hardened, scanned) > accuracy(classifier, scanned)
     assert accuracy(hardened, dialogues(20, 1)) > 0.95
+
+
+def test_misread_copies_teach_the_misreadings():
+    table = pl.DataFrame({"text": ["yes", "no", "hi", "ta"] * 100, "act": ["accept", "reject", "greet", "thank"] * 100})
+    scanned = table.with_columns(misread(table["text"], 0.4, 99))
+    plain, hardened = (accuracy(tridic.train(table, "act", noise=noise), scanned) for noise in (0, 0.3))
+    assert hardened > plain + 0.1
