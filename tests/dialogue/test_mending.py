@@ -20,6 +20,7 @@ def mended(text, confidence, language="eng"):
     [
         ("Thats vight, iwonder", "eng", "That's right, i wonder"),
         ("um uh BarBar B12 postcode", "eng", "um uh BarBar B12 postcode"),
+        ("Zuhm> cut» <laugh> «yes»", "eng", "<uhm> <uh> <laugh> «yes»"),
         ("dobré misto", "ces", "dobré místo"),
         ("vight", "eng+afr", "vight"),
     ],

@@ -28,6 +28,14 @@ def test_an_interview_of_many_pages_reads_back_without_its_heads_and_numbers(tur
     assert table.select("speaker", "text").equals(truth.select("speaker", "text"))
 
 
+def test_pages_of_one_word_outweigh_the_edges_of_their_paper(tmp_path):
+    words = ["yes", "okay", "mhm", "bye"]
+    print_dialogues(pl.DataFrame({"dialogue": words, "text": words}), tmp_path, paper="shadowed", rotation=4, dpi=150)
+    table = read_dialogues(tmp_path / "*.jpg").table
+    assert table["page"].to_list() == [f"page-000{number}.jpg" for number in (1, 2, 3, 4)]
+    assert table["text"].gather([0, 1, 3]).to_list() == ["yes", "okay", "bye"]
+
+
 def test_one_page_shrinks_the_type(turns, tmp_path):
     long = pl.concat([turns] * 8)
     assert print_dialogues(long, tmp_path, dpi=50)["page"].n_unique() == 2

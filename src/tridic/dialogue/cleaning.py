@@ -12,6 +12,8 @@ LONGEST_SIDE = 20_000  # OpenCV's warps stop at 32,767.
 FAINTEST_INK = 32
 MAX_INK_SHARE = 0.4  # Dense bold print covers a quarter of a page.
 MAX_MARKS = 60_000  # A newspaper page has about 30,000 letters.
+_WHOLE_SHEET = 700  # Pixels; a smaller image may be a cutting, with text up to its edges.
+_FEW_MARKS = 80
 NOT_TEXT = "the page is too full of marks for text, so it is noise or a picture; scan it again"
 
 
@@ -47,10 +49,14 @@ def find_ink(grey: np.ndarray) -> tuple[Ink, np.ndarray] | None:
     _, labels, marks, _ = cv2.connectedComponentsWithStats((coarse > threshold * (1.2 - 0.2 * cell)).view(np.uint8))
     width, height, area = marks[:, 2:].T * cell
     thickness = np.minimum(width, height)
-    letters = (thickness > 2 + cell) & (np.maximum(width, height) < 20 * thickness) & ~_at_edge(marks, coarse.shape)
+    letters = (
+        (thickness > 2 + cell) & (np.maximum(width, height) < 20 * thickness) & ~_near_edge(marks, coarse.shape, 0)
+    )
     letters[0] = False
     if letters.sum() > MAX_MARKS or (area[1:].sum() > MAX_INK_SHARE * cell * coarse.size and min(coarse.shape) > 300):
         raise InputError(NOT_TEXT)
+    if min(pixels.shape) > _WHOLE_SHEET:
+        letters = _without_sheet_edges(letters, marks, coarse.shape)
     if not letters.any():
         return None
     letter = _typical(thickness[letters], area[letters])
@@ -146,9 +152,16 @@ def _even_out(grey: np.ndarray) -> np.ndarray:
     return cv2.divide(cv2.subtract(paper, grey), paper, scale=255)
 
 
-def _at_edge(marks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    left, top, width, height, _ = marks.T
-    return (left == 0) | (top == 0) | (left + width == shape[1]) | (top + height == shape[0])
+def _near_edge(marks: np.ndarray, shape: tuple[int, ...], share: float) -> np.ndarray:
+    starts, size = marks[:, :2], np.array(shape[::-1])
+    return (np.minimum(starts, size - starts - marks[:, 2:4]) <= share * size).any(axis=1)
+
+
+def _without_sheet_edges(letters: np.ndarray, marks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """On a page of a word or two, the shadows of the sheet's edges would outweigh the text."""
+    letters = letters & (marks[:, 2:4].max(axis=1) < max(shape) / 3)
+    inside = letters & ~_near_edge(marks, shape, 0.05)
+    return inside if letters.sum() < _FEW_MARKS and inside.sum() >= letters.sum() - 8 else letters
 
 
 def _typical(lengths: np.ndarray, areas: np.ndarray) -> float:

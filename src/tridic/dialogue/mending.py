@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
 from tridic.dialogue.engine import short_code
 from tridic.dialogue.page import Line, Word, mean_confidence
 from tridic.text.noise import ACCENTED, LOOK_ALIKES
@@ -23,6 +26,8 @@ LONGEST_WORD = 16
 
 _MISREAD = [("rn", "m"), ("m", "rn"), ("cl", "d"), ("é", "i"), ("¢", "i"), ("|", "l"), ("ii", "u")]
 _HESITATIONS = {"ah", "eh", "ehm", "er", "erm", "hm", "hmm", "mhm", "mm", "uh", "uhm", "um", "äh", "ähm"}
+_TAGS = ["<uh>", "<uhm>", *(f"<{word}>" for word in sorted(_HESITATIONS))]
+_BRACKETED = re.compile(r"<\S{2,5}|\S{2,5}>|c\w\w\w?»")
 _OPENS_WITH_BAR = re.compile(r"([\"“„(]?)[l|]([\w']*)([.,?!:]?)")
 _WORD = re.compile(r"(\W*?)([\w¢|]+(?:'\w+)?)(\W*)")
 
@@ -34,11 +39,22 @@ def mend_words(lines: list[Line], language: str) -> None:
     trust = TRUST_IF_HARD + ease * (TRUST_IF_EASY - TRUST_IF_HARD)
     capitals = sum(word.text[0].isupper() for line in lines for word in line.words) > len(lines) / 10
     for line in lines:
-        line.words = [_bar_as_i(word, language, capitals) for word in line.words]
+        line.words = [_bar_as_i(_as_tag(word), language, capitals) for word in line.words]
         line.words = [
             word if word.confidence > SURE_WORD and ease > 0.7 else _mended(word, language, trust)
             for word in line.words
         ]
+
+
+def _as_tag(word: Word) -> Word:
+    """Transcripts mark hesitations as "<uh>", and Tesseract has seen few angle brackets."""
+    if word.confidence < SURE_WORD and _BRACKETED.fullmatch(word.text):
+        plain = word.text.replace("«", "<").replace("»", ">")
+        if nearest := process.extractOne(
+            plain, _TAGS, scorer=Levenshtein.distance, score_cutoff=1 if plain[0] + plain[-1] == "<>" else 2
+        ):
+            return word._replace(text=nearest[0])
+    return word
 
 
 def _bar_as_i(word: Word, language: str, capitals: bool) -> Word:

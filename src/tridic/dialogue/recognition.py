@@ -15,6 +15,7 @@ from tridic.dialogue.strips import X_HEIGHT, find_strips, has_columns
 RIGHT_WAY_UP = 0.72  # Text upside down or sideways reads with less confidence than this.
 READABLE, NO_TEXT = 0.5, 0.3
 FEW_STAINS = 15
+SMALLEST_X_HEIGHT = 5
 SAMPLE_WIDTH = 50 * X_HEIGHT
 
 
@@ -24,21 +25,27 @@ def recognise(grey: np.ndarray, engine: Engine) -> PageText:
         return PageText([], size)
     best = None
     for attempt in _attempts(*found, engine):
-        # The likelier turns come first, so a later one must be clearly better.
-        if best is None or attempt.confidence > best.confidence + 0.1:
+        if best is None or attempt.confidence > best.confidence_to_beat:
             best = attempt
         if best.confidence >= RIGHT_WAY_UP:
             break
     if best is None:
         return PageText([], size)
-    if best.confidence < NO_TEXT:
-        return PageText([], size, unreadable=len(best.reader) > FEW_STAINS)
+    if best.confidence < NO_TEXT and len(best.reader) > FEW_STAINS:
+        return PageText([], size, unreadable=True)
     if has_columns(best.ink):
         lines = _asides_last(engine.read_page(255 - best.ink.pixels))
         lines = [line for line in lines if mean_confidence(line.words) >= READABLE]
     else:
         lines = join_runs(_without_junk(best.reader.read_all()))
-    return PageText(lines, size, best.ink.to_image)
+    page = PageText(lines, size, best.ink.to_image)
+    return PageText([], size) if _is_one_stain(page) else page
+
+
+def _is_one_stain(page: PageText) -> bool:
+    """A lone unsure word is text only where a page's text would begin."""
+    words, paper = [word for line in page.lines for word in line.words], page.paper
+    return len(words) == 1 and words[0].confidence < 0.85 and words[0].left > (paper.left + paper.right) / 2
 
 
 @dataclass
@@ -48,6 +55,11 @@ class _Attempt:
     ink: Ink
     reader: StripReader
     confidence: float
+
+    @property
+    def confidence_to_beat(self) -> float:
+        """The likelier turns come first, so a later one must be clearly better; a lone word reads any way up."""
+        return max(self.confidence + 0.1, 0.6 if len(self.reader) < 3 else 0)
 
 
 def _attempts(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Attempt]:
@@ -94,21 +106,17 @@ def _asides_last(blocks: list[list[Line]]) -> list[Line]:
 def _without_junk(runs: list[Line]) -> list[Line]:
     """Stains and specks read as a few unsure characters. Unsure words that stand with the text are kept."""
     runs = [run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)]
-    # The fewer the letters, the surer they must be to show that the page is not blank.
-    sure = [
-        run
-        for run in runs
-        if len(run.text) > 1 and mean_confidence(run.words) >= (READABLE if len(run.text) > 12 else 0.75)
-    ]
-    if not sure:
+    wordy = [run for run in runs if re.search(r"\w\S|\S\w", run.text) and run.size >= SMALLEST_X_HEIGHT]
+    body = [run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > 12 else READABLE)]
+    # A page may hold just one hard word, such as "mhm".
+    if not (body := body or sorted(wordy, key=lambda run: len(run.text))[-1:]):
         return []
-    body = [run for run in runs if len(run.text) > 12 and mean_confidence(run.words) > READABLE / 2] + sure
     lefts = np.array([run.box.left for run in body])
 
     def stands_with_text(run: Line) -> bool:
         confidence = mean_confidence(run.words)
         if np.abs(lefts - run.box.left).min() < 1.5 * run.size:
-            return confidence > 0.1 or len(run.text) > 2
+            return confidence > 0.1 or len(run.text) > 1
         return confidence >= (READABLE / 2 if len(run.text) > 12 else READABLE if len(run.text) > 2 else 0.75)
 
     return list(filter(stands_with_text, runs))

@@ -60,7 +60,10 @@ class Typeface:
         darkness = float(np.quantile(ink[ink > 0.15 * ink.max()], 0.9))
         rises = cv2.absdiff(ink[CORE, 2:2000], ink[CORE, :2000][:, :-2]) / 2
         edge = float(np.quantile(rises[rises >= min(3, rises.max())], 0.9)) / darkness
-        return Typeface(int(inked[0]), int(inked[-1]) + 1, float(slant), darkness, edge)
+        top, bottom = int(inked[0]), int(inked[-1]) + 1
+        if ink.shape[1] < 15 * X_HEIGHT:  # A word or two may lack tall or hanging letters.
+            top, bottom = min(top, CORE.start - X_HEIGHT // 2), max(bottom, CORE.stop + X_HEIGHT // 2)
+        return Typeface(top, bottom, float(slant), darkness, edge)
 
 
 def read_in_view(pixels: np.ndarray, typeface: Typeface, view: View, engine: Engine) -> list[Word]:
