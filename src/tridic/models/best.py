@@ -116,8 +116,8 @@ class Best(Ensemble):
                     "%s: %s is %.1f%% right and weighs %.2f.", label, kind, 100 * hits.sum() / max(1, len(hits)), weight
                 )
         if gain <= 0:
-            reason = "gains nothing on separate rows" if len(held_out) > 1 else "could be trained in this time"
-            log.info("Keeping fast alone: %s %s.", "the rest" if len(held_out) > 1 else "no other model", reason)
+            reason = "the rest gains nothing on separate rows" if held_out[1:] else "no other model could be trained"
+            log.info("Keeping fast alone: %s.", reason)
             return [0]
         log.info("Together they gain %.1f points over fast on %s separate rows.", 100 * gain / rows, f"{rows:,}")
         weights = np.max([self.weights(label) for label in task.targets], axis=0)

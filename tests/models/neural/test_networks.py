@@ -57,7 +57,6 @@ def test_each_label_finds_its_own_field(topics):
     predicted = classifier.predict(table)
     assert (predicted["topic_predicted"] == table["topic"]).mean() > 0.95
     assert (predicted["author_predicted"] == table["author"]).all()
-    assert classifier.knows(["Kočka", "žirafa"]).tolist() == [True, False]
 
 
 def test_a_pair_is_compared(topics, accuracy):

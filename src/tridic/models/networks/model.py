@@ -12,13 +12,12 @@ from tridic.errors import UsageError
 from tridic.models.base import Scores, Settings, State, Task
 from tridic.models.networks.acts import Turns, WithTurns, add_previous_acts
 from tridic.models.networks.shape import NetworkSettings, Shape
-from tridic.models.networks.words import FIRST_WORD, UNKNOWN, Runs, Words, hash_fields, number_words, vocabulary_places
+from tridic.models.networks.words import FIRST_WORD, Runs, Words, hash_fields, number_words, vocabulary_places
 from tridic.models.neural.batches import offsets_of
 from tridic.models.neural.lessons import Lesson, lessons
 from tridic.models.neural.model import NeuralModel
 from tridic.models.neural.runtime import run
 from tridic.models.word_vectors import WordVectors, read_vectors
-from tridic.text.tokens import tokenize
 
 if TYPE_CHECKING:
     from tridic.models.networks.blocks import WordNetwork
@@ -34,11 +33,6 @@ class Network(NeuralModel[NetworkSettings]):
 
     _vocabularies: list[np.ndarray]
     _transitions: np.ndarray | None = None
-
-    def knows(self, words: pl.Series) -> np.ndarray:
-        tokens = tokenize(words)
-        unknown = offsets_of(number_words(tokens.hashes, self._vocabularies[0]) == UNKNOWN)
-        return (np.diff(unknown[tokens.offsets]) == 0) & (np.diff(tokens.offsets) > 0)
 
     def _fit(self, task: Task, scored_folds: int | None) -> Scores:
         hashed, held_out, pretrained = hash_fields(task.table, self.roles, self.settings), task.no_scores(), None
