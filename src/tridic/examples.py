@@ -180,6 +180,11 @@ def _select(
         inputs = roles.select(table, variant_renames, where)
         if roles.dialogue:
             names = pl.Series(dialogue_numbers(inputs[roles.dialogue])).cast(pl.String)
+            if names.n_unique() > 2 * inputs[roles.dialogue].n_unique():
+                raise InputError(
+                    f"in {where}, the turns of different dialogues are mixed, so none has its neighbours beside it; "
+                    f"sort the rows by '{roles.dialogue}', keeping each dialogue's order"
+                )
             inputs = inputs.with_columns((f"{number}:{variant}:" + names).alias(roles.dialogue))
         parts.append((inputs, cells, links))
     return parts

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tridic.errors import UsageError
+from tridic.errors import InputError, UsageError
 
 PathLike = str | os.PathLike[str]
 
@@ -35,8 +35,13 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
 
 
 def check_output(output: PathLike, inputs: Iterable[object] = ()) -> None:
-    """Refuse, before any work is done, an output file that is a folder or one of the `inputs`."""
-    if os.fspath(output) == "-" or not os.path.exists(output):
+    """Refuse, before any work is done, an output file that cannot be written or is one of the `inputs`."""
+    if os.fspath(output) == "-":
+        return
+    if not os.path.exists(output):
+        above = next(folder for folder in Path(output).absolute().parents if folder.exists())
+        if not (above.is_dir() and os.access(above, os.W_OK)):
+            raise InputError(f"cannot write {output}: {above} is no folder that you may write to; choose another place")
         return
     if os.path.isdir(output):
         raise UsageError(f"the output {output} is a folder; give a file name")

@@ -113,6 +113,7 @@ def test_split_keeps_groups_whole(cli, data, tmp_path):
         ("train DATA --label label --set epoch=2", 2, "try epochs"),
         ("train DATA --label label --set epochs=many", 2, "epochs='many'"),
         ("train DATA --label label --speaker id", 2, "--dialogue"),
+        ("train DATA --text title --label series --dialogue label", 3, "sort the rows by 'label'"),
         ("train ONE --text title --label label", 3, "only one class"),
         ("train EMPTY --label label", 3, "empty"),
         ("train HEADER --label label", 3, "no rows"),
@@ -158,6 +159,11 @@ def test_an_input_is_never_the_output(cli, data, model):
     ):
         assert cli(*arguments).code == 2
     assert (data.read_bytes(), model.read_bytes()) == before
+
+
+def test_an_impossible_output_is_refused_before_the_data_is_read(cli, data):
+    result = cli("train", "nowhere.csv", "--label", "label", "-o", data / "m.tridic")
+    assert (result.code, "cannot write" in result.err) == (3, True)
 
 
 def test_a_header_alone_gives_a_header(cli, model, tmp_path):
