@@ -51,7 +51,7 @@ def main(data: Path, dialogues: int, kinds: list[str], folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
-    parser.add_argument("--dialogues", type=int, default=8, help="how many test dialogues to print")
+    parser.add_argument("--dialogues", type=int, default=6, help="how many test dialogues to print")
     parser.add_argument("--model", nargs="+", default=["fast", "bilstm", "cnn1", "cnn2"])
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)

@@ -70,17 +70,20 @@ def dialogues(data: Path) -> None:
     scans, truth = dialogue_scans(data), pl.read_csv(data / "scans/dialogues/truth.csv", infer_schema=False)
     theirs = pl.concat(tesseract_rows_on_one_thread(files, language) for language, files in scans.items())
     ours = pl.concat(read_dialogues(files, lang=language).table for language, files in scans.items())
-    print("| Pages | Tesseract CER % | CER % | WER % | Boundary F1 |\n|---|---|---|---|---|")
+    unmended = pl.concat(read_dialogues(files, lang=language, mend=False).table for language, files in scans.items())
+    print("| Pages | Tesseract CER % | CER % | With `--no-mend` | WER % | Boundary F1 |\n|---|---|---|---|---|---|")
     for pattern in (
         "clean",
         "blurred",
         *(f"{font}-{wear}" for font in ("serif", "script", "hand") for wear in ("clean", "blurred")),
     ):
         chosen = pl.col("page").str.contains(pattern)
-        peer, score = (score_dialogues(rows.filter(chosen), truth.filter(chosen)) for rows in (theirs, ours))
-        errors = f"{100 * peer.cer:.1f} | {100 * score.cer:.2f} | {100 * score.wer:.1f}"
+        peer, score, plain = (
+            score_dialogues(rows.filter(chosen), truth.filter(chosen)) for rows in (theirs, ours, unmended)
+        )
+        errors = f"{100 * peer.cer:.1f} | {100 * score.cer:.2f} | {100 * plain.cer:.2f} | {100 * score.wer:.1f}"
         print(f"| {pattern} | {errors} | {score.boundary_f1:.3f} |")
-    print(f"\nverbmobil_page.jpg: {read_dialogues(data / 'scans/verbmobil_page.jpg').utterances} utterances\n")
+    print(f"\nThe thesis's own page gives {read_dialogues(data / 'scans/verbmobil_page.jpg').utterances} utterances.\n")
 
     english = truth.filter(pl.col("page").str.starts_with("en-"))
     context = {"dialogue": "dialogue", "speaker": "speaker"}

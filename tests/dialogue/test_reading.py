@@ -1,3 +1,4 @@
+import os
 import struct
 import subprocess
 import sys
@@ -32,6 +33,12 @@ def test_pages_sort_naturally_into_dialogues(scans, per, dialogues, numbers):
     assert table.select("page", "dialogue", "utterance").rows() == list(
         zip(["2.png", "10.png"], dialogues, numbers, strict=True)
     )
+
+
+def test_a_subfolder_does_not_split_its_parents_dialogue(scans, sheet):
+    (scans / "5").mkdir()
+    sheet("Good evening.").save(scans / "5" / os.fsdecode(b"p\xf8\xedloha.png"))
+    assert read_dialogues(scans, dialogue_per="folder").table["dialogue"].to_list() == ["scans", "scans", "5"]
 
 
 def test_files_of_one_name_stay_apart(sheet, tmp_path):

@@ -107,7 +107,7 @@ def _without_junk(runs: list[Line]) -> list[Line]:
     """Stains and specks read as a few unsure characters. Unsure words that stand with the text are kept."""
     runs = [run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)]
     wordy = [run for run in runs if re.search(r"\w\S|\S\w", run.text) and run.size >= SMALLEST_X_HEIGHT]
-    body = [run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > 12 else READABLE)]
+    body = [run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > 12 else 0.75)]
     # A page may hold just one hard word, such as "mhm".
     if not (body := body or sorted(wordy, key=lambda run: len(run.text))[-1:]):
         return []
@@ -117,6 +117,6 @@ def _without_junk(runs: list[Line]) -> list[Line]:
         confidence = mean_confidence(run.words)
         if np.abs(lefts - run.box.left).min() < 1.5 * run.size:
             return confidence > 0.1 or len(run.text) > 1
-        return confidence >= (READABLE / 2 if len(run.text) > 12 else READABLE if len(run.text) > 2 else 0.75)
+        return confidence >= (READABLE / 2 if len(run.text) > 12 else READABLE if len(run.text) > 3 else 0.75)
 
     return list(filter(stands_with_text, runs))

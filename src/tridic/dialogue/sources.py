@@ -43,7 +43,9 @@ def find_scans(scans: PathLike | Iterable[PathLike]) -> list[Path]:
             files |= {Path(os.path.abspath(file)): file for file in inside}
     if not files:
         raise UsageError("give at least one scan")
-    return sorted(files, key=lambda file: [_natural(part) for part in (*file.parent.parts, file.stem, file.suffix)])
+    return sorted(
+        files, key=lambda file: (list(map(_natural, file.parent.parts)), file.parent, _natural(file.stem), file)
+    )
 
 
 def read_pages(files: list[Path], dialogue_per: str, use_text: bool, want_pixels: bool) -> Iterator[SourcePage]:
@@ -65,10 +67,10 @@ def _natural(name: str) -> list[tuple[int, str]]:
 
 def _short_names(paths: list[Path]) -> dict[Path, str]:
     """Each path's last part, or as much of the paths as tells them apart."""
-    if len({path.name for path in paths}) == len(paths):
-        return {path: path.name for path in paths}
-    root = os.path.commonpath(paths)
-    return {path: path.relative_to(root).as_posix() for path in paths}
+    root = None if len({path.name for path in paths}) == len(paths) else os.path.commonpath(paths)
+    names = {path: path.relative_to(root).as_posix() if root else path.name for path in paths}
+    # Old archives unpack to names that are not UTF-8.
+    return {path: os.fsencode(name).decode(errors="backslashreplace") for path, name in names.items()}
 
 
 def _pages_of(file: Path, name: str, use_text: bool, want_pixels: bool) -> Iterator[SourcePage]:
