@@ -162,7 +162,7 @@ def test_an_input_is_never_the_output(cli, data, model):
 
 
 def test_an_impossible_output_is_refused_before_the_data_is_read(cli, data):
-    result = cli("train", "nowhere.csv", "--label", "label", "-o", data / "m.tridic")
+    result = cli("train", data, "--label", "no such column", "-o", data / "m.tridic")
     assert (result.code, "cannot write" in result.err) == (3, True)
 
 
