@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import fasttext_peer
@@ -40,9 +41,13 @@ def main():
         rows = [row("`--help`", (TRIDIC, "--help"), 5), row("1 row", ours, 5)]
         write_books(test, 1, data)
         rows += [row("1,000,000 rows", ours, 3, peer)]
-        rows += [row("The same with `--explain --precision 0.98`", (*ours, "--explain", "--precision", 0.98), 1)]
+        rows += [row("1,000,000 rows, `--explain --precision 0.98`", (*ours, "--explain", "--precision", 0.98), 1)]
+        rows += [row("1,000,000 rows, `--cluster local`", (*ours, "--cluster", "local"), 1)] if find_spec("ray") else []
         write_books(test, 10, data)
         rows += [row("10,000,000 rows", ours, 1)]
+        rows += (
+            [row("10,000,000 rows, `--cluster local`", (*ours, "--cluster", "local"), 1)] if find_spec("ray") else []
+        )
     print_table(["Command", "Seconds", "Peak MB", "To the fastText script"], rows)
 
 

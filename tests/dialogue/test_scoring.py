@@ -54,3 +54,7 @@ def test_command(cli, tmp_path):
     assert "Act accuracy      100.0%" in cli("dialogue", "score", *files).out
     TRUTH.drop("text").write_csv(files[1])
     assert cli("dialogue", "score", *files).code == 3
+
+
+def test_acts_match_whatever_their_case():
+    assert score_dialogues(PERFECT, TRUTH.with_columns(pl.col("act").str.to_uppercase())).act_accuracy == 1

@@ -101,7 +101,7 @@ def _rows(table: pl.DataFrame, label: str | None, where: str) -> pl.DataFrame:
         dialogue=tidy("dialogue").forward_fill(),
         speaker=tidy("speaker"),
         text=tidy("text").str.replace_all("[’‘]", "'"),
-        act=tidy(label),
+        act=tidy(label).str.to_lowercase(),
     ).drop_nulls("text")
 
 
