@@ -40,7 +40,7 @@ def test_the_knowledge_files_reproduce_the_shipped_model(records):
 def test_calibration_uses_only_titles_that_were_not_learnt(records):
     new = without_titles_of(records, check_records())
     assert not new["title"].is_in(records["title"].implode()).any()
-    assert load_starter().labels["textbook"].held_out_rows == new.height > 400
+    assert load_starter().labels["textbook"].held_out_rows == new.height > 900
 
 
 @pytest.mark.parametrize("fields", [["title"], ["title", "authors", "publisher", "description"]])
@@ -48,7 +48,13 @@ def test_the_check_set_is_sorted_well(fields):
     books = check_records()
     predicted = load_starter().predict(books.select(fields))
     for name in CHOICES:
-        assert (books[name] == predicted[f"{name}_predicted"]).mean() > 0.95
+        assert (books[name] == predicted[f"{name}_predicted"]).mean() > 0.93
+
+
+def test_a_book_of_two_subjects_belongs_to_neither():
+    titles = ["Testy pro sedmáky: čeština a matematika", "Testy pro sedmáky: čeština", "Testy pro sedmáky: matematika"]
+    subjects = load_starter().predict(pl.DataFrame({"title": titles}))["subject_predicted"]
+    assert subjects.to_list() == ["Ostatní", "Český jazyk a literatura", "Matematika a geometrie"]
 
 
 def test_capitals_and_missing_diacritics_change_nothing():

@@ -25,8 +25,11 @@ ROLES = Roles(
 
 _ASCII_EDGE = r"(?-u:\b)"  # A Unicode word boundary sends any text with a dash or a quote to a slow matcher.
 _YEAR = r"\s*(?:rocni|roc\b|r\.|trid|tr\b|zs\b)"
-# A linear model cannot see that 6, 7, "osmý" and "kvarta" are alike. The text is in lower case, without diacritics.
-_GRADES = {
+_CZECH, _MATHEMATICS = r"\b(?:cesk\w+ jazyk\w*|cestin\w+|cjl?)", r"(?:matematik\w+|matik\w+|mat?|m)\b"
+_AND = r"\s*(?:[,+&/]|\b[ai]\b)\s*(?:z )?"
+# A linear model cannot see that 6, 7, "osmý" and "kvarta" are alike, nor that two subjects together are neither.
+# The text is in lower case, without diacritics.
+_PATTERNS = {
     "grade 1-5": [
         rf"\b(?:[1-5]\.?|(?:prvn|druh|tret|ctvrt|pat)[a-z]{{1,3}}){_YEAR}",
         r"\b(?:1\.|i\.|prvni\w*)\s*st(?:up|\.)",
@@ -39,21 +42,29 @@ _GRADES = {
         r"\bpro (?:primu|sekundu|tercii|kvartu)\b|\bvicelet\w+ gymn",
     ],
     "secondary school": [
-        r"\b(?:ss|sos|sou|sps\w{0,2}|szs)\b|\bstredn\w+ (?:\w+ ){0,2}(?:skol|ucil)|\bstredoskol|\bmaturi?t",
+        r"\b(?:ss|sos|sou|sps\w{0,2}|spgs|sups|szs|oa)\b",
+        r"\bstredn\w+ (?:\w+ ){0,2}(?:skol|ucil)|\bstredoskol|\bmaturi?t",
         r"\b(?:pro|rocnik\w*|ctyrlet\w+) gymn|\bucebni\w* obor|\bucilis",
+        r"\bpro (?:(?:hotelove|zdravotnicke|zemedelske|lesnicke|prumyslove) skoly|obchodni akademie|konzervatore)",
     ],
-    "university": [r"\b(?:posluchac|fakult|skript[ao]\b|vysokoskol|ucitelstvi|bakalar|pro (?:vysoke skoly|vs)\b)"],
-    "preschool": [r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bpro ms\b"],
+    "university": [
+        r"\b(?:posluchac|fakult|skript[ao]\b|vysokoskol|ucitelstvi|bakalar|pro (?:vysoke skoly|vs)\b)",
+        r"\b(?:cvut|vut|vscht|mff|czu)\b|\bpro (?:mediky|farmaceuty|inzenyry|ekonomy|doktorandy)\b",
+    ],
+    "preschool": [r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bpro ms\b|\bpreschool|\bkindergarten"],
     "language level": [r"\b(?:[abc][12]|elementary|intermediate)\b"],
+    "two subjects": [_CZECH + _AND + _MATHEMATICS, rf"\b{_MATHEMATICS}{_AND}{_CZECH}"],
 }
 FAST_SETTINGS: dict[str, Any] = {
-    "cost": 3.0,
+    "cost": 5.0,
     "epochs": 20,
     "min_phrase_rows": 3,
-    "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _GRADES.items()},
+    "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _PATTERNS.items()},
     "pattern_weight": 0.8,
     "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.7},
 }
+# A doubtful book counts as a textbook, so missing one costs twice as much as taking another book for one.
+_WEIGHT_OF_OTHER_BOOKS = 0.5
 
 
 def build_starter() -> Classifier:
@@ -81,6 +92,7 @@ def without_titles_of(others: pl.DataFrame, records: pl.DataFrame) -> pl.DataFra
 
 def _examples(records: pl.DataFrame) -> Examples:
     weights = records["weight"].to_numpy() if "weight" in records.columns else np.ones(records.height)
+    weights = weights * np.where(records["textbook"].eq_missing("ne"), _WEIGHT_OF_OTHER_BOOKS, 1)
     return Examples(
         records.select(ROLES.inputs), ROLES, records.select(*CHOICES), weights.astype(np.float32), pl.DataFrame()
     )

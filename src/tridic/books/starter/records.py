@@ -23,7 +23,7 @@ _LISTS = {
 }
 _VOCABULARY = ("name", "of", "in", "topic", "drill", "matter", "terms")
 _SCHEMA = dict.fromkeys(("title", *_PRESENCE, *CHOICES), pl.String)
-_COPIES_OF_SERIES, _COPIES_OF_TEXTBOOK, _COPIES_OF_OTHER = 11, 4, 3
+_COPIES_OF_SERIES, _COPIES_OF_BOOK = 9, 4
 
 
 def starter_records() -> pl.DataFrame:
@@ -73,10 +73,9 @@ def _books(
 
     for entry in section.entries:
         yield book(entry, alone=True)
-        copies = _COPIES_OF_OTHER
-        if are_textbooks:
-            copies = _COPIES_OF_SERIES if "{" in entry.title or "<" in entry.title else _COPIES_OF_TEXTBOOK
-        for _ in range(copies):
+        is_series = "{" in entry.title or "<" in entry.title
+        # A copy more for each written choice, so that few of a long list go unseen.
+        for _ in range(_COPIES_OF_SERIES + entry.title.count("/") if is_series else _COPIES_OF_BOOK):
             has_tail = chance.random() < (0.65 if are_textbooks else 0.25)
             variant = entry._replace(title=f"{entry.title} <tail>") if has_tail else entry
             yield book(variant, alone=has_tail and chance.random() < _TITLE_ALONE)
