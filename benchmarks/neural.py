@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -146,6 +147,7 @@ def main():
     parser.add_argument("--accuracy", action="store_true", help="score both fine-tuned models")
     parser.add_argument("--peer-bf16", action="store_true", help="give Trainer bf16, which is not its default")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", message="'pin_memory'")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     print(torch.cuda.get_device_name() if torch.cuda.is_available() else f"{torch.get_num_threads()} cores", "\n")

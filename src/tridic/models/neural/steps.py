@@ -49,7 +49,7 @@ class Step:
         for weights in self._weights:
             weights.grad = None
         with self._hardware.autocast():
-            outputs = self._forward(inputs)
+            outputs = self._network(**inputs)
         losses = [
             nn.functional.cross_entropy(
                 scores, classes, ignore_index=-1, reduction="none", label_smoothing=self._smoothing
@@ -59,18 +59,10 @@ class Step:
         loss = sum(losses[1:], losses[0]) @ row_weights
         loss.backward()
         if self._clip:
-            # Fused Adam divides by this as it goes, which saves clipping its own pass over the gradients.
-            length = nn.utils.get_total_norm(
-                [each.grad for each in self._weights if each.grad is not None], foreach=True
-            )
-            for optimizer in self._optimizers:
-                optimizer.grad_scale = (length / self._clip).clamp_min(1)
+            nn.utils.clip_grad_norm_(self._weights, self._clip, foreach=True)
         for optimizer in self._optimizers:
             optimizer.step()
         self.loss_sum += loss.detach()
-
-    def _forward(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        return self._network(**inputs)
 
 
 class GraphedStep(Step):
@@ -84,12 +76,6 @@ class GraphedStep(Step):
         self._stream, self._memory = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
         for group in self._groups:
             group["lr"], group["capturable"] = torch.zeros((), device="cuda"), True
-        self._linear = {
-            name: weights
-            for prefix, layer in self._network.named_modules()
-            if isinstance(layer, nn.Linear) and self._hardware.bf16
-            for name, weights in layer.named_parameters(prefix)
-        }
 
     def __call__(self, arrays: Mapping[str, np.ndarray], rate_share: float) -> None:
         for group in self._groups:
@@ -111,12 +97,6 @@ class GraphedStep(Step):
                 tensors[name].copy_(torch.from_numpy(array), non_blocking=True)
             graph.replay()
 
-    def _forward(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-        halved = (
-            dict(zip(self._linear, _CastTogether.apply(*self._linear.values()), strict=True)) if self._linear else {}
-        )
-        return torch.func.functional_call(self._network, halved, kwargs=inputs)
-
     def _record(self, shape: tuple[Any, ...], tensors: dict[str, torch.Tensor]) -> None:
         graph = torch.cuda.CUDAGraph()
         torch.cuda.synchronize()
@@ -135,22 +115,3 @@ class GraphedStep(Step):
         finally:
             torch.cuda.set_sync_debug_mode("default")
             graph.capture_end()
-
-
-class _CastTogether(torch.autograd.Function):
-    """Weights to bf16 and their gradients back, in a few kernels: autocast would start one for every tensor."""
-
-    @staticmethod
-    def forward(context: Any, *weights: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        context.set_materialize_grads(False)
-        return _cast(weights, torch.bfloat16)
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        return _cast(gradients, torch.float32)
-
-
-def _cast(tensors: Sequence[torch.Tensor | None], kind: torch.dtype) -> tuple[torch.Tensor | None, ...]:
-    cast = tuple(None if tensor is None else torch.empty_like(tensor, dtype=kind) for tensor in tensors)
-    torch._foreach_copy_(*([tensor for tensor in each if tensor is not None] for each in (cast, tensors)))
-    return cast
