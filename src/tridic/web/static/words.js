@@ -118,6 +118,7 @@ const CZECH_PHRASES = {
   "grade 6-9": "6.–9. ročník",
   "secondary school": "střední škola",
   "language level": "jazyková úroveň",
+  "two subjects": "dva předměty",
   "the neighbouring turns": "sousední repliky",
   university: "vysoká škola",
   preschool: "předškolní věk",
