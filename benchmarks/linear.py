@@ -47,6 +47,14 @@ def calibration_error(confidence, right):
     return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
 
 
+def print_review_marks(task, data, precision=0.98):
+    classifier = tridic.train(task.read(data, "train"), task.label, **task.roles)
+    rows = classifier.predict(task.read(data, "test"), precision=precision)
+    kept = rows.filter(~rows[f"{task.label}_review"])
+    right = (kept[task.label] == kept[f"{task.label}_predicted"]).mean()
+    print(f"{task.name}, precision {precision}: {kept.height / rows.height:.1%} unmarked, {right:.1%} of them right\n")
+
+
 def main():
     parser = argument_parser(__doc__)
     parser.add_argument("--quick", action="store_true", help="only fastText's faster setting as a peer")
@@ -88,6 +96,7 @@ def main():
         ["Geometric mean", "", f"{geometric_mean(training):.1f}x", "", "", f"{geometric_mean(predicting):.1f}x", ""]
     )
     print_table(["Task", "Test rows", *runs, "Calibration error of fast"], accuracies)
+    print_review_marks(TASKS[0], arguments.data)
     print(f"Mean of the best peer on each task: {mean(best_peer):.1f}\n")
     print_table(["Task", "Training, s", "to fastText", "to SVM", "Thousand rows/s", "to fastText", "to SVM"], speeds)
 

@@ -1,6 +1,6 @@
 """A trained model with its roles, labels and calibration: what a model file holds, and what predicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, cast
@@ -18,6 +18,7 @@ from tridic.models.storage import FORMAT_VERSION, read_model, write_model
 from tridic.tables import Source, refuse_clash, stream_table
 from tridic.tables.roles import Renames, Roles, check_renames
 from tridic.tables.splits import whole_dialogues
+from tridic.text.tokens import empty_rows
 
 _MOST_ROWS_AT_ONCE = 50_000
 _MOST_SCORES_AT_ONCE = 4_000_000
@@ -210,16 +211,6 @@ def load(path: PathLike) -> Classifier:
 def _outline(model: Model[Any]) -> dict[str, Any]:
     children = [_outline(child) for child in model.children]
     return {"kind": model.kind, "settings": model.settings.model_dump(mode="json"), "children": children}
-
-
-def empty_rows(batch: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
-    empty = np.ones(batch.height, np.bool_)
-    for field in fields:
-        has_text = batch[field].str.contains(r"[^\s\u200b\ufeff]")
-        empty &= ~(has_text.fill_null(False) if has_text.null_count() else has_text).to_numpy()
-        if not empty.any():
-            break
-    return empty
 
 
 def _blanked(column: pl.Series, blank: np.ndarray) -> pl.Series:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tridic.text.lemmas import lemmatize
-from tridic.text.tokens import fingerprints, tokenize
+from tridic.text.tokens import empty_rows, fingerprints, tokenize
 
 
 def hashes(text, **options):
@@ -60,6 +60,15 @@ def test_composed_and_decomposed_text_agree(text):
 def test_rows_do_not_touch_each_other(texts):
     tokens = tokenize(pl.Series(texts, dtype=pl.String))
     assert [row.tolist() for row in np.split(tokens.hashes, tokens.offsets[1:-1])] == [hashes(text) for text in texts]
+
+
+@given(
+    st.lists(st.none() | st.text(" \t\u00a0\u200b\u00ad\ufeffa?ř", max_size=3), min_size=1), st.sampled_from([1, 301])
+)
+def test_empty_rows_are_those_that_training_skips(texts, copies):
+    table = pl.DataFrame({"a": texts * copies, "b": texts[::-1] * copies}, {"a": pl.String, "b": pl.String})
+    assert (empty_rows(table, ["a", "b"]) == (fingerprints(table, ["a", "b"]) == 0)).all()
+    assert fingerprints(table, ["a"])[0] == fingerprints(table.head(1), ["a"])[0]
 
 
 def test_no_character_gives_more_tokens_than_there_is_room_for():

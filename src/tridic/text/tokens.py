@@ -16,6 +16,7 @@ from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_B
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
+_FEW_ROWS = 300  # Up to here, Python is done with the cells before polars has planned a query.
 _MOST_BYTES = 1 << 30
 _SCAN_BLOCK = 256
 _FIRST_LEAD_PAST_LATIN = 0xC8  # Of U+0200: the pages under it are always filled.
@@ -33,19 +34,21 @@ class Tokens(NamedTuple):
 
 
 def tokenize(column: pl.Series, keep_accents: bool = False) -> Tokens:
-    if column.null_count():
-        column = column.fill_null("")
-    text = np.frombuffer(column.str.join("").cast(pl.Binary).item(), np.uint8)
-    if len(text) > _MOST_BYTES:
-        raise InputError(f"the column '{column.name}' has over 1 GB of text, the limit for training; take a sample")
-    table = character_table(keep_accents)
-    while (page := _first_unfilled_page(text, table.filled)) >= 0:
-        table.fill(page)
+    text, lengths, characters = _encode(column, keep_accents)
     # Pages of an empty array cost nothing until written, and only rare signs expand to more tokens than bytes.
     room = len(text) * LONGEST_EXPANSION // 2 + 1
     hashes, spans = np.empty(room, np.uint64), np.empty((room, 2), np.uint32)
-    offsets = _split(text, column.str.len_bytes().to_numpy(writable=True), table.entries, hashes, spans)
-    return Tokens(hashes[: offsets[-1]], offsets, spans[: offsets[-1]], text, table.entries)
+    offsets = _split(text, lengths, characters, hashes, spans)
+    return Tokens(hashes[: offsets[-1]], offsets, spans[: offsets[-1]], text, characters)
+
+
+def empty_rows(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
+    """The rows with no token in any of `fields`."""
+    empty = np.ones(table.height, np.bool_)
+    for field in fields:
+        if not _keep_if_blank(*_encode(table[field]), empty):
+            break
+    return empty
 
 
 def fingerprints(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
@@ -55,6 +58,22 @@ def fingerprints(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
         tokens = tokenize(table[field])
         _fold_rows(tokens.hashes, tokens.offsets, np.uint64(position), prints)
     return prints
+
+
+def _encode(column: pl.Series, keep_accents: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cells' UTF-8 bytes end to end, their lengths, and a character table that covers them."""
+    if len(column) <= _FEW_ROWS:
+        cells = [cell or b"" for cell in column.cast(pl.Binary).to_list()]
+        joined, lengths = b"".join(cells), np.fromiter(map(len, cells), np.uint32, len(cells))
+    else:
+        column = column.fill_null("") if column.null_count() else column
+        joined, lengths = column.str.join("").cast(pl.Binary).item(), column.str.len_bytes().to_numpy(writable=True)
+    if len(joined) > _MOST_BYTES:
+        raise InputError(f"the column '{column.name}' has over 1 GB of text, the limit for training; take a sample")
+    text, table = np.frombuffer(joined, np.uint8), character_table(keep_accents)
+    while (page := _first_unfilled_page(text, table.filled)) >= 0:
+        table.fill(page)
+    return text, lengths, table.entries
 
 
 @kernel
@@ -129,6 +148,19 @@ def _split(
             count += 1
         offsets[row + 1] = count
     return offsets
+
+
+@kernel
+def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray, empty: np.ndarray) -> int:
+    """Clear `empty` where a row has a token; count the rows that stay empty."""
+    row_end = count = 0
+    for row in range(len(lengths)):
+        at, row_end = row_end, row_end + lengths[row]
+        while empty[row] and at < row_end:
+            code, at = decode(text, at)
+            empty[row] = characters[code, 0] == 0 or characters[code, 0] >> KIND_SHIFT == SPACE
+        count += empty[row]
+    return count
 
 
 @kernel
