@@ -1,11 +1,11 @@
 """The thesis's tables 6.2, 6.3 and 6.5 on oasis: its eight sets of pages, read in its two set-ups and in tridic's."""
 
-import argparse
 import logging
 import tempfile
 from pathlib import Path
 
 import polars as pl
+from tasks import argument_parser
 
 import tridic
 from tridic.dialogue import print_dialogues, read_dialogues, score_dialogues
@@ -49,8 +49,7 @@ def main(data: Path, dialogues: int, kinds: list[str], folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--dialogues", type=int, default=6, help="how many test dialogues to print")
     parser.add_argument("--model", nargs="+", default=["fast", "bilstm", "cnn1", "cnn2"])
     arguments = parser.parse_args()

@@ -1,12 +1,12 @@
 """How many labels the picking of `tridic label` saves. The data set's own labels stand in for a person."""
 
-import argparse
 import logging
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from tasks import argument_parser
 
 import tridic
 from tridic.labelling import open_session
@@ -48,8 +48,7 @@ def picked_rows(pool, test, seed, learn_every):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--learn-every", type=int, default=25, help="Answers between two trainings.")
     arguments = parser.parse_args()

@@ -1,6 +1,5 @@
 """`dialogue read` beside pytesseract on the evaluation scans: errors, boundaries, acts and pages per second."""
 
-import argparse
 import logging
 import os
 import re
@@ -13,6 +12,7 @@ from unittest import mock
 
 import polars as pl
 import pytesseract
+from tasks import argument_parser
 
 import tridic
 from tridic.dialogue import read_dialogues, score_dialogues
@@ -117,8 +117,7 @@ def real_scans(data: Path) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (speed, dialogues, real_scans)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)

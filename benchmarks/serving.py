@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from tasks import argument_parser
 
 import tridic
 
@@ -148,8 +149,7 @@ async def measure(port, table, seconds, upload_rows):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--seconds", type=float, default=3, help="For each measure.")
     parser.add_argument("--upload-rows", type=int, default=300_000)
     parser.add_argument("--serve-peer", nargs=2, help=argparse.SUPPRESS)

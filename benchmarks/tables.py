@@ -1,6 +1,5 @@
 """Times reading and writing tables beside the libraries that a script would use. Prints docs/tables.md's table."""
 
-import argparse
 import csv
 import json
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import polars as pl
+from tasks import argument_parser
 
 from tridic.tables import open_writer, read_table, stream_table, write_table
 
@@ -45,8 +45,7 @@ def stream_with_json(source: Path, output: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     arguments = parser.parse_args()
     books = read_table(arguments.data / "textbooks_it" / "train.csv.gz")

@@ -1,6 +1,5 @@
 """Translation: the local engine beside transformers' generate, the characters saved, and a million rows."""
 
-import argparse
 import json
 import os
 import runpy
@@ -13,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
+from tasks import argument_parser
 
 from tridic.tables import read_table
 from tridic.translation import translate
@@ -93,8 +93,7 @@ def measure(arguments: list) -> tuple[dict, float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data")
+    parser = argument_parser(__doc__)
     parser.add_argument("--only", choices=["local", "characters", "scale"])
     parser.add_argument("--beam", type=int, default=1)
     parser.add_argument("--cpu-time", action="store_true", help="one thread each, by CPU time: for a busy machine")

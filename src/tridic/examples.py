@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -109,6 +109,21 @@ def read_examples(
         raise UsageError(f"give one weight of 0 or more for each of the {table.height} rows")
     cells = pl.DataFrame([clean_labels(column, bool(roles.pair), exact_labels) for column in cells])
     return Examples(table, roles, cells, row_weights, links)
+
+
+def read_with_dev(
+    data: Sources,
+    dev: Sources | None,
+    label: str | Sequence[str],
+    roles: Roles,
+    *,
+    weights: Sequence[float] | np.ndarray | None = None,
+    **reading: Any,
+) -> tuple[Examples, Examples | None]:
+    """Training rows, and any development rows under the same roles. Those are never split, so they need no group."""
+    examples = read_examples(data, label, roles, weights=weights, **reading)
+    dev_roles = examples.roles.model_copy(update={"group": None})
+    return examples, None if dev is None else read_examples(dev, label, dev_roles, **reading)
 
 
 def as_sources(data: Sources) -> list[Source]:

@@ -10,13 +10,13 @@ import polars as pl
 
 from tridic.classifier import Classifier, Label, TrainingFacts
 from tridic.errors import InputError, UsageError
-from tridic.examples import Examples, Sources, read_examples
+from tridic.examples import Examples, Sources, read_with_dev
 from tridic.models import create_model
 from tridic.models.base import UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
 from tridic.tables import ReadOptions
 from tridic.tables.labels import class_numbers
-from tridic.tables.roles import Renames, Roles, as_names
+from tridic.tables.roles import Renames, Roles
 from tridic.tables.splits import link_rows
 from tridic.text.noise import misread
 from tridic.text.tokens import fingerprints
@@ -55,10 +55,9 @@ def train(
     """Learn the `label` columns of one table or several. The roles say which columns to learn them from."""
     roles = Roles.of(text, names, pair, dialogue, speaker, group)
     create_model(model, roles, settings)  # A wrong kind or setting is refused before any file is read.
-    reading: dict[str, Any] = {"renames": renames, "options": options, "exact_labels": exact_labels}
-    examples = read_examples(data, label, roles, weights=weights, **reading)
-    dev_roles = examples.roles.model_copy(update={"group": None})
-    held_out = None if dev is None else read_examples(dev, as_names(label), dev_roles, **reading)
+    examples, held_out = read_with_dev(
+        data, dev, label, roles, weights=weights, renames=renames, options=options, exact_labels=exact_labels
+    )
     return fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
 
 

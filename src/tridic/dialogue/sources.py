@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from tridic.dialogue.images import DECODING_ERRORS, check_size, damaged, grey_pi
 from tridic.dialogue.page import PageText
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
+from tridic.tables.shards import natural_key
 
 
 @dataclass
@@ -44,7 +44,7 @@ def find_scans(scans: PathLike | Iterable[PathLike]) -> list[Path]:
     if not files:
         raise UsageError("give at least one scan")
     return sorted(
-        files, key=lambda file: (list(map(_natural, file.parent.parts)), file.parent, _natural(file.stem), file)
+        files, key=lambda file: (list(map(natural_key, file.parent.parts)), file.parent, natural_key(file.stem), file)
     )
 
 
@@ -59,10 +59,6 @@ def read_pages(files: list[Path], dialogue_per: str, use_text: bool, want_pixels
 def _is_scan(relative: Path) -> bool:
     hidden = any(part.startswith((".", "~$")) for part in relative.parts)
     return relative.suffix.lower() in SCAN_SUFFIXES and not hidden
-
-
-def _natural(name: str) -> list[tuple[int, str]]:
-    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", name.casefold())]
 
 
 def _short_names(paths: list[Path]) -> dict[Path, str]:

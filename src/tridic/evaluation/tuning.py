@@ -17,7 +17,7 @@ from tridic.evaluation.candidates import Candidate
 from tridic.evaluation.folds import quiet_training
 from tridic.evaluation.scores import design_effect
 from tridic.evaluation.spaces import Space, search_space, suggest, takes_minutes
-from tridic.examples import Sources, as_sources, read_examples
+from tridic.examples import Sources, as_sources, read_with_dev
 from tridic.files import PathLike, check_output
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Task
@@ -82,11 +82,9 @@ def tune(
     if output is not None:
         sources = [*as_sources(data), *([] if dev is None else as_sources(dev))]
         check_output(output, [path for source in sources for path in shard_paths(source)])
-    reading: dict[str, Any] = {"renames": renames, "options": options, "exact_labels": exact_labels}
-    examples = read_examples(data, label, roles, **reading)
+    examples, held = read_with_dev(data, dev, label, roles, renames=renames, options=options, exact_labels=exact_labels)
     roles = examples.roles
     space, defaults = search_space(model, roles, fixed)
-    held = None if dev is None else read_examples(dev, label, roles.model_copy(update={"group": None}), **reading)
     task, runner, deadline = make_task(examples, held, seed, {}), Runner(cluster, threads=1), started + 60 * minutes
     # A kind that is cheap to train is judged on every fold, the others on what they can afford.
     folds = task.fold_count if Candidate(model, model).is_light and dev is None else None

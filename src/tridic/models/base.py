@@ -15,7 +15,6 @@ from tridic.tables.roles import Roles
 # By label, float32 rows by classes. Higher is likelier; the classifier makes probabilities of them by softmax.
 Scores = dict[str, np.ndarray]
 UNLABELLED = -1
-NEVER_HELD_OUT = -1
 _ENOUGH_TO_CALIBRATE = 1500
 
 
@@ -29,7 +28,7 @@ class Task:
     weights: np.ndarray
     fingerprints: np.ndarray  # Equal for rows with the same text.
     groups: np.ndarray  # Rows of one group stay on one side of any further split.
-    folds: np.ndarray  # From 0, stratified and by group; or NEVER_HELD_OUT.
+    folds: np.ndarray  # From 0, stratified and by group.
     has_dev: bool  # Fold 0 is the user's development set: only to be scored, never learnt.
     seed: int
 

@@ -40,11 +40,12 @@ def shard_paths(source: Source) -> list[str]:
         paths = [file for file in glob.glob(path, recursive=True) if os.path.isfile(file)]
         if not paths:
             raise InputError(f"{path}: no such file; check its name and folder")
-    return sorted(paths, key=_natural_order)
+    return sorted(paths, key=lambda file: (natural_key(file), file))
 
 
-def _natural_order(path: str) -> tuple[list[str | int], str]:
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", path.casefold()))], path
+def natural_key(name: str) -> list[str | int]:
+    """Sorts 2 before 10, whatever the case."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name.casefold()))]
 
 
 def align(frame: pl.DataFrame, schema: pl.Schema, name: str) -> pl.DataFrame:
