@@ -3,12 +3,7 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.examples import read_examples
-from tridic.models import create_model
-from tridic.models.base import Settings
-from tridic.models.ensemble import Ensemble, fit_weights
-from tridic.tables.roles import Roles
-from tridic.training import make_task
+from tridic.models.ensemble import fit_weights
 
 
 def probabilities(model, table):
@@ -85,14 +80,6 @@ def test_in_dialogues_a_common_turn_is_no_leak():
     joined = tridic.ensemble(members, talks(20))
     assert joined.labels["act"].held_out_rows == 40
     assert tridic.evaluate(joined, talks(20))["act"]["rows_in_training"] == 20
-
-
-def test_the_node_can_be_fitted_like_any_model(make_books):
-    roles = Roles(text=("title", "blurb"))
-    task = make_task(read_examples(make_books(), "subject", roles), None, 0, {})
-    node = Ensemble(Settings(), roles, [create_model("bayes", roles, {"fields": field}) for field in roles.text])
-    assert np.mean(node.fit(task, 5)["subject"].argmax(axis=1) == task.targets["subject"]) > 0.75
-    assert node.weights("subject").min() > 0.2
 
 
 def test_wrong_calls_are_refused(cli, title_model, blurb_model, make_books, tmp_path):

@@ -86,3 +86,13 @@ def test_misread_copies_teach_the_misreadings():
     scanned = table.with_columns(misread(table["text"], 0.4, 99))
     plain, hardened = (accuracy(tridic.train(table, "act", noise=noise), scanned) for noise in (0, 0.3))
     assert hardened > plain + 0.1
+
+
+def test_a_speakers_role_tells_what_the_words_cannot():
+    def calls(count):
+        turns = [(str(call), who) for call in range(count) for who in np.roll(["agent", "caller"], call)]
+        table = pl.DataFrame(turns, ["dialogue", "speaker"], orient="row")
+        return table.with_columns(text="okay " + pl.col("dialogue"), act=pl.col("speaker").str.head(1))
+
+    classifier = tridic.train(calls(400), "act", text="text", dialogue="dialogue", speaker="speaker")
+    assert accuracy(classifier, calls(20).with_columns(pl.col("speaker").str.to_titlecase())) == 1

@@ -1,36 +1,30 @@
 """`best`: trains what fits in the time, and joins it with `fast` if rows that had no say in the weights gain by it."""
 
 import logging
+import math
 import time
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from pydantic import Field
 
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.models import create_model
-from tridic.models.base import UNLABELLED, Scores, Settings, Task
-from tridic.models.encoders.choice import (
-    Candidates,
-    Encoder,
-    candidates,
-    estimate_tokens,
-    reading_seconds,
-    tuning_seconds,
-)
-from tridic.models.ensemble import Ensemble, fit_weights
+from tridic.models.base import Model, Scores, Settings, State, Task
 from tridic.models.neural.lessons import Location
+from tridic.models.planning import neural_recipes, partial_views
+from tridic.models.pooling import Pool, scored_by_all
+from tridic.tables.roles import Roles
+from tridic.text.tokens import fingerprints
 
 log = logging.getLogger(__name__)
 
-_ROWS_TO_TUNE = 2000  # With fewer, a tuned encoder is no better than a frozen one, and too few rows can judge it.
-_NETWORK_SHARE, _VECTORS_SHARE, _CLOSING_SHARE = 0.1, 0.2, 0.03  # Of the time.
-_LEAST_EPOCHS, _MOST_EPOCHS = 0.2, 6
-_READINGS = 1.5  # What `vectors` costs, in readings of the text.
+_CLOSING_SHARE = 0.02  # Of the time.
+_ROWS_TO_WEIGH_VIEWS = 15_000
 _LEAST_WEIGHT = 0.05  # A member with less is not worth its time at prediction.
-
-Recipe = tuple[str, dict[str, Any]]
 
 
 class BestSettings(Settings):
@@ -38,87 +32,123 @@ class BestSettings(Settings):
     encoder: Location | None = Field(None, description="Default: by the text's language and the machine's speed.")
 
 
-class Best(Ensemble):
+class _Member(NamedTuple):
+    name: str
+    model: Model[Any]
+    held_out: Scores
+    is_cheap: bool
+
+
+class Best(Model[BestSettings]):
     kind = "best"
-    settings_type: ClassVar[type[Settings]] = BestSettings
-    settings: BestSettings
+    settings_type = BestSettings
+
+    _pools: dict[str, Pool]  # By label; none if `fast` stands alone.
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
-        self._deadline = time.monotonic() + 60 * self.settings.minutes * (1 - _CLOSING_SHARE)
+        deadline = time.monotonic() + 60 * self.settings.minutes * (1 - _CLOSING_SHARE)
         require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
-        self.children = [create_model("fast", self.roles)]
-        held_out = [self.children[0].fit(task, scored_folds)]
-        for kind, settings in self._recipes(task):
-            member = create_model(kind, self.roles, settings)
+        members = self._linear_members(task, scored_folds)
+        for kind, settings in neural_recipes(task, self.roles, self.settings.encoder, deadline):
+            model = create_model(kind, self.roles, settings)
             try:
-                held_out.append(member.fit(task, scored_folds))
+                members.append(_Member(kind, model, model.fit(task, scored_folds), is_cheap=False))
             except MissingDependencyError as missing:
                 if self.settings.encoder:
                     raise
                 log.warning("Going on without %s: %s.", kind, missing)
-                continue
-            self.children.append(member)
-        self.history = self.children[-1].history
-        self.combine(task, held_out)
-        kept = self._worth_keeping(task, held_out)
-        self.children, held_out = [self.children[place] for place in kept], [held_out[place] for place in kept]
-        return self.combine(task, held_out)
+        members = _worth_keeping(task, members)
+        self.children, self.history = [member.model for member in members], members[-1].model.history
+        if len(members) == 1:
+            self._pools = {}
+            return members[0].held_out
+        self._pools, held_out = {label: _fit_pool(task, label, members) for label in task.targets}, task.no_scores()
+        for label, pool in self._pools.items():
+            scored = scored_by_all([member.held_out[label] for member in members])
+            held_out[label][scored] = pool.mix([member.held_out[label][scored] for member in members])
+        return held_out
 
-    @property
-    def _seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    def scores(self, batch: pl.DataFrame) -> Scores:
+        scores = [child.scores(batch[list(child.roles.inputs)]) for child in self.children]
+        return {label: pool.mix([own[label] for own in scores]) for label, pool in self._pools.items()} or scores[0]
 
-    def _recipes(self, task: Task) -> Iterator[Recipe]:
-        """Each member is chosen only when the one before it is done, by the time that is left then."""
-        from tridic.models.neural.hardware import choose_hardware, operations_per_second
+    def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
+        return super().explain(batch, chosen) if self._pools else self.children[0].explain(batch, chosen)
 
-        if self.settings.encoder:
-            named = (Encoder(self.settings.encoder),)
-            choice = Candidates(named, named)
-        else:
-            choice = candidates(task.table, self.roles)
-        tokens = estimate_tokens(task.table, self.roles, choice.characters_per_token)
-        speed = operations_per_second(choose_hardware())
+    def state(self) -> State:
+        return State({"pools": {label: pool.model_dump(mode="json") for label, pool in self._pools.items()}})
 
-        labelled = np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
-        tunes = np.count_nonzero(labelled & task.learnable) >= _ROWS_TO_TUNE / (4 if self.roles.pair else 1)
-        if tunes and not self.roles.pair and self._seconds_left > 0:
-            yield "bilstm" if self.roles.dialogue else "cnn", {"minutes": _NETWORK_SHARE * self._seconds_left / 60}
-        # A frozen encoder knows neither how two sentences relate nor what a turn does.
-        share = 0.7 if not tunes else 0 if self.roles.pair or self.roles.dialogue else _VECTORS_SHARE
-        for encoder in choice.frozen:
-            if _READINGS * reading_seconds(encoder, tokens, speed) < share * self._seconds_left:
-                yield "vectors", {"encoder": encoder.name}
-                break
-        for encoder in choice.tuned if tunes else ():
-            epochs = _LEAST_EPOCHS if encoder is choice.tuned[-1] else encoder.enough_epochs
-            if tuning_seconds(encoder, tokens, speed, epochs) < (seconds := self._seconds_left):
-                yield "transformer", {"encoder": encoder.name, "minutes": seconds / 60, "epochs": _MOST_EPOCHS}
-                break
+    def restore(self, state: State) -> Self:
+        self._pools = {label: Pool(**pool) for label, pool in state.facts["pools"].items()}
+        return self
 
-    def _worth_keeping(self, task: Task, held_out: list[Scores]) -> list[int]:
-        """Weigh the members on one half of the held-out groups and count on the other, both ways round."""
-        gain = rows = 0
-        for label, targets in task.targets.items():
-            known = np.all([task.scored_rows(label, scores[label]) for scores in held_out], axis=0)
-            opinions = np.stack(
-                [voice.calibration.probabilities(held_out[voice.member][label][known]) for voice in self.voices[label]]
-            )
-            truth, halves = targets[known], np.unique(task.groups[known], return_inverse=True)[1] % 2 == 0
-            for half in (halves, ~halves):
-                mixed = np.tensordot(fit_weights(opinions[:, ~half], truth[~half]), opinions[:, half], 1)
-                gain += (mixed.argmax(axis=1) == truth[half]).sum()
-            right = opinions.argmax(axis=2) == truth
-            gain, rows = gain - right[0].sum(), rows + len(truth)
-            for child, hits, weight in zip(self.children, right, self.weights(label), strict=True):
-                kind = child.children[0].kind if child.children else child.kind
+    def _linear_members(self, task: Task, scored_folds: int | None) -> list[_Member]:
+        views = partial_views(self.roles)
+        if scored_folds is None and not task.has_dev:
+            enough = math.ceil(_ROWS_TO_WEIGH_VIEWS * task.fold_count / task.table.height)
+            scored_folds = min(enough, task.fold_count)
+
+        def member(name: str, roles: Roles, own_task: Task) -> _Member:
+            model = create_model("fast", roles)
+            return _Member(name, model, model.fit(own_task, scored_folds), is_cheap=True)
+
+        members = [member("fast", self.roles, task)]
+        for roles in views:
+            # A row with nothing in these fields is still an example of what such rows are.
+            narrowed = replace(task, fingerprints=fingerprints(task.table, roles.fields))
+            members.append(member(f"fast on {' and '.join(roles.fields)}", roles, narrowed))
+        return members
+
+
+def _fit_pool(task: Task, label: str, members: Sequence[_Member], among: np.ndarray | bool = True) -> Pool:
+    rows = task.scored_rows(label, members[0].held_out[label]) & among
+    scores, cheap = [member.held_out[label][rows] for member in members], sum(member.is_cheap for member in members)
+    return Pool.fit(scores, task.targets[label][rows], task.class_counts(label), cheap)
+
+
+def _worth_keeping(task: Task, members: list[_Member]) -> list[_Member]:
+    """All that have weight; failing that the cheap ones, which more rows can judge; failing that `fast`."""
+    weights = np.max([_report(task, label, members) for label in task.targets], axis=0)
+    heard = [
+        members[0],
+        *(each for each, weight in zip(members[1:], weights[1:], strict=True) if weight >= _LEAST_WEIGHT),
+    ]
+    for team in (heard, [member for member in heard if member.is_cheap]):
+        if len(team) > 1:
+            gain, rows = np.sum([_gain(task, label, team) for label in task.targets], axis=0)
+            if gain > 0:
                 log.info(
-                    "%s: %s is %.1f%% right and weighs %.2f.", label, kind, 100 * hits.sum() / max(1, len(hits)), weight
+                    "Together they gain %.1f points over fast on %s separate rows.", 100 * gain / rows, f"{rows:,}"
                 )
-        if gain <= 0:
-            reason = "the rest gains nothing on separate rows" if held_out[1:] else "no other model could be trained"
-            log.info("Keeping fast alone: %s.", reason)
-            return [0]
-        log.info("Together they gain %.1f points over fast on %s separate rows.", 100 * gain / rows, f"{rows:,}")
-        weights = np.max([self.weights(label) for label in task.targets], axis=0)
-        return [place for place, weight in enumerate(weights) if weight >= _LEAST_WEIGHT or not place]
+                return team
+    reason = "the rest gains nothing on separate rows" if members[1:] else "no other model could be trained"
+    log.info("Keeping fast alone: %s.", reason)
+    return members[:1]
+
+
+def _judges(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
+    return np.all([task.scored_rows(label, member.held_out[label]) for member in members], axis=0)
+
+
+def _report(task: Task, label: str, members: Sequence[_Member]) -> tuple[float, ...]:
+    weights, rows = _fit_pool(task, label, members).weights, _judges(task, label, members)
+    for member, weight in zip(members, weights, strict=True):
+        right = np.count_nonzero(member.held_out[label][rows].argmax(axis=1) == task.targets[label][rows])
+        log.info(
+            "%s: %s is %.1f%% right and weighs %.2f.", label, member.name, 100 * right / max(1, rows.sum()), weight
+        )
+    return weights
+
+
+def _gain(task: Task, label: str, members: Sequence[_Member]) -> tuple[int, int]:
+    """How many more rows than `fast` they get right, and of how many: weighed on one half, counted on the other."""
+    judges, gain = _judges(task, label, members), 0
+    halves = np.isin(task.groups, np.unique(task.groups[judges])[::2])
+    for half in (halves, ~halves):
+        scores, truth = (
+            [member.held_out[label][judges & half] for member in members],
+            task.targets[label][judges & half],
+        )
+        mixed = _fit_pool(task, label, members, among=~half).mix(scores)
+        gain += int(np.sum(mixed.argmax(axis=1) == truth) - np.sum(scores[0].argmax(axis=1) == truth))
+    return gain, int(judges.sum())

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tridic.models.base import Model, Scores, Settings, State, Task
 from tridic.models.calibration import Calibration
+from tridic.text.tokens import empty_rows
 
 _LEAST_PROBABILITY = np.float32(1e-9)
 _PULL_TO_EQUAL = 0.5  # In rows' worth of evidence.
@@ -34,27 +35,7 @@ class Ensemble(Model[Settings]):
     columns: Sequence[Mapping[str, str]] = ()  # For each member, its input columns that go by another name here.
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
-        return self.combine(task, [child.fit(task, scored_folds) for child in self.children])
-
-    def combine(self, task: Task, held_out: Sequence[Scores]) -> Scores:
-        """Calibrate and weigh children that are already fitted to `task`, from what their `fit` returned.
-
-        The result is scored where every child's is.
-        """
-        self.voices, combined = {}, task.no_scores()
-        for label, targets in task.targets.items():
-            scored = np.all([~np.isnan(scores[label][:, 0]) for scores in held_out], axis=0)
-            known = scored & task.scored_rows(label, held_out[0][label])
-            places = tuple(range(len(task.classes[label])))
-            calibrations = [Calibration.fit(scores[label][known], targets[known]) for scores in held_out]
-            self.voices[label] = [
-                Voice(member=member, label=label, places=places, calibration=calibration)
-                for member, calibration in enumerate(calibrations)
-            ]
-            opinions = self._opinions(label, task.table.filter(scored), [{label: s[label][scored]} for s in held_out])
-            self.set_weights(label, fit_weights(opinions[:, known[scored]], targets[known]))
-            combined[label][scored] = self.mix(label, opinions)
-        return combined
+        raise NotImplementedError("an ensemble is joined from trained models")
 
     def weights(self, label: str) -> np.ndarray:
         return np.array([voice.weight for voice in self.voices[label]], np.float32)
@@ -67,8 +48,16 @@ class Ensemble(Model[Settings]):
 
     def opinions(self, batch: pl.DataFrame) -> dict[str, np.ndarray]:
         """By label, probabilities as voices by rows by classes. A member that has no text to read gives zeros."""
-        scores = [child.scores(self.member_inputs(place, batch)) for place, child in enumerate(self.children)]
-        return {label: self._opinions(label, batch, scores) for label in self.voices}
+        inputs = [self.member_inputs(place, batch) for place in range(len(self.children))]
+        scores = [child.scores(own) for child, own in zip(self.children, inputs, strict=True)]
+        opinions = {}
+        for label, voices in self.voices.items():
+            classes = 1 + max(max(voice.places) for voice in voices)
+            opinions[label] = np.zeros((len(voices), batch.height, classes), np.float32)
+            for opinion, voice in zip(opinions[label], voices, strict=True):
+                opinion[:, list(voice.places)] = voice.calibration.probabilities(scores[voice.member][voice.label])
+                opinion[empty_rows(inputs[voice.member], self.children[voice.member].roles.fields)] = 0
+        return opinions
 
     def mix(self, label: str, opinions: np.ndarray) -> np.ndarray:
         mixed = np.tensordot(self.weights(label) + _LEAST_PROBABILITY, opinions, 1)
@@ -107,15 +96,6 @@ class Ensemble(Model[Settings]):
         self.voices = {label: [Voice(**voice) for voice in each] for label, each in state.facts["voices"].items()}
         self.columns = state.facts["columns"]
         return self
-
-    def _opinions(self, label: str, batch: pl.DataFrame, scores: Sequence[Scores]) -> np.ndarray:
-        voices = self.voices[label]
-        opinions = np.zeros((len(voices), batch.height, 1 + max(max(voice.places) for voice in voices)), np.float32)
-        for opinion, voice in zip(opinions, voices, strict=True):
-            opinion[:, list(voice.places)] = voice.calibration.probabilities(scores[voice.member][voice.label])
-            inputs, fields = self.member_inputs(voice.member, batch), self.children[voice.member].roles.fields
-            opinion[np.all([inputs[field].is_null().to_numpy() for field in fields], axis=0)] = 0
-        return opinions
 
 
 def fit_weights(opinions: np.ndarray, targets: np.ndarray) -> np.ndarray:

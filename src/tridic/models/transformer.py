@@ -91,7 +91,7 @@ class Transformer(NeuralModel[TransformerSettings]):
         check_memory(_BYTES_PER_WEIGHT * weights + _BYTES_PER_STATE * states, hardware)
         steps = math.ceil(np.count_nonzero(lesson.learnt) / settings.batch_size)
         epochs = settings.epochs or int(np.clip(math.ceil(_ENOUGH_STEPS / steps), _FEWEST_EPOCHS, _MOST_EPOCHS))
-        rate = settings.learning_rate or 1e-4 * min(1, 384 / config.hidden_size) ** 1.4
+        rate = settings.learning_rate or _usual_rate(config.hidden_size, settings.batch_size)
         # The device and the time are left out, so that a training can resume under others.
         recipe = (self.kind, self.roles, settings.encoder, settings.max_tokens, settings.batch_size, epochs, rate)
         return Training(
@@ -116,6 +116,10 @@ class Transformer(NeuralModel[TransformerSettings]):
 
     def _restore_own(self, state: State) -> None:
         self._reader = Reader.restored(state)
+
+
+def _usual_rate(width: int, batch_size: int) -> float:
+    return 1e-4 * min(1, 384 / width) ** 1.4 * float(np.clip(batch_size / 32, 1, 4)) ** 0.5
 
 
 def _closing_seconds(network: "EncoderNetwork", feed: Passages, lesson: Lesson, hardware: "Hardware") -> float:

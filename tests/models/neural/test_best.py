@@ -6,8 +6,9 @@ import pytest
 
 import tridic
 from tridic.errors import MissingDependencyError
-from tridic.models import best
+from tridic.models import best, planning
 from tridic.models.encoders.choice import candidates
+from tridic.models.encoders.network import count_weights
 from tridic.tables.roles import Roles
 
 
@@ -35,16 +36,36 @@ def test_a_member_that_sees_more_is_kept(topics, accuracy, monkeypatch, tmp_path
         texts = [f"{random.integers(999)} x {first} x {last} x {random.integers(999)}" for first, last in ends]
         return pl.DataFrame({"text": texts, "first": ends[:, 0]})
 
-    monkeypatch.setattr(best.Best, "_recipes", lambda self, task: [("cnn", {"epochs": 10})])
+    monkeypatch.setattr(best, "neural_recipes", lambda *_: [("cnn", {"epochs": 10})])
     train(ordered(0)).save(tmp_path / "model")
     classifier = tridic.load(tmp_path / "model")
     assert kinds(classifier) == ["fast", "cnn"]
     assert accuracy(classifier, ordered(1)) > 0.95
 
 
+def test_a_named_encoder_is_planned_for_by_its_size(tmp_path):
+    from transformers import BertConfig
+
+    BertConfig().save_pretrained(tmp_path)
+    assert count_weights(str(tmp_path)) == pytest.approx(85e6, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("roles", "views"),
+    [
+        (Roles.of(["title", "blurb"], "authors"), [("title", "blurb"), ("authors",)]),
+        (Roles.of(["title", "blurb"]), [("title",), ("blurb",)]),
+        (Roles.of("title"), []),
+        (Roles.of(pair=["premise", "hypothesis"]), []),
+    ],
+)
+def test_parts_of_a_row_are_also_learnt_alone(roles, views):
+    assert [view.fields for view in planning.partial_views(roles)] == views
+
+
 @pytest.mark.parametrize(("minutes", "tried"), [(1e-6, []), (10, ["cnn", "vectors", "transformer"])])
 def test_members_are_chosen_by_the_time(minutes, tried, tiny_encoder, topics, monkeypatch, caplog):
-    monkeypatch.setattr(best, "_ROWS_TO_TUNE", 10)
+    monkeypatch.setattr(planning, "_ROWS_TO_TUNE", 10)
     with caplog.at_level(logging.INFO, "tridic"):
         train(topics(100), encoder=tiny_encoder, minutes=minutes)
     assert [line.split()[1] for line in caplog.messages if "weighs" in line] == ["fast", *tried]
@@ -55,6 +76,7 @@ def test_only_an_encoder_that_was_asked_for_is_indispensable(topics, monkeypatch
         raise MissingDependencyError(f"the model {name} could not be downloaded")
 
     monkeypatch.setattr("tridic.models.encoders.opening.load_encoder", fail)
+    monkeypatch.setattr("tridic.models.encoders.network.count_weights", lambda name: 1)
     assert kinds(train(topics())) == ["fast"]
     assert "Going on without vectors" in caplog.text
     with pytest.raises(MissingDependencyError):

@@ -3,10 +3,10 @@
 import inspect
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import transformers
@@ -20,6 +20,8 @@ from tridic.models.neural.loop import adam
 _HEAD_RATE = 10  # Times the encoder's: these weights start from nothing.
 _DECAY = 0.01
 _HEAD_DROPOUT = 0.1
+
+Loaded = TypeVar("Loaded")
 
 
 class EncoderNetwork(nn.Module):
@@ -91,20 +93,39 @@ class EncoderNetwork(nn.Module):
 
 
 def load_encoder(name: str, hardware: Hardware) -> tuple[Any, Any]:
-    """The model and its tokenizer: from a folder, from the cache, or else from the hub."""
+    """The model and its tokenizer."""
+    # For short passages on a CPU, plain attention trains half again as fast as the fused kind.
+    options = {"dtype": torch.float32} | ({} if hardware.is_gpu else {"attn_implementation": "eager"})
+
+    def load(source: str, **where: bool) -> tuple[Any, Any]:
+        model = transformers.AutoModel.from_pretrained(source, **where, **options)
+        return _usable(name, model, transformers.AutoTokenizer.from_pretrained(source, **where))
+
+    return _fetch(name, load)
+
+
+def count_weights(name: str) -> int:
+    """Those that each token is multiplied by, so without the word vectors. Only the configuration is fetched."""
+
+    def count(source: str, **where: bool) -> int:
+        with torch.device("meta"):
+            config = transformers.AutoConfig.from_pretrained(source, **where)
+            model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        return model.num_parameters(exclude_embeddings=True)
+
+    return _fetch(name, count)
+
+
+def _fetch(name: str, load: Callable[..., Loaded]) -> Loaded:
+    """From a folder, from the cache, or else from the hub."""
     is_folder = Path(name).expanduser().is_dir()
     source = str(Path(name).expanduser()) if is_folder else name
     if not is_folder and (name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1):
         raise InputError(f"there is no folder {name}; give a folder with a Hugging Face model, or a model's name")
-    # For short passages on a CPU, plain attention trains half again as fast as the fused kind.
-    options = {"dtype": torch.float32} | ({} if hardware.is_gpu else {"attn_implementation": "eager"})
     with _quiet():
         for offline in (True,) if is_folder else (True, False):
-            where = {"local_files_only": offline, "trust_remote_code": False}
             try:
-                model = transformers.AutoModel.from_pretrained(source, **where, **options)
-                tokenizer = transformers.AutoTokenizer.from_pretrained(source, **where)
-                return _usable(name, model, tokenizer)
+                return load(source, local_files_only=offline, trust_remote_code=False)
             except InputError:
                 if is_folder or not offline:
                     raise

@@ -14,12 +14,12 @@ from tridic.errors import require_extra
 from tridic.models.base import State
 from tridic.models.encoders.passages import Passages
 from tridic.models.neural.batches import offsets_of
+from tridic.models.speakers import recurring_speakers, speaker_names, speaker_numbers
 from tridic.tables.roles import Roles
 from tridic.tables.splits import dialogue_numbers
 
 log = logging.getLogger(__name__)
 
-_MOST_SPEAKERS = 8
 _LONGEST_TOKEN = 16  # Characters, on average: what lies beyond so many for each token is not even read.
 _ROWS_AT_ONCE = 10_000
 
@@ -32,20 +32,12 @@ class Reader:
     max_tokens: int
     first_token_only: bool = False
     lowered: Sequence[str] = ()  # Fields that come in capitals, which a cased vocabulary would shred.
-    speakers: Sequence[str] = ()  # Those that recur in dialogue after dialogue, such as "agent" and "customer".
+    speakers: Sequence[str] = ()
 
     def adapted(self, table: pl.DataFrame, roles: Roles) -> Self:
         """With what the training table tells about its fields and speakers."""
         lowered = [field for field in roles.fields if _is_in_capitals(table[field])]
-        speakers = []
-        if roles.dialogue and roles.speaker:
-            turns = pl.DataFrame(
-                {"name": _speaker_names(table, roles), "dialogue": dialogue_numbers(table[roles.dialogue])}
-            )
-            counts = turns.drop_nulls().unique()["name"].value_counts().sort("count", "name", descending=True)
-            recurring = counts.filter(pl.col("count") > max(1, turns["dialogue"].n_unique() / 10))
-            speakers = recurring["name"].head(_MOST_SPEAKERS).to_list()
-        return replace(self, lowered=lowered, speakers=speakers)
+        return replace(self, lowered=lowered, speakers=recurring_speakers(table, roles))
 
     @property
     def mark_count(self) -> int:
@@ -87,12 +79,9 @@ class Reader:
         turns = self.rows(columns, self.positions // 2)
         turns.dialogues = dialogue_numbers(table[roles.dialogue])
         if roles.speaker:
-            names = _speaker_names(table, roles)
+            names = speaker_names(table, roles)
             changed = names.ne_missing(names.shift()).to_numpy() | (np.diff(turns.dialogues, prepend=-1) != 0)
-            numbers = names.replace_strict(
-                self.speakers, range(1, len(self.speakers) + 1), default=0, return_dtype=pl.Int8
-            )
-            marks = (1 + changed + 2 * numbers.to_numpy()) * names.is_not_null().to_numpy()
+            marks = (1 + changed + 2 * speaker_numbers(names, self.speakers)) * names.is_not_null().to_numpy()
             turns.marks = np.repeat(marks.astype(np.int8), np.diff(turns.offsets))
         return turns
 
@@ -154,7 +143,3 @@ def _share_room(lengths: np.ndarray, room: int) -> np.ndarray:
 def _is_in_capitals(column: pl.Series) -> bool:
     sample = column.gather_every(max(1, len(column) // 2000)).str.slice(0, 200)
     return sample.str.count_matches(r"\p{Lu}").sum() > sample.str.count_matches(r"\p{Ll}").sum()
-
-
-def _speaker_names(table: pl.DataFrame, roles: Roles) -> pl.Series:
-    return table[str(roles.speaker)].str.strip_chars().str.to_lowercase().replace("", None)
