@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium
+SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium curl openssl
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test bench system
+.PHONY: demo test test-install bench system
 
 demo: .venv/.core
 	mkdir -p demo
@@ -18,6 +18,9 @@ test: .venv/.all system
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+test-install: .venv/.all system
+	$(BIN)/pytest -q -m install
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/linear.py

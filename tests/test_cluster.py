@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -108,6 +109,15 @@ def test_predict_and_books_classify_on_shards(cli, address, classifier, tmp_path
         here, there = cli(*command, "-o", "-"), cli(*command, "-o", "-", "--cluster", address)
         assert there.out == here.out != ""
         assert " Ray workers" in there.err
+
+
+def test_the_command_in_the_docs(cli, address, classifier, tmp_path, monkeypatch):
+    (line,) = re.findall("^tridic (.*)", (EXAMPLES.parent / "docs/cluster.md").read_text("utf-8"), re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    classifier.save("books.tridic")
+    tridic.write_table(tridic.read_table(QUESTIONS), "shards/1.csv")
+    assert cli(*line.replace("head.example:6379", address).split()).code == 0
+    assert tridic.read_table("labelled.parquet").height == 120
 
 
 def test_dialogue_read(cli, address, tmp_path):

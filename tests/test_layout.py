@@ -19,8 +19,8 @@ LAYERS = [
     {"models"},
     {"text"},
     {"tables"},
-    {"files", "kernels", "progress", "runner"},
-    {"errors", "__version__"},
+    {"files", "http_headers", "kernels", "progress", "runner"},
+    {"errors", "lazy", "__version__"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 PARTS = sorted(

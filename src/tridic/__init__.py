@@ -1,7 +1,8 @@
 """Labels for text, Czech first. Each command of the command line is a function here."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tridic.lazy import lazy_names
 
 __version__ = "0.1.0"
 
@@ -12,6 +13,14 @@ if TYPE_CHECKING:
     from tridic.classifier import load as load
     from tridic.errors import TridicError as TridicError
     from tridic.estimator import TridicClassifier as TridicClassifier
+    from tridic.evaluation import agree as agree
+    from tridic.evaluation import compare as compare
+    from tridic.evaluation import ensemble as ensemble
+    from tridic.evaluation import evaluate as evaluate
+    from tridic.evaluation import matrix as matrix
+    from tridic.evaluation import tune as tune
+    from tridic.labelling import export_labels as export_labels
+    from tridic.models.word_vectors import embed as embed
     from tridic.prediction import predict_file as predict_file
     from tridic.splitting import split as split
     from tridic.tables import read_table as read_table
@@ -19,13 +28,14 @@ if TYPE_CHECKING:
     from tridic.training import train as train
     from tridic.translation import translate as translate
 
-# Imported on first use: the command line starts without polars and numba.
 _HOMES = {
     "Classifier": "classifier",
     "TridicClassifier": "estimator",
     "TridicError": "errors",
     "agree": "evaluation",
+    "books": "books",
     "compare": "evaluation",
+    "dialogue": "dialogue",
     "embed": "models.word_vectors",
     "ensemble": "evaluation",
     "evaluate": "evaluation",
@@ -40,16 +50,4 @@ _HOMES = {
     "tune": "evaluation",
     "write_table": "tables",
 }
-_AREAS = ("books", "dialogue")
-
-
-def __getattr__(name: str) -> Any:
-    if name in _AREAS:
-        return import_module(f"tridic.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"tridic.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'tridic' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*_HOMES, *_AREAS]
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

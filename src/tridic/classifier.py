@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ from tridic.files import PathLike
 from tridic.models.base import Model, Scores, State
 from tridic.models.calibration import Calibration
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
-from tridic.tables import Source, refuse_clash, stream_table
+from tridic.tables import SheetStyle, Source, refuse_clash, stream_table
+from tridic.tables.frames import add_to_pandas
 from tridic.tables.roles import Renames, Roles, check_renames
 from tridic.tables.splits import whole_dialogues
 from tridic.text.tokens import empty_rows
@@ -74,7 +75,7 @@ class Classifier:
         added = self.prediction_columns(self.roles.select(frame, renames), top, explain, precision, suffix)
         refuse_clash(frame.columns, added.columns)
         if hasattr(table, "iloc"):
-            return cast(Any, table).assign(**{column.name: column.to_numpy() for column in added})
+            return add_to_pandas(table, added)
         return frame.hstack(added)
 
     def prediction_columns(
@@ -110,6 +111,11 @@ class Classifier:
         if (dialogue := self.roles.dialogue) is None:
             return cut
         return whole_dialogues(cut, lambda table: self.roles.select(table, renames, columns=[dialogue]).to_series())
+
+    def sheet_style(self, suffix: str = "") -> SheetStyle:
+        """For a workbook of predictions: the classes as drop-downs, and a tint on the rows to review."""
+        choices = {f"{name}_predicted{suffix}": label.classes for name, label in self.labels.items()}
+        return SheetStyle(choices=choices, highlight=[f"{name}_review{suffix}" for name in self.labels])
 
     def info(self) -> dict[str, Any]:
         """What `tridic info --json` prints."""
@@ -206,6 +212,13 @@ def load(path: PathLike) -> Classifier:
         return Classifier(
             model, Roles(**own.facts["roles"]), labels, TrainingFacts(**own.facts["training"]), own.arrays["seen"]
         )
+
+
+ModelSource = Classifier | PathLike
+
+
+def as_classifier(model: ModelSource) -> Classifier:
+    return model if isinstance(model, Classifier) else load(model)
 
 
 def _outline(model: Model[Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The errors that users see. Each message is one line that names the cause and the mend."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 
@@ -29,6 +30,11 @@ class ServiceError(TridicError):
     """An outside service failed."""
 
     exit_code = 5
+
+
+def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    """The first few names, for a message."""
+    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def require_extra(extra: str, *modules: str) -> None:

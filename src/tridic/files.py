@@ -5,16 +5,20 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from tridic.errors import InputError, UsageError
 
 PathLike = str | os.PathLike[str]
 
+_held_back: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("held_back", default=None)
+
 
 @contextmanager
 def atomic_path(target: PathLike) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `target` only if the block succeeds."""
+    check_file_name(target)
     check_output(target)
     if _is_stream(target):
         yield Path(target)
@@ -29,9 +33,37 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
-        partial.replace(final)
-    finally:
+        if (held := _held_back.get()) is None:
+            partial.replace(final)
+        else:
+            held.append((partial, final))
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def written_together() -> Iterator[None]:
+    """Files that this thread writes in the block appear only when all are whole.
+
+    A new test set beside an old training set would look finished, and share rows with it.
+    """
+    held: list[tuple[Path, Path]] = []
+    token = _held_back.set(held)
+    try:
+        yield
+        for partial, final in held:
+            partial.replace(final)
+    finally:
+        _held_back.reset(token)
+        for partial, _ in held:
+            partial.unlink(missing_ok=True)
+
+
+def check_file_name(output: PathLike) -> None:
+    """For an output that is no table, and so cannot go to standard output."""
+    if os.fspath(output) == "-":
+        raise UsageError("this output cannot go to standard output; give it a name in place of -")
 
 
 def check_output(output: PathLike, inputs: Iterable[object] = ()) -> None:

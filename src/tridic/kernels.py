@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
@@ -15,7 +16,10 @@ def kernel(function: Function) -> Function:
 
     numba's own `parallel=True` is not used: it dies in a forked child, or under two calling threads.
     """
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder can be written to, as in a read-only container.
+        compiled.enable_caching()
+    return compiled
 
 
 class _CompileNotice(event.Listener):

@@ -8,7 +8,7 @@ from tridic.classifier import Classifier
 from tridic.files import PathLike, check_output
 from tridic.progress import progress
 from tridic.runner import Runner
-from tridic.tables import ReadOptions, SheetStyle, Source, open_writer, refuse_clash, shard_paths, stream_table
+from tridic.tables import ReadOptions, Source, open_writer, refuse_clash, shard_paths, stream_table
 from tridic.tables.roles import Renames, check_renames, renames_for, source_name
 
 
@@ -37,8 +37,6 @@ def predict_file(
     check_renames(renames, classifier.roles.inputs)
     renames, runner, done = renames_for(data, renames), Runner(cluster), Predicted()
     reviews = {name: f"{name}_review{suffix}" for name in classifier.labels if precision is not None}
-    choices = {f"{name}_predicted{suffix}": label.classes for name, label in classifier.labels.items()}
-    style = SheetStyle(choices=choices, highlight=list(reviews.values()))
     where = source_name(data)
 
     def predict(batch: pl.DataFrame) -> pl.DataFrame:
@@ -47,7 +45,7 @@ def predict_file(
         refuse_clash(batch.columns, added.columns)
         return batch.hstack(added)
 
-    with open_writer(output, style=style) as writer, progress("Predicting") as advance:
+    with open_writer(output, style=classifier.sheet_style(suffix)) as writer, progress("Predicting") as advance:
         tables = stream_table(data, options, expect=classifier.roles.headers(renames=renames), keep_types=True)
         for batch in runner.map(lambda: predict, classifier.batches(tables, renames)):
             writer.write(batch)

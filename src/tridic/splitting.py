@@ -1,6 +1,5 @@
 """A table to a training set and a test set that share no group and no duplicate."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,8 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError
 from tridic.examples import read_examples
-from tridic.files import PathLike, check_output
-from tridic.tables import ReadOptions, Source, open_writer, shard_paths, stream_table
+from tridic.files import PathLike, check_output, written_together
+from tridic.tables import ReadOptions, Source, shard_paths, stream_table, write_table
 from tridic.tables.roles import Roles, as_names, source_name
 from tridic.tables.shards import format_suffix
 
@@ -49,7 +48,7 @@ def split(
             f"to put {test:.0%} aside; add rows or choose another --group"
         )
     parts = table.filter(~is_test), table.filter(is_test)
-    with ExitStack() as both:
+    with written_together():
         for path, part in zip(paths, parts, strict=False):
-            both.enter_context(open_writer(path)).write(part)
+            write_table(part, path)
     return parts

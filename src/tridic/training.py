@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tridic.classifier import Classifier, Label, TrainingFacts
-from tridic.errors import InputError, UsageError
+from tridic.errors import InputError, UsageError, listed
 from tridic.examples import Examples, Sources, read_with_dev
 from tridic.models import create_model
 from tridic.models.base import UNLABELLED, Model, Scores, Task
@@ -79,10 +79,10 @@ def fit(
     task = make_task(examples, dev, seed, applies_when or {})
     scores = learner.fit(_with_misread_copies(task, examples.roles, noise) if noise else task)
     held_out = {name: of_label[: task.table.height] for name, of_label in scores.items()}
-    return as_classifier(learner, task, held_out, examples, applies_when)
+    return calibrated(learner, task, held_out, examples, applies_when)
 
 
-def as_classifier(
+def calibrated(
     learner: Model[Any], task: Task, held_out: Scores, examples: Examples, conditions: Conditions | None = None
 ) -> Classifier:
     """Calibrate a fitted model by the scores that its `fit` returned."""
@@ -205,8 +205,7 @@ def _describe_label(task: Task, name: str, held_out: Scores, condition: tuple[st
     scored, counts = task.scored_rows(name, held_out[name]), task.class_counts(name)
     scores, truth = held_out[name][scored], targets[scored]
     if lone := [repr(classes[place]) for place in np.flatnonzero(counts == 1)]:
-        more = f" and {len(lone) - 5} more" if len(lone) > 5 else ""
-        log.warning("%s: only one row has the class %s%s; add more to learn it.", name, ", ".join(lone[:5]), more)
+        log.warning("%s: only one row has the class %s; add more to learn it.", name, listed(lone))
     return Label(
         classes=classes,
         counts=counts.tolist(),

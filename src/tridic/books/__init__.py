@@ -1,7 +1,6 @@
 """Book records: importing, crawling, cleaning, labelling and sorting them. Each function loads when first used."""
 
-from importlib import import_module
-from typing import Any
+from tridic.lazy import lazy_names
 
 _HOMES = {
     "classify_books": "classify",
@@ -13,13 +12,4 @@ _HOMES = {
     "train_books": "training",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -17,12 +17,13 @@ from tridic.books.sorting_summary import Summary
 from tridic.books.sources import stream_books
 from tridic.books.sources.stream import list_files
 from tridic.books.starter import load_starter
-from tridic.classifier import Classifier, load
+from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import UsageError
 from tridic.files import PathLike, check_output
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, Source, open_writer, refuse_clash
+from tridic.tables.frames import add_to_pandas
 from tridic.tables.roles import Renames, check_renames, source_name
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 def classify_books(
     data: Source,
     *,
-    model: Classifier | PathLike | None = None,
+    model: ModelSource | None = None,
     known: Source | None = None,
     categories: Source | None = None,
     review_below: float = REVIEW_BELOW,
@@ -48,7 +49,7 @@ def classify_books(
     sorter = _make_sorter(data, model, known, categories, review_below, renames)
     batches, added = zip(*_sort(sorter, data, options, suffix, Runner(), Summary()), strict=True)
     if hasattr(data, "iloc"):
-        return cast(Any, data).assign(**{column.name: column.to_numpy() for column in pl.concat(added)})
+        return add_to_pandas(data, pl.concat(added))
     return pl.concat(batches, how="diagonal_relaxed").hstack(pl.concat(added))
 
 
@@ -56,7 +57,7 @@ def classify_file(
     data: Source,
     output: PathLike,
     *,
-    model: Classifier | PathLike | None = None,
+    model: ModelSource | None = None,
     known: Source | None = None,
     categories: Source | None = None,
     review_below: float = REVIEW_BELOW,
@@ -86,14 +87,14 @@ def classify_file(
 
 def _make_sorter(
     data: Source,
-    model: Classifier | PathLike | None,
+    model: ModelSource | None,
     known: Source | None,
     categories: Source | None,
     review_below: float,
     renames: Renames | None,
 ) -> Sorter:
     check_renames(renames, list(HEADER_ALIASES))
-    classifier = load_starter() if model is None else model if isinstance(model, Classifier) else load(model)
+    classifier = load_starter() if model is None else as_classifier(model)
     choices = choices_of(classifier)
     return Sorter(
         classifier,

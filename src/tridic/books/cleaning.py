@@ -15,11 +15,11 @@ from tridic.books.columns import columns_of, require_book_columns
 from tridic.books.isbn import first_isbn
 from tridic.books.language import LanguageDetector
 from tridic.books.registers import Matcher
-from tridic.books.sources import list_files, source_name, stream_books
+from tridic.books.sources import list_files, source_label, stream_books
 from tridic.books.statistics import Statistics, tally
 from tridic.books.tidying import TEXT_FIELDS, tidy_fields
 from tridic.errors import UsageError
-from tridic.files import PathLike, check_output
+from tridic.files import PathLike, check_output, written_together
 from tridic.progress import progress
 from tridic.runner import map_threads
 from tridic.tables import ReadOptions, SheetStyle, Source, open_writer, refuse_clash
@@ -73,7 +73,7 @@ def clean_books(
         _check_outputs(records, output, dropped, folder)
     matcher = Matcher(folder)
     statistics = Statistics()
-    with ExitStack() as stack:
+    with written_together(), ExitStack() as stack:
         # Ids need the evidence of all records, so the tidied ones wait on disk until the last has been read.
         kept, rejected = stack.enter_context(open_spool()), stack.enter_context(open_spool())
         writer = None if output is None else stack.enter_context(open_writer(output, style=SheetStyle(name="Knihy")))
@@ -108,7 +108,7 @@ def _tidied(
     records: Source, options: ReadOptions | None, require_isbn: bool, language: bool, suffix: str
 ) -> Iterator[_Batch]:
     batches = stream_books(records, options)
-    first, source = next(batches), source_name(records)
+    first, source = next(batches), source_label(records)
     found = require_book_columns(first.columns, str(records) if source else "the table")
     renames = {column: field for field, column in found.items() if field in _FIELDS}
     code_columns, invalid_column = columns_of("isbn", first.columns), _INVALID + suffix
@@ -186,7 +186,7 @@ def _free_name(name: str, taken: list[str]) -> str:
 
 def _dropped_path(records: Source, output: PathLike) -> Path:
     if os.fspath(output) == "-":
-        return Path(f"{source_name(records) or 'records'}.dropped.csv")
+        return Path(f"{source_label(records) or 'records'}.dropped.csv")
     name = Path(output).name
     cut = len(name.lower().removesuffix(".gz")) - len(format_suffix(name))
     return Path(output).with_name(f"{name[:cut]}.dropped{name[cut:]}")

@@ -5,6 +5,8 @@ import unicodedata
 
 import polars as pl
 
+from tridic.text.accents import plain_letters
+
 _MARKS = re.compile("[\u0300-\u036f]")
 _WORDS = re.compile(r"[^\W_]+")
 _STROKED = str.maketrans("łøđ", "lod")  # Unicode does not decompose these.
@@ -20,5 +22,4 @@ def fold(text: str) -> str:
 
 def fold_column(texts: pl.Expr, keep: str = "") -> pl.Expr:
     """`fold` for a whole column. The signs in `keep` count as letters."""
-    letters = texts.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}+", "")
-    return letters.str.replace_all(rf"[^\w{keep}]{{2,}}|[^\w{keep} ]", " ").str.strip_chars()
+    return plain_letters(texts).str.replace_all(rf"[^\w{keep}]{{2,}}|[^\w{keep} ]", " ").str.strip_chars()

@@ -32,13 +32,8 @@ SUBJECTS = (
 LEVELS = ("1. stupeň ZŠ", "2. stupeň ZŠ", "Střední škola", "Jazyková škola a samostudium", "Autoškola")
 CHOICES = {"textbook": TEXTBOOK, "subject": SUBJECTS, "level": LEVELS}
 
-# The lines of the sheet of instructions in a workbook. They are in Czech, like the labels and the books.
-GUIDELINES = (
-    "JAK VYPLŇOVAT",
-    "Ve sloupci textbook vyberte ano, nebo ne. Jen u učebnic pak vyberte předmět (subject) a úroveň (level).",
-    "Řádky můžete řadit a filtrovat. Řádek, který necháte prázdný, se při učení přeskočí.",
-    "Když název a popis nestačí, dohledejte knihu podle ISBN; napoví i obálka nebo kategorie v obchodě.",
-    "",
+# The lines of instructions for labellers. They are in Czech, like the labels and the books.
+DEFINITIONS = (
     "CO JE UČEBNICE",
     "Kniha, která vznikla proto, aby látku vykládala nebo procvičovala, a zjevně se z ní učí",
     "na základní či střední škole, na učilišti, v autoškole, v jazykovém kurzu nebo při samostudiu jazyka.",
@@ -69,4 +64,12 @@ GUIDELINES = (
     "Učebnice, nebo ne? Zvolte ano.",
     "Nejasný předmět? Zvolte Ostatní.",
     f"Dvě úrovně? Zvolte tu, která je v této řadě dál: {', '.join(LEVELS)}.",
+)
+GUIDELINES = (
+    "JAK VYPLŇOVAT",
+    "Ve sloupci textbook vyberte ano, nebo ne. Jen u učebnic pak vyberte předmět (subject) a úroveň (level).",
+    "Řádky můžete řadit a filtrovat. Řádek, který necháte prázdný, se při učení přeskočí.",
+    "Když název a popis nestačí, dohledejte knihu podle ISBN; napoví i obálka nebo kategorie v obchodě.",
+    "",
+    *DEFINITIONS,
 )

@@ -3,6 +3,7 @@
 import polars as pl
 
 from tridic.books.names.words import GIVEN_NAMES
+from tridic.text.accents import plain_letters
 
 _WORD = r"\p{Lu}[\p{L}'’-]+"
 _GIVEN = rf"(?:{_WORD}|\p{{Lu}}\p{{Ll}}?\.)"
@@ -30,5 +31,5 @@ def names_as_titles(titles: pl.Series, authors: pl.Series) -> pl.Series:
 
 
 def _has_given_name(texts: pl.Series) -> pl.Series:
-    words = texts.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase().str.extract_all(r"\w+")
+    words = plain_letters(texts).str.extract_all(r"\w+")
     return words.list.eval(pl.element().is_in(list(GIVEN_NAMES))).list.any()

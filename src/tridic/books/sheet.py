@@ -11,7 +11,7 @@ from tridic.books.columns import require_book_columns
 from tridic.books.isbn import first_isbn
 from tridic.books.keys import book_keys
 from tridic.books.labels import CHOICES, GUIDELINES
-from tridic.books.sources import list_files, source_name, stream_books
+from tridic.books.sources import list_files, source_label, stream_books
 from tridic.books.tidying import TEXT_FIELDS, tidy_fields
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
@@ -52,7 +52,7 @@ def make_sheet(
     if output is not None:
         check_output(output, (path for path, _ in list_files(records)))
         _refuse_filled(output)
-    source = source_name(records)
+    source = source_label(records)
     where = str(records) if source else "the table"
     table = pl.concat(map_threads(lambda batch: _keyed(batch, where, source), stream_books(records, options)))
     books = _merge(table if sample is None else _sample(table, sample, half_from, seed))

@@ -8,7 +8,7 @@ from tridic.books.category_map import CategoryMap
 from tridic.books.fields import book_fields, renamed, with_fields
 from tridic.books.known import KnownBooks
 from tridic.books.labelled import identities
-from tridic.books.labels import CHOICES, GUIDELINES
+from tridic.books.labels import CHOICES, DEFINITIONS
 from tridic.books.misplaced import names_as_titles
 from tridic.classifier import Classifier
 from tridic.errors import InputError, UsageError
@@ -26,7 +26,7 @@ _HOW_TO_CHECK = (
     "Opravujte přímo ve sloupcích textbook_predicted, subject_predicted a level_predicted.",
     "Uložený sešit příště předejte jako --known: všechny jeho řádky pak platí za zkontrolované.",
     "",
-    *GUIDELINES[GUIDELINES.index("") + 1 :],
+    *DEFINITIONS,
 )
 
 

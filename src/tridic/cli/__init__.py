@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -44,6 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    # `kill` and `docker stop` then end a run as Ctrl-C does, so that it removes its unfinished files.
+    on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="tridic")
     except TridicError as error:
@@ -55,6 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
         _fail("out of memory; try fewer rows or a smaller model", InputError.exit_code)
     finally:
         log.removeHandler(handler)
+        signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _fail(message: str, exit_code: int) -> None:

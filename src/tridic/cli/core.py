@@ -150,7 +150,9 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
 @app.command()
 def split(
     data: opt.Data,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for train and test.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", callback=opt.named, help="The folder for train and test.")
+    ],
     group: opt.Group = None,
     label: Annotated[
         list[str] | None, typer.Option("--label", metavar="COL", help="Keep the shares of this column's classes.")

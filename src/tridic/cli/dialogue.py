@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tridic.cli.options import Cluster, Data, Dialogue, Encoding, Json, Output, Seed, Separator, Sheet, Speaker
+from tridic.cli.options import Cluster, Data, Dialogue, Encoding, Json, Output, Seed, Separator, Sheet, Speaker, named
 from tridic.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Print dialogues, read them from scans, and score the reading.")
@@ -19,7 +19,7 @@ ActColumn = Annotated[str | None, Option("--label", metavar="COL", help="The col
 @app.command("print")
 def print_(
     data: Data,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to print into.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", callback=named, help="The folder to print into.")],
     text: Annotated[str, Option(metavar="COL", help="The column of utterances.")] = "text",
     dialogue: Dialogue = None,
     speaker: Speaker = None,

@@ -6,6 +6,14 @@ from typing import Annotated
 import typer
 
 from tridic.errors import UsageError
+from tridic.files import check_file_name
+
+
+def named(output: Path) -> Path:
+    """A callback that refuses `-` before any work is done."""
+    check_file_name(output)
+    return output
+
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A table, a folder or glob of tables, or - for stdin.")]
@@ -13,7 +21,9 @@ DataFiles = Annotated[list[str], typer.Argument(metavar="DATA...", help="Tables,
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="OUT", help="The extension picks the format; - is CSV on stdout.")
 ]
-ModelOutput = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
+ModelOutput = Annotated[
+    Path, typer.Option("--output", "-o", metavar="MODEL", callback=named, help="The model file to write.")
+]
 
 Labels = Annotated[list[str], typer.Option("--label", metavar="COL", help="A column of labels. Repeatable.")]
 Text = Annotated[list[str] | None, typer.Option("--text", metavar="COL", help="A column of text. Repeatable.")]

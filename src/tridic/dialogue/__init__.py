@@ -1,9 +1,9 @@
 """Dialogues on paper: printing transcripts, reading scans, and scoring what was read."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tridic.errors import require_extra
+from tridic.lazy import lazy_names
 
 if TYPE_CHECKING:
     from tridic.dialogue.printing import print_dialogues
@@ -14,18 +14,17 @@ __all__ = ["SCAN_SUFFIXES", "Reading", "Score", "print_dialogues", "read_dialogu
 
 SCAN_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".jp2", ".pdf", ".docx")
 
-_MODULES = {
+_HOMES = {
     "print_dialogues": "printing",
     "Reading": "reading",
     "read_dialogues": "reading",
     "Score": "scoring",
     "score_dialogues": "scoring",
 }
+_find, __dir__ = lazy_names(__name__, _HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if _MODULES[name] != "scoring":
+    if _HOMES.get(name) in ("printing", "reading"):
         require_extra("scan", "tesserocr", "cv2", "pypdfium2", "docx", "fpdf", "wordfreq", "sentencex")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return _find(name)

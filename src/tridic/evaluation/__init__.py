@@ -1,7 +1,8 @@
 """Which model is better, by how much, and where it fails. Each function is imported on first use."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tridic.lazy import lazy_names
 
 if TYPE_CHECKING:
     from tridic.evaluation.agreement import agree as agree
@@ -19,9 +20,4 @@ _HOMES = {
     "matrix": "grid",
     "tune": "tuning",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
 from tridic.evaluation.naming import Named, check_owners
 from tridic.evaluation.outputs import checked_outputs
 from tridic.evaluation.scores import Z_95, confusions
-from tridic.evaluation.trial import ModelSource, as_classifier
 from tridic.files import PathLike
 from tridic.tables import ReadOptions, Source, find_column, read_table, refuse_clash, shard_paths
 from tridic.tables.labels import clean_labels, in_spelling_of

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tridic.errors import UsageError
+from tridic.errors import UsageError, listed
 from tridic.evaluation import wording
 from tridic.evaluation.candidates import Candidate, as_candidates
 from tridic.evaluation.diagnosis import Diagnosis, suspect_rows
@@ -116,7 +116,7 @@ def _notes(design: Design) -> list[str]:
     classes_and_groups = np.unique(design.truth[scored].astype(np.int64) * len(design.truth) + groups)
     spread = np.bincount(classes_and_groups // len(design.truth), minlength=len(design.classes))
     if lone := [repr(design.classes[place]) for place in np.flatnonzero(spread == 1)]:
-        notes.append(f"Only one row or group has the class {wording.listed(lone)}, so it is wrong whenever held out.")
+        notes.append(f"Only one row or group has the class {listed(lone)}, so it is wrong whenever held out.")
     if (largest := np.bincount(groups).max() / len(groups)) > _UNEVEN_FOLD / design.folds:
         notes.append(f"One group has {largest:.0%} of the rows, so the folds are uneven and the tests are rough.")
     if skipped := np.count_nonzero(~scored):

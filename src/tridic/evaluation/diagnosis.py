@@ -51,9 +51,7 @@ def surest_mistakes(answers: pl.DataFrame) -> pl.DataFrame:
 def reasons(classifier: Classifier, label: str, inputs: pl.DataFrame, picks: np.ndarray) -> list[str | None]:
     if inputs.is_empty():
         return []
-    if dialogue := classifier.roles.dialogue:  # These turns are not each other's neighbours.
-        inputs = inputs.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(dialogue))
-    return classifier.model.explain(inputs, {label: picks})[label].to_list()
+    return classifier.model.explain(classifier.roles.each_alone(inputs), {label: picks})[label].to_list()
 
 
 def rank_suspects(answers: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
 from tridic.evaluation.inspection import diagnose
 from tridic.evaluation.naming import Named, check_owners, name_each
@@ -15,7 +16,7 @@ from tridic.evaluation.outputs import checked_outputs
 from tridic.evaluation.scores import is_right
 from tridic.evaluation.significance import decide, mcnemar
 from tridic.evaluation.testing import score_trial
-from tridic.evaluation.trial import ModelSource, Trial, as_classifier, expected_headers, mappable_columns, run_trial
+from tridic.evaluation.trial import Trial, expected_headers, mappable_columns, run_trial
 from tridic.examples import Sources, as_sources
 from tridic.files import PathLike
 from tridic.tables import ReadOptions, Source, read_table, shard_paths

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tridic.classifier import Classifier
+from tridic.classifier import Classifier, ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
 from tridic.evaluation import wording
 from tridic.evaluation.members import Member, enlist, join
 from tridic.evaluation.naming import check_owners, name_each
-from tridic.evaluation.trial import ModelSource, as_classifier, clean_truth, expected_headers, labels_in, seen_rows
+from tridic.evaluation.trial import clean_truth, expected_headers, labels_in, seen_rows
 from tridic.examples import Sources, as_sources
 from tridic.files import PathLike, check_output
 from tridic.models.calibration import Calibration

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from tridic.classifier import Classifier, Label, TrainingFacts
-from tridic.errors import InputError
-from tridic.evaluation import wording
+from tridic.errors import InputError, listed
 from tridic.models.base import Settings
 from tridic.models.calibration import Calibration
 from tridic.models.ensemble import Ensemble, Voice
@@ -93,7 +92,7 @@ def _joint_label(name: str, members: Sequence[Member]) -> tuple[Label, list[Voic
             if counts and not counts.keys() & set(classes):
                 raise InputError(
                     f"{member.name} shares no class of '{name}' with the models before it: it answers "
-                    f"{wording.listed(label.classes)} and they {wording.listed(list(counts))}; "
+                    f"{listed(label.classes)} and they {listed(list(counts))}; "
                     "train all on one set of labels"
                 )
             classes = classes if classes.is_unique().all() else pl.Series(label.classes)

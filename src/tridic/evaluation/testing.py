@@ -4,11 +4,12 @@ from typing import Any
 
 import polars as pl
 
+from tridic.classifier import ModelSource, as_classifier
 from tridic.evaluation.diagnosis import suspect_rows
 from tridic.evaluation.inspection import diagnose
 from tridic.evaluation.outputs import checked_outputs
 from tridic.evaluation.scores import RIGHT, score_answers
-from tridic.evaluation.trial import ModelSource, Trial, as_classifier, expected_headers, mappable_columns, run_trial
+from tridic.evaluation.trial import Trial, expected_headers, mappable_columns, run_trial
 from tridic.files import PathLike
 from tridic.tables import ReadOptions, Source, read_table, shard_paths, stream_table
 from tridic.tables.roles import Renames, check_renames, renames_for, source_name

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tridic.classifier import Classifier, load
+from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Examples
-from tridic.files import PathLike
 from tridic.models.base import Model
 from tridic.models.ensemble import Ensemble
 from tridic.progress import progress
@@ -25,8 +24,6 @@ from tridic.tables.splits import dialogue_numbers, value_codes
 
 log = logging.getLogger(__name__)
 
-ModelSource = Classifier | PathLike
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -36,10 +33,6 @@ class Trial:
     answers: dict[str, pl.DataFrame]
     no_consensus: dict[str, int]
     grouped_by: str | None
-
-
-def as_classifier(model: ModelSource) -> Classifier:
-    return model if isinstance(model, Classifier) else load(model)
 
 
 def mappable_columns(classifier: Classifier) -> list[str]:

@@ -25,7 +25,7 @@ from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, shard_paths
 from tridic.tables.roles import Renames, Roles
-from tridic.training import as_classifier, make_task
+from tridic.training import calibrated, make_task
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def tune(
     plain = attempt({})
     best, history = _search(attempt, plain, space, defaults, runner, deadline, trials, seed)
     chosen = best if _clearly_beats(best, plain) else plain
-    classifier = as_classifier(chosen.learner, task, chosen.held_out, examples)
+    classifier = calibrated(chosen.learner, task, chosen.held_out, examples)
     if output is not None:
         classifier.save(output)
     log.info("Ran %s in %.1f s%s.", wording.count(len(history), "trial"), time.time() - started, runner.where)

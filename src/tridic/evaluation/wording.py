@@ -3,18 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tridic.errors import listed
+
 NO_ANSWER = "(no answer)"
-_NAMES_SHOWN = 5
 _HARMLESS_LIFT = 0.01
 
 
 def count(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
 
 
 def interval(scores: dict[str, Any]) -> str:

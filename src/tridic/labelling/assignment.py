@@ -11,7 +11,7 @@ import polars as pl
 from tridic.books.columns import EXPECTED_HEADERS, find_book_columns
 from tridic.books.fields import book_fields
 from tridic.books.labelled import label_columns, standard_labels
-from tridic.books.labels import CHOICES, GUIDELINES
+from tridic.books.labels import CHOICES, DEFINITIONS
 from tridic.books.sources.stream import list_files, stream_books
 from tridic.books.starter import load_starter
 from tridic.books.starter.recipe import ROLES as BOOK_ROLES
@@ -118,13 +118,12 @@ def _of_books(table: pl.DataFrame, labels: Sequence[str], roles: Roles, guidelin
         log.info("The table has labels of its own, so the starter is not used: %s", str(foreign).lstrip(", "))
         return None
     conditions = dict.fromkeys(names[1:], ("textbook", "ano")) if "textbook" in names else {}
-    definitions = GUIDELINES[GUIDELINES.index("") + 1 :]  # What comes before them is about filling in a sheet.
     rest = pl.DataFrame([column for column in table if column.name not in headers.values()])
     offered: dict[str, tuple[str, ...]] = {name: CHOICES[name] for name in names}
     read_by_starter = [found[name] for name in BOOK_ROLES.fields if name in found]
     if all(find_column(read_by_starter, name) for name in roles.fields):
-        return Assignment(rest, given, BOOK_ROLES, book_fields, offered, guidelines or definitions, conditions, True)
-    return Assignment(rest, given, roles, roles.select, offered, guidelines or definitions, conditions)
+        return Assignment(rest, given, BOOK_ROLES, book_fields, offered, guidelines or DEFINITIONS, conditions, True)
+    return Assignment(rest, given, roles, roles.select, offered, guidelines or DEFINITIONS, conditions)
 
 
 def _of_any_table(

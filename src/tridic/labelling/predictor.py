@@ -93,10 +93,7 @@ class Predictor:
         return ["reason"] if self.is_books else [f"{name}_explanation" for name in self.choices if self.is_quick]
 
     def style(self, suffix: str) -> SheetStyle:
-        if self.is_books:
-            return Sorter(self.classifier).style(suffix)
-        choices = {f"{name}_predicted{suffix}": classes for name, classes in self.choices.items()}
-        return SheetStyle(choices=choices, highlight=[name + suffix for name in self.review_columns])
+        return Sorter(self.classifier).style(suffix) if self.is_books else self.classifier.sheet_style(suffix)
 
 
 def with_markup(fields: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:

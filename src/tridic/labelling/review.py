@@ -17,6 +17,7 @@ from tridic.labelling.predictor import Predictor, with_markup
 from tridic.labelling.store import Answer, Cells, LabelStore, labels_by_row
 from tridic.tables import as_text, find_column, require_column, write_table
 from tridic.tables.splits import dialogue_numbers
+from tridic.text.accents import plain_letters
 
 _NO_TEXT = "blank"
 
@@ -62,7 +63,8 @@ class Review:
         tests = [pl.col(f"{name}_predicted") == value for name, value in labels.items()]
         tests += [self._doubtful] if only_doubtful else []
         tests += [
-            pl.lit(self._text.str.contains(word, literal=True)) for word in _plain(pl.Series([search]))[0].split()
+            pl.lit(self._text.str.contains(word, literal=True))
+            for word in plain_letters(pl.Series([search]))[0].split()
         ]
         if page is not None:
             tests.append(pl.lit(as_text(self.table[require_column(self.table.columns, "page")]) == page))
@@ -118,7 +120,7 @@ class Review:
     @cached_property
     def _text(self) -> pl.Series:
         cells = [as_text(column).alias(str(place)) for place, column in enumerate(self.table)]
-        return _plain(
+        return plain_letters(
             pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
         )
 
@@ -192,10 +194,6 @@ class Review:
             for name, values in cells.items()
         )
         self._checked[numbers] = np.logical_not(unfinished)
-
-
-def _plain(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKD").str.replace_all(r"\p{M}+", "").str.to_lowercase()
 
 
 def _digest(cells: Cells) -> str:

@@ -22,7 +22,7 @@ from tridic.text.tokens import fingerprints
 
 log = logging.getLogger(__name__)
 
-_CLOSING_SHARE = 0.02  # Of the time.
+_CLOSING_SHARE = 0.04  # Of the time.
 _ROWS_TO_WEIGH_VIEWS = 15_000
 _LEAST_WEIGHT = 0.05  # A member with less is not worth its time at prediction.
 

@@ -89,9 +89,7 @@ def explain_by_omission(
     """For any kind of model: a word's credit is how much the chosen class loses when the word is left out."""
 
     def lead(table: pl.DataFrame, rows: np.ndarray) -> dict[str, np.ndarray]:
-        if model.roles.dialogue:  # Each variant stands alone, or it would be read as its neighbours' context.
-            table = table.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(model.roles.dialogue))
-        scores = model.scores(table)
+        scores = model.scores(model.roles.each_alone(table))
         places = np.arange(len(rows))
         return {
             label: scores[label][places, picks[rows]] - scores[label].mean(axis=1) for label, picks in chosen.items()

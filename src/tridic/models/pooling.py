@@ -49,7 +49,10 @@ class Pool(BaseModel):
             outer, prior_weight = _fit_weights(joined, priors, targets[common])
             weights = np.concatenate([outer[0] * weights, outer[1:]])
         return cls(
-            calibrations=tuple(calibrations), weights=weights.tolist(), priors=priors.tolist(), prior_weight=prior_weight
+            calibrations=tuple(calibrations),
+            weights=weights.tolist(),
+            priors=priors.tolist(),
+            prior_weight=prior_weight,
         )
 
     def mix(self, scores: Sequence[np.ndarray]) -> np.ndarray:

@@ -54,8 +54,6 @@ def embed(
     require_extra("neural", "gensim")
     if min(dimensions, min_count, threads, 1 if epochs is None else epochs) < 1:
         raise UsageError("dimensions, epochs, min_count and threads must each be at least 1")
-    if str(output) == "-":
-        raise UsageError("word vectors go to a file; give a name such as words.vec")
     check_output(output, shard_paths(data))
     from gensim.models import Word2Vec
 

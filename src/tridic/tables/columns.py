@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 
-from tridic.errors import InputError
+from tridic.errors import InputError, listed
 
 _NAMES_SHOWN = 12
 
@@ -46,5 +46,4 @@ def refuse_clash(columns: Iterable[str], new_columns: Iterable[str]) -> None:
 
 
 def list_names(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return (", ".join(" ".join(name.split())[:40] for name in names[:_NAMES_SHOWN]) or "none") + more
+    return listed([" ".join(name.split())[:40] for name in names], _NAMES_SHOWN) or "none"

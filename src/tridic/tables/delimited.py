@@ -39,17 +39,22 @@ class _Parser:
         self.schema = {str(position): pl.String for position in range(self.width)}
         self.line = dialect.body_line  # Lines done.
         self.pending = b""
+        self.awaits_quote = False  # `pending` ends inside a quoted cell.
         other = f"[^{re.escape(dialect.separator)}]"
         self.loose_cell = re.compile(f'{re.escape(dialect.separator)}(?:"((?:[^"]|"")*)" *(?!{other})|({other}*))')
 
     def frames(self, blocks: Iterator[bytes]) -> Iterator[pl.DataFrame]:
-        """One frame for each block."""
+        """At most one frame for each block."""
         for block in blocks:
             if len(self.pending) > MAX_ROW_BYTES:
                 raise InputError(
                     f"{self.name}, line {self.line + 1}: a row runs past the limit of {MAX_ROW_BYTES // MB} MB; "
                     "look for a quote that is never closed"
                 )
+            if self.awaits_quote and b'"' not in block:
+                self.pending += block
+                continue
+            self.awaits_quote = False
             yield pl.concat(self._parse(self.pending + block))
         yield self._parse_carefully(self.pending, final=True)
 
@@ -62,7 +67,7 @@ class _Parser:
         while start < len(data) or not frames:
             end = start + max(PIECE_BYTES, len(self.pending))  # Doubling keeps the time for one huge row linear.
             piece, start = self.pending + data[start:end], end
-            rows = self._parse_regular(piece)
+            self.awaits_quote, rows = False, self._parse_regular(piece)
             frames.append(self._parse_carefully(piece) if rows is None else rows)
         return frames
 
@@ -87,6 +92,7 @@ class _Parser:
             done = self._take_sound_rows(lines, done, rows)
             if done < len(lines):
                 if not final and self._is_unfinished(lines, done):
+                    self.awaits_quote = True
                     break
                 rows.append(self._split_loosely(lines[done].rstrip("\r\n"), done))
                 done += 1

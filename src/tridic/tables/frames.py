@@ -25,6 +25,11 @@ def to_polars(table: Any) -> pl.DataFrame:
     )
 
 
+def add_to_pandas(table: Any, added: pl.DataFrame) -> Any:
+    """A copy of a pandas frame with further columns. Its index and its own columns stay as they are."""
+    return table.assign(**{column.name: column.to_numpy() for column in added})
+
+
 def _from_pandas(name: str, column: Any) -> pl.Series:
     # polars' own conversion needs pyarrow, and fails on a column that mixes numbers with text.
     if type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biufM":

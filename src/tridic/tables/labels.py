@@ -7,12 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tridic.errors import listed
 from tridic.tables.columns import column_key as spelling_key
 from tridic.tables.inference import without_consensus
 
 log = logging.getLogger(__name__)
-
-_MERGES_SHOWN = 5
 
 
 def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Series:
@@ -25,10 +24,9 @@ def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Ser
         spellings[spelling_key(spelling)].append(spelling)
     changes: dict[str, str | None] = dict.fromkeys(spellings.pop("", ()))
     if alike := [forms for forms in spellings.values() if len(forms) > 1]:
-        shown = "; ".join(" = ".join(map(repr, forms)) for forms in alike[:_MERGES_SHOWN])
-        more = f" and {len(alike) - _MERGES_SHOWN} more" if len(alike) > _MERGES_SHOWN else ""
+        shown = listed([" = ".join(map(repr, forms)) for forms in alike], separator="; ")
         outcome = "kept apart" if exact else "read as one (--exact-labels keeps them apart)"
-        log.warning("%s: labels that differ only in case or spacing are %s: %s%s", cells.name, outcome, shown, more)
+        log.warning("%s: labels that differ only in case or spacing are %s: %s", cells.name, outcome, shown)
     if not exact:
         changes |= {
             form: forms[0].strip() for forms in spellings.values() for form in forms if form != forms[0].strip()

@@ -105,6 +105,14 @@ class Roles(BaseModel):
                 selected.append(as_text(table[header]).alias(name))
         return pl.DataFrame(selected)
 
+    def each_alone(self, inputs: pl.DataFrame) -> pl.DataFrame:
+        """`inputs` with every turn in a dialogue of its own, so that none is read as another's context."""
+        return (
+            inputs.with_columns(pl.int_range(pl.len()).cast(pl.String).alias(self.dialogue))
+            if self.dialogue
+            else inputs
+        )
+
     def _headers_of(self, name: str, renames: Renames | None) -> tuple[str, ...]:
         renamed = _renamed(name, renames)
         return (renamed,) if renamed else (name, *self.aliases.get(name, ()))

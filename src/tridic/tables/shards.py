@@ -12,7 +12,7 @@ from tridic.tables.cells import as_text
 from tridic.tables.columns import find_column
 from tridic.tables.options import Source
 
-_TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".conll"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".conll"}
 # Beside real tables these are a README or a manifest.
 _PERHAPS_TABLES = {".txt", ".json"}
 
@@ -30,7 +30,7 @@ def shard_paths(source: Source) -> list[str]:
     if os.path.isdir(path):
         names = [name for name in os.listdir(path) if not name.startswith((".", "_", "~$"))]
         files = [file for name in names if os.path.isfile(file := os.path.join(path, name))]
-        paths = [file for file in files if format_suffix(file) in _TABLES]
+        paths = [file for file in files if format_suffix(file) in TABLE_SUFFIXES]
         paths = paths or [file for file in files if format_suffix(file) in _PERHAPS_TABLES]
         if not paths:
             raise InputError(f"the folder {path} holds no table; give a CSV, xlsx, JSON Lines or Parquet file")

@@ -1,8 +1,9 @@
-"""Parking frames on disk, for formats that need to see all rows before the first can go on."""
+"""Parking frames on disk, for work that must see all rows before the first can go on."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
@@ -29,6 +30,7 @@ class Spool:
 
 
 @contextmanager
-def open_spool() -> Iterator[Spool]:
-    with tempfile.TemporaryFile() as file:  # It has no name, so even a killed run leaves nothing behind.
+def open_spool(folder: Path | None = None) -> Iterator[Spool]:
+    """The file has no name, so even a kill leaves nothing behind."""
+    with tempfile.TemporaryFile(dir=folder) as file:
         yield Spool(file)

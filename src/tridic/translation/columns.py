@@ -7,8 +7,7 @@ import polars as pl
 
 from tridic.errors import UsageError
 from tridic.tables import as_text, find_column, refuse_clash, require_column
-
-_USUAL_LABELS = ("label", "gold_label", "entailment_judgment")
+from tridic.tables.inference import LABEL_HEADERS
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Columns:
         found = [require_column(present, name) for name in texts]
         if len(set(found)) < len(found):
             raise UsageError("one column is named twice with --column; name each once")
-        usual_label = next(filter(None, (find_column(present, name) for name in _USUAL_LABELS)), None)
+        usual_label = next(filter(None, (find_column(present, name) for name in LABEL_HEADERS)), None)
         columns = cls(
             texts=found,
             references=[require_column(present, name) for name in references],

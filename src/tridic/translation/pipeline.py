@@ -13,12 +13,12 @@ from tridic.errors import UsageError, require_extra
 from tridic.files import PathLike, cache_folder, check_output
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, SheetStyle, Source, as_text, open_writer, shard_paths, stream_table
+from tridic.tables.spool import Spool, open_spool
 from tridic.translation.cache import open_cache
 from tridic.translation.columns import Columns
 from tridic.translation.engines import choose_engine
 from tridic.translation.languages import Languages
 from tridic.translation.quality import flag_rows, inspect_rows, name_flags
-from tridic.translation.spool import Spool, open_spool
 from tridic.translation.summary import Summary, Translation
 from tridic.translation.translator import Translator
 
@@ -70,11 +70,12 @@ def translate(
         chosen.prepare()
 
     # The input is spooled because a pipe can be read only once, and a file may change overnight.
-    with open_spool() as inputs, open_spool() as outputs:
+    on_disk = cache_folder("translation")  # /tmp is often held in memory.
+    with open_spool(on_disk) as inputs, open_spool(on_disk) as outputs:
         with open_cache(cache_file, f"{chosen.identity}: {languages.source} to {languages.target}") as store:
             translator = Translator(chosen, store, languages.source, together, summary)
             for batch in chain([first], batches):
-                inputs.append(batch)
+                inputs.add(batch)
                 translator.plan(columns.cells(batch))
             translator.fetch(lambda: map(columns.cells, inputs), skip_failed)
             if dry_run:
@@ -122,7 +123,7 @@ def _assemble(
     for batch in inputs:
         cells = columns.cells(batch)
         targets, sent = translator.translated(cells)
-        outputs.append(targets.rename(dict(zip(columns.texts, columns.translations, strict=True))))
+        outputs.add(targets.rename(dict(zip(columns.texts, columns.translations, strict=True))))
         inspected.append(inspect_rows(cells, targets, sent, columns.labels(batch), languages))
         for scorer, translations, reference in zip(scorers, targets, columns.references, strict=False):
             scorer.add(translations, as_text(batch[reference]))

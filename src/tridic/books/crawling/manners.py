@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from scrapy import signals
 from scrapy.exceptions import IgnoreRequest
+
+from tridic.http_headers import retry_after
 
 _LONGEST_WAIT = 600  # Seconds; a site that asks for more is better left until later.
 _LONGEST_BACK_OFF = 60
@@ -73,7 +74,8 @@ class Pace:
     def process_response(self, request: Any, response: Any) -> Any:
         troubled = response.status == 429 or response.status >= 500
         self._answered(troubled)
-        if troubled and (asked := _retry_after(response.headers.get("Retry-After"))) is not None:
+        asked = retry_after((response.headers.get("Retry-After") or b"").decode("latin-1"))
+        if troubled and asked is not None:
             self._back_off = asked
             if asked > _LONGEST_WAIT:
                 self._crawler.spider.stop(f"the site asks for a pause of {asked / 60:.0f} minutes; run it again then")
@@ -90,11 +92,3 @@ class Pace:
 
     def _read_crawl_delay(self, robotparser: Any) -> None:
         self._crawl_delay = max(self._crawl_delay, robotparser.crawl_delay(self._crawler.settings["USER_AGENT"]) or 0)
-
-
-def _retry_after(header: bytes | None) -> float | None:
-    text = (header or b"").decode(errors="replace").strip()
-    try:
-        return float(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
-    except ValueError:
-        return None

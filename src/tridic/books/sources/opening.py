@@ -16,7 +16,7 @@ Kind = Literal["xml", "page", "marc", "table"]
 _CHUNK_BYTES = 1 << 17
 _HEAD_BYTES = 4096
 _FIRST_TAG = re.compile(rb"(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:!doctype\s+)?([\w:.-]*)", re.I | re.S)
-_MARC_LEADER = re.compile(rb"\s*\d{5}[a-z]{2}[a-z ].{2}22\d{5}.{3}45")
+_MARC_LEADER = re.compile(rb"\s*\d{5}[a-z ]{3}.{2}22\d{5}.{3}45")
 _PAGE_NAME = re.compile(r"\.x?html?(\.gz)?$", re.I)
 _SPREADSHEET_NAME = re.compile(r"\.(xls[xmb]?|ods)$", re.I)
 

@@ -15,7 +15,7 @@ from tridic.books.isbn import first_isbn, normalise_isbn
 from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
 from tridic.tables import ReadOptions, Source, stream_table
-from tridic.tables.shards import format_suffix, shard_paths
+from tridic.tables.shards import TABLE_SUFFIXES, format_suffix, shard_paths
 
 if TYPE_CHECKING:
     from tridic.books.site import Site
@@ -26,7 +26,6 @@ log = logging.getLogger(__name__)
 _BATCH_RECORDS = 20_000
 _REASONS_SHOWN = 10
 _SCHEMA = dict.fromkeys(RECORD_COLUMNS, pl.String)
-_TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson"}
 
 
 def stream_books(
@@ -46,10 +45,10 @@ def stream_records(
     skipped: list[str] = []
     found = False
     files = [file for source in sources for file in list_files(source)]
-    namesakes = Counter(source_name(path) for path, kind in files if kind != "page")
+    namesakes = Counter(source_label(path) for path, kind in files if kind != "page")
 
     def label(path: Source) -> str | None:  # Two shops' "feed.xml" must not become one source.
-        name = source_name(path)
+        name = source_label(path)
         return str(path) if name and namesakes[name] > 1 else name
 
     for kind, group in groupby(files, key=lambda file: file[1]):
@@ -87,7 +86,7 @@ def list_files(source: Source) -> list[tuple[Source, Kind]]:
     return [(path, kind_of(path)) for path in shard_paths(name)]
 
 
-def source_name(source: Source) -> str | None:
+def source_label(source: Source) -> str | None:
     """What the `source` column says of a file's records: its name without extensions."""
     if not isinstance(source, str | os.PathLike) or os.fspath(source) == "-":
         return None
@@ -100,7 +99,7 @@ def _walk(top: str) -> Iterator[tuple[Source, Kind]]:
         folders[:] = sorted(name for name in folders if name[0] != "." and not name.endswith(("_files", "_soubory")))
         for path in (os.path.join(folder, name) for name in sorted(names) if not name.startswith((".", "~$"))):
             kind, suffix = kind_of(path), format_suffix(path)
-            if suffix in _TABLE_SUFFIXES or (kind != "table" and suffix not in (".svg", ".xsd", ".xsl", ".md")):
+            if suffix in TABLE_SUFFIXES or (kind != "table" and suffix not in (".svg", ".xsd", ".xsl", ".md")):
                 yield path, kind
 
 

@@ -1,15 +1,14 @@
 """One request to a translation service, and what its failure means."""
 
 import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpx
 
 from tridic.errors import ServiceError, UsageError
+from tridic.http_headers import retry_after
 from tridic.translation.languages import Languages
 from tridic.translation.texts import cut
 
@@ -135,7 +134,7 @@ class Service(ABC):
             mend = f"the key in {self.key_variables[0]}" if about_key else "--from, --to and --url"
             return ServiceError(f"{message}; check {mend}")
         if issubclass(kind, UnavailableError):
-            return kind(message, _retry_after(response.headers.get("Retry-After", "")))
+            return kind(message, retry_after(response.headers.get("Retry-After", "")))
         return kind(f"the quota is spent: {message}" if kind is QuotaError else message)
 
     def _quote(self, words: str) -> str:
@@ -173,10 +172,3 @@ def _error_message(response: httpx.Response) -> str:
         return str(error if isinstance(error, str) else error["message"])
     except (ValueError, LookupError, TypeError, AttributeError):
         return response.reason_phrase or "no reason given"
-
-
-def _retry_after(header: str) -> float | None:
-    if header.replace(".", "", 1).isdecimal():
-        return float(header)
-    date = parsedate_tz(header)
-    return None if date is None else max(0, mktime_tz(date) - time.time())
