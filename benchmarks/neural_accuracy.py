@@ -4,10 +4,10 @@ python benchmarks/neural_accuracy.py                       every run
 python benchmarks/neural_accuracy.py sick --model best --set minutes=3
 """
 
-import argparse
 import logging
 import time
-from pathlib import Path
+
+from tasks import argument_parser
 
 import tridic
 
@@ -63,11 +63,10 @@ def run(folder, kind, settings):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("tasks", nargs="*", default=TASKS, help=", ".join(TASKS))
     parser.add_argument("--model", action="append", help="a kind in place of the task's own; repeatable")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     options = parser.parse_args()
     logging.basicConfig(format="%(relativeCreated)7.0f ms  %(message)s")
     logging.getLogger("tridic").setLevel(logging.INFO)

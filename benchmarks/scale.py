@@ -1,40 +1,22 @@
-"""Time and peak memory of whole commands on generated tables: small, usual and ten times that, and awkward shapes."""
+"""Time and peak memory of whole commands on generated tables of awkward shapes."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import polars as pl
+from generated import labelled_texts
 from tasks import TRIDIC, print_table, run_command
 
 import tridic
 
-SYLLABLES = [first + second for first in "bcčdhjklmnprřsštvzž" for second in "aáeěiíouy"]
-VOCABULARY = 200_000
 # Rows, words in a row, classes, further columns, format.
 SHAPES = {
-    "100 rows": (100, 12, 5, 0, "csv"),
-    "50,000 rows": (50_000, 12, 20, 0, "csv"),
     "500,000 rows": (500_000, 12, 20, 0, "csv"),
     "50,000 rows, 1,000 classes": (50_000, 12, 1000, 0, "csv"),
     "2,000 rows of 2,000 words": (2000, 2000, 20, 0, "csv"),
     "20,000 rows, 500 columns": (20_000, 12, 20, 500, "csv"),
     "200,000 rows in a workbook": (200_000, 12, 20, 0, "xlsx"),
 }
-
-
-def generate(rows, words, classes, further):
-    """Words follow Zipf's law, and a fifth of them are shifted by the row's class."""
-    random = np.random.default_rng(0)
-    syllables = pl.Series(SYLLABLES)
-    first, second, third = (syllables[random.integers(len(SYLLABLES), size=VOCABULARY)] for _ in range(3))
-    labels = random.integers(classes, size=rows)
-    ranks = (VOCABULARY ** random.random((rows, words))).astype(int)
-    picks = (ranks + (random.random(ranks.shape) < 0.2) * labels[:, None] * 197) % VOCABULARY
-    text = (first + second + third)[picks.ravel()].reshape((rows, words)).arr.join(" ")
-    numbers = {f"column {place}": random.integers(1000, size=rows) for place in range(further)}
-    return pl.DataFrame({"text": text, "label": labels, **numbers})
 
 
 def main():
@@ -46,7 +28,7 @@ def main():
             if only not in shape:
                 continue
             data, model, out = Path(name, f"data.{suffix}"), Path(name, "m.tridic"), Path(name, f"out.{suffix}")
-            tridic.write_table(generate(*sizes), data)
+            tridic.write_table(labelled_texts(*sizes), data)
             commands = {
                 "train": (data, "--text", "text", "--label", "label", "-o", model),
                 "predict": (model, data, "-o", out),

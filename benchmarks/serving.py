@@ -7,19 +7,15 @@ import argparse
 import asyncio
 import json
 import re
-import socket
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from tasks import argument_parser
+from tasks import argument_parser, server
 
 import tridic
 
@@ -63,23 +59,6 @@ def train_peer(table, folder):
     settings = {"dim": 50, "wordNgrams": 2, "epoch": 25, "lr": 0.8, "minn": 3, "maxn": 5, "bucket": 500_000}
     fasttext.train_supervised(str(folder / "peer.txt"), thread=2, verbose=0, **settings).save_model(f"{folder}/peer")
     return folder / "peer"
-
-
-@contextmanager
-def server(*arguments, folder):
-    """Yields the port, which is added to the command."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with subprocess.Popen([sys.executable, *arguments, str(port)], cwd=folder, stderr=subprocess.DEVNULL) as process:
-        try:
-            for _ in range(600):
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield port
-        finally:
-            process.terminate()
 
 
 def request(path, body=None, kind="application/json"):
@@ -170,7 +149,7 @@ def main():
             peer = [str(Path(__file__).resolve()), "--serve-peer", str(train_peer(train, folder))]
             runs["fastText behind FastAPI"] = (peer, italian, 0)
         for title, (command, table, upload_rows) in runs.items():
-            with server(*command, folder=folder) as port:
+            with server(*command, folder=folder) as (port, _):
                 results[title] = asyncio.run(measure(port, table, arguments.seconds, upload_rows))
     print(f"| | {' | '.join(results)} |\n|---|{'---|' * len(results)}")
     for place, title in enumerate(MEASURES):

@@ -1,10 +1,13 @@
 """The ten classification tasks, and what the benchmarks of the linear models share."""
 
 import argparse
+import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import tridic
@@ -52,7 +55,7 @@ TASKS = [
 
 
 def argument_parser(description):
-    parser = argparse.ArgumentParser(description=description)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     return parser
 
@@ -67,16 +70,35 @@ def quickest(work, repeats):
     return result, min(times)
 
 
-def run_command(*command):
+def run_command(*command, folder=None):
     """The seconds and the peak megabytes of a whole command."""
     # A child counts its parent's memory at the fork as its own, so a small process starts it.
-    run = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, command)], cwd=folder, capture_output=True, text=True
+    )
     if run.returncode:
         raise RuntimeError(run.stderr)
     return tuple(map(float, run.stdout.split()))
 
 
+@contextmanager
+def server(*arguments, folder):
+    """Yields the port, which is added to the command, and the process."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, *arguments, str(port)], cwd=folder, stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield port, process
+        finally:
+            process.terminate()
+
+
 def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

@@ -148,6 +148,13 @@ def test_windows_1250_that_first_shows_late_is_read_and_named(read, small_blocks
     assert "windows-1250" in caplog.text
 
 
+def test_a_quoted_cell_may_end_anywhere_in_a_block(read, small_blocks, monkeypatch):
+    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", 1000)
+    for length in range(560, 816, 5):
+        table = read('a,b\n"x\n' + "y" * length + '",' + "z" * 20 + "\n" + "1,2\n" * 1000)
+        assert (table.height, len(table["a"][0])) == (1001, length + 2)
+
+
 def test_line_numbers_hold_across_blocks(read, small_blocks):
     with pytest.raises(InputError, match="line 303:"):
         read("title\r\na,b\r\n" + '"ř\r\ny",z\r\n' * 150 + "1,2,3\r\n", ["a"])

@@ -92,7 +92,7 @@ class _Parser:
             done = self._take_sound_rows(lines, done, rows)
             if done < len(lines):
                 if not final and self._is_unfinished(lines, done):
-                    self.awaits_quote = True
+                    self.awaits_quote = b'"' not in data[size:]
                     break
                 rows.append(self._split_loosely(lines[done].rstrip("\r\n"), done))
                 done += 1

@@ -1,0 +1,234 @@
+"""Every command through the command line, the library and HTTP: on a small input, a usual one and ten times that.
+
+The inputs are generated. The shop and the translation service are stand-ins on loopback that answer at once.
+"""
+
+import argparse
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import chdir, contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+import polars as pl
+from generated import labelled_texts, write_catalogue
+from PIL import Image
+from tasks import TRIDIC, print_table, quickest, run_command, server
+
+import tridic
+from tridic.books.starter.records import check_records
+from tridic.labelling.store import Answer, LabelStore
+
+ROWS = (100, 20_000, 200_000)
+ROWS_TO_A_PAGE, TURNS_TO_A_PAGE, BOOKS_TO_A_CRAWLED_PAGE = 2000, 14, 100
+ROLES = {"label": "label", "text": "text"}
+# The command, and the same through the library. `t` gives a file's table as a pandas frame, read beforehand.
+JOBS = {
+    "train": ("train texts.csv --label label --text text -o out.tridic", lambda t: tridic.train(t("texts"), **ROLES)),
+    "predict": ("predict fast.tridic new.csv -o out.csv", lambda t: tridic.load("fast.tridic").predict(t("new"))),
+    "evaluate": (
+        "evaluate fast.tridic new.csv --report out.html",
+        lambda t: tridic.evaluate("fast.tridic", t("new"), report="out.html"),
+    ),
+    "info": ("info fast.tridic", lambda t: tridic.load("fast.tridic").info()),
+    "split": ("split texts.csv --label label -o out", lambda t: tridic.split(t("texts"), label="label")),
+    "compare": (
+        "compare texts.csv --label label --text text --repeats 1",
+        lambda t: tridic.compare(t("texts"), **ROLES, repeats=1),
+    ),
+    "matrix": (
+        "matrix --model fast.tridic --model bayes.tridic --data new.csv",
+        lambda t: tridic.matrix(["fast.tridic", "bayes.tridic"], t("new")),
+    ),
+    "ensemble": (
+        "ensemble fast.tridic bayes.tridic --dev new.csv -o out.tridic",
+        lambda t: tridic.ensemble(["fast.tridic", "bayes.tridic"], t("new")),
+    ),
+    "tune": (
+        "tune texts.csv --label label --text text --minutes 9 --trials 2 -o out.tridic",
+        lambda t: tridic.tune(t("texts"), **ROLES, minutes=9, trials=2),
+    ),
+    "agree": (
+        "agree texts.csv new.csv --key id --label label",
+        lambda t: tridic.agree(t("texts"), t("new"), "id", "label"),
+    ),
+    "embed": (
+        "embed texts.csv --text text --epochs 1 -o out.vec",
+        lambda t: tridic.embed(t("texts"), "out.vec", text="text", epochs=1),
+    ),
+    "export": ("export labels.sqlite -o out.csv", lambda t: tridic.export_labels("labels.sqlite")),
+    "books import": ("books import feed.xml -o out.csv", lambda t: tridic.books.import_books("feed.xml")),
+    "books crawl": ("books crawl shop.toml -o out", lambda t: tridic.books.crawl_site("shop.toml", "out")),
+    "books clean": ("books clean books.csv -o out.csv", lambda t: tridic.books.clean_books(t("books"))),
+    "books sheet": ("books sheet books.csv -o out.xlsx", lambda t: tridic.books.make_sheet(t("books"))),
+    "books train": ("books train checked.csv -o out.tridic", lambda t: tridic.books.train_books(t("checked"))),
+    "books classify": ("books classify books.csv -o out.csv", lambda t: tridic.books.classify_books(t("books"))),
+    "translate": (
+        "translate texts.csv --column text --from cs --to en --engine libre --url {url} --cache out/db -o out.csv",
+        lambda t: tridic.translate(
+            t("texts"), "text", source="cs", target="en", engine="libre", url=os.environ["SERVICE"], cache="out/db"
+        ),
+    ),
+    "dialogue print": ("dialogue print turns.csv -o out", lambda t: tridic.dialogue.print_dialogues(t("turns"), "out")),
+    "dialogue read": (
+        "dialogue read scans.pdf --force-ocr --lang cs -o out.csv",
+        lambda t: tridic.dialogue.read_dialogues("scans.pdf", lang="cs", force_ocr=True),
+    ),
+    "dialogue score": (
+        "dialogue score turns.csv pages/truth.csv",
+        lambda t: tridic.dialogue.score_dialogues(t("turns"), "pages/truth.csv"),
+    ),
+}
+
+
+def write_inputs(rows, shop):
+    """Into the current folder."""
+    both, titles = labelled_texts(2 * rows).with_row_index("id"), check_records()["title"]
+    both.head(rows).write_csv("texts.csv")
+    both.tail(rows).with_columns(pl.col("id") - rows).write_csv("new.csv")
+    for kind in ("fast", "bayes"):
+        tridic.train("texts.csv", **ROLES, model=kind).save(f"{kind}.tridic")
+    stored = {f"r{row}": {"text": text} for row, text in enumerate(both["text"].head(rows))}
+    LabelStore("labels.sqlite").replace_file_labels([Answer(key, {"label": "a"}, "", "file") for key in stored], stored)
+
+    write_catalogue(Path("books.csv"), rows, titles)
+    books = tridic.read_table("books.csv")
+    tridic.write_table(tridic.books.classify_books(books.head(max(100, rows // 10))), "checked.csv")
+    tags = {"isbn": "EAN", "title": "PRODUCTNAME", "publisher": "MANUFACTURER", "description": "DESCRIPTION"}
+    cells = (f"<{tag}><![CDATA[" + pl.col(name) + f"]]></{tag}>" for name, tag in tags.items())
+    items = books.select(("<SHOPITEM>" + pl.concat_str(cells, ignore_nulls=True) + "</SHOPITEM>\n").str.join("")).item()
+    Path("feed.xml").write_text(f"<SHOP>{items}</SHOP>", "utf-8")
+    Path("kniha").mkdir()
+    for number, title in enumerate(books["title"].head(rows // BOOKS_TO_A_CRAWLED_PAGE)):
+        Path(f"kniha/{number}.html").write_text(f"<html><h1>{title}</h1></html>", "utf-8")
+    Path("shop.toml").write_text(f"start = '{shop}/{rows}/kniha/'\nbooks = 'html$'\ndelay = 0\n")
+
+    count = max(1, rows // ROWS_TO_A_PAGE) * TURNS_TO_A_PAGE
+    turns = titles.sample(count, with_replacement=True, seed=0).str.head(60).alias("text").to_frame()
+    turns.with_columns(dialogue=pl.int_range(pl.len()) // TURNS_TO_A_PAGE).write_csv("turns.csv")
+    tridic.dialogue.print_dialogues("turns.csv", "pages", font="DejaVu Sans")
+    first, *rest = map(Image.open, sorted(Path("pages").glob("*.jpg")))
+    first.save("scans.pdf", save_all=True, append_images=rest, resolution=200)
+
+
+def clear():
+    shutil.rmtree("out", ignore_errors=True)
+
+
+def time_library(job, root):
+    """In a process of its own: print the seconds for each size, after a first call that loads what it needs."""
+    import pandas
+
+    names = [word.removesuffix(".csv") for word in JOBS[job][0].split() if word.endswith(".csv") and word != "out.csv"]
+    for rows in (ROWS[0], *ROWS):
+        with chdir(root / str(rows)):
+            frames = {name: pandas.read_csv(f"{name}.csv", dtype=str) for name in names}
+            clear()
+            print(quickest(partial(JOBS[job][1], frames.get), 1)[1])
+    print(peak_megabytes(os.getpid()))
+
+
+def peak_megabytes(process):
+    """Of a running process and its children."""
+    own = int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    children = [pid for file in Path(f"/proc/{process}/task").glob("*/children") for pid in file.read_text().split()]
+    return own + sum(map(peak_megabytes, children))
+
+
+def command_and_library(job, root):
+    figures = []
+    for rows in ROWS:
+        with chdir(root / str(rows)):
+            clear()
+            figures.append(run_command(TRIDIC, *JOBS[job][0].format(url=os.environ["SERVICE"]).split()))
+    _, *seconds, megabytes = subprocess.check_output([sys.executable, __file__, "--library", job, root]).split()
+    cells = [*(f"{spent:.1f}" for spent, _ in figures), f"{figures[-1][1]:,.0f}"]
+    return [f"`{job}`", *cells, *(f"{float(spent):.2f}" for spent in seconds), f"{float(megabytes):,.0f}"]
+
+
+def upload(name, client, output="json"):
+    with open(name, "rb") as file:
+        client.post(f"/v1/predict/file?format={output}", files={"file": file}).raise_for_status()
+
+
+def send_rows(client):
+    for rows in tridic.read_table("new.csv").iter_slices(1000):
+        client.post("/v1/predict", content=f'{{"rows": {rows.write_json()}}}').raise_for_status()
+
+
+def answer_50(client):
+    state = client.post("/v1/question", json={"labeller": "a"}).json()
+    for turn in range(50):
+        reply = {"labeller": "a", "key": state["question"]["key"], "labels": {"topic": "ab"[turn % 2]}}
+        state = client.post("/v1/answer", json=reply).raise_for_status().json()
+
+
+CALLS = {
+    "`/v1/predict`, 1,000 rows at a time": ("serve fast.tridic", send_rows),
+    "`/v1/predict/file`, a table": ("serve fast.tridic", partial(upload, "new.csv")),
+    "`/v1/predict/file`, a book feed to a workbook": ("serve", partial(upload, "feed.xml", output="xlsx")),
+    "`/v1/predict/file`, scans": ("serve fast.tridic", partial(upload, "scans.pdf")),
+    "`label`, 50 answers": ("label texts.csv --label topic --text text --db out.sqlite", answer_50),
+}
+
+
+def over_http(name, root):
+    (command, call), seconds = CALLS[name], []
+    for rows in ROWS:
+        folder = root / str(rows)
+        with (
+            chdir(folder),
+            server("-m", "tridic", *command.split(), "--port", folder=folder) as (port, process),
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+        ):
+            client.get("/healthz")
+            started = time.perf_counter()
+            call(client)
+            seconds.append(f"{time.perf_counter() - started:.2f}")
+            megabytes = peak_megabytes(process.pid)
+    return [name, *seconds, f"{megabytes:,.0f}"]
+
+
+@contextmanager
+def stand_ins(root):
+    """Yields the shop's address. That of the translation service goes to the environment."""
+    handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
+    service = runpy.run_path(str(Path(__file__).parents[1] / "tests/translation/stand_in.py"))["StandIn"]()
+    os.environ |= {"SERVICE": service.url, "no_proxy": "127.0.0.1", "TRIDIC_CACHE": str(root / "cache")}
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=root)) as shop:
+        threading.Thread(target=shop.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{shop.server_port}"
+        shop.shutdown()
+    service.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", help="rows whose name has this text; repeatable")
+    parser.add_argument("--library", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.library:
+        time_library(options.library[0], Path(options.library[1]))
+        return
+    jobs, calls = ([one for one in each if any(part in one for part in options.only or [""])] for each in (JOBS, CALLS))
+    with tempfile.TemporaryDirectory() as name, stand_ins(root := Path(name)) as shop:
+        for rows in ROWS:
+            (root / str(rows)).mkdir()
+            with chdir(root / str(rows)):
+                write_inputs(rows, shop)
+        sizes = ["small", "usual", "tenfold", "MB"]
+        header = ["Job", *(f"{way}, {size}" for way in ("Command", "Library") for size in sizes)]
+        print_table(header, (command_and_library(job, root) for job in jobs))
+        print_table(["Over HTTP", *map(str.capitalize, sizes[:3]), "MB"], (over_http(call, root) for call in calls))
+
+
+if __name__ == "__main__":
+    main()
