@@ -5,7 +5,6 @@
 The peers need keras with tensorflow-cpu (in this Python, or in the one given to --keras) and accelerate.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import numpy as np
 import polars as pl
 import torch
 import transformers
+from tasks import argument_parser
 
 import tridic
 from tridic.models.encoders import MULTILINGUAL
@@ -135,9 +135,8 @@ def prediction(ours, pipeline, scored):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
-    parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "data")
     parser.add_argument("--keras", default=sys.executable, help="a Python that has Keras")
     parser.add_argument("--encoder", default=MULTILINGUAL)
     parser.add_argument("--english", action="store_true", help="English pairs in place of Czech ones")

@@ -167,10 +167,10 @@ class Classifier:
     def _predict_batch(
         self, batch: pl.DataFrame, top: int, explain: bool, precision: float | None, suffix: str
     ) -> pl.DataFrame:
-        scores, empty = self._scores(batch), empty_rows(batch, self.roles.fields)
+        scores, reasons = self.model.explained_scores(batch) if explain and batch.height else (self._scores(batch), {})
+        empty = empty_rows(batch, self.roles.fields)
         best = {name: label.calibration.best(scores[name]) for name, label in self.labels.items()}
         chosen = {name: picks for name, (picks, _) in best.items()}
-        reasons = self.model.explain(batch, chosen) if explain and batch.height else {}
         columns = []
         for name, label in self.labels.items():
             blank = empty

@@ -114,6 +114,11 @@ class Model(ABC, Generic[KindSettings]):
 
         return explain_by_omission(self, batch, chosen)
 
+    def explained_scores(self, batch: pl.DataFrame) -> tuple[Scores, dict[str, pl.Series]]:
+        """The scores, and what speaks for each row's best class."""
+        scores = self.scores(batch)
+        return scores, self.explain(batch, {label: own.argmax(axis=1) for label, own in scores.items()})
+
     @abstractmethod
     def state(self) -> State:
         """What this node, without its children, has learnt."""

@@ -1,6 +1,6 @@
 """Explanations as users read them: `title: algebra, matematica; authors: Bergamini`, the weightiest first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,29 +20,35 @@ class Reasons(NamedTuple):
 
     field: str
     rows: np.ndarray
-    words: pl.Series
+    hashes: np.ndarray  # Equal for one word.
     credits: np.ndarray
+    spell: Callable[[np.ndarray], pl.Series]  # The words at these places. Only the few that are shown become text.
 
 
 def word_credits(field: str, words: Tokens, credits: np.ndarray) -> Reasons:
-    """The words, as they were typed, that have some credit."""
+    """The words that have some credit."""
     tokens = np.flatnonzero(credits > 0)
     rows = np.repeat(np.arange(len(words.offsets) - 1), np.diff(words.offsets))[tokens]
-    spans = words.spans[tokens].astype(np.int64)
-    return Reasons(field, rows, _cut(words, spans[:, 0], spans[:, 1]), credits[tokens])
+
+    def as_typed(places: np.ndarray) -> pl.Series:
+        return _cut(words, *words.spans[tokens[places]].astype(np.int64).T)
+
+    return Reasons(field, rows, words.hashes[tokens], credits[tokens], as_typed)
 
 
 def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     """One explanation for each of so many rows."""
-    words = pl.concat([found.words for found in reasons], rechunk=True)
-    fields = np.repeat(np.arange(len(reasons)), [len(found.rows) for found in reasons])
-    of_rows = np.concatenate([found.rows for found in reasons])
+    sizes = [len(found.rows) for found in reasons]
+    fields, of_rows = np.repeat(np.arange(len(reasons)), sizes), np.concatenate([found.rows for found in reasons])
+    hashes = np.concatenate([found.hashes for found in reasons])
     credits = np.concatenate([found.credits for found in reasons], dtype=np.float64)
-    order = np.argsort(of_rows, kind="stable")
-    picks = _pick(order, of_rows, fields, words.hash().to_numpy(writable=True), credits, rows)
-
+    picks = _pick(np.argsort(of_rows, kind="stable"), of_rows, fields, hashes, credits, rows)
     # After the last word stands a null, which -1 picks.
-    words, picked_fields = words.extend_constant(None, 1), np.append(fields, -1)[picks]
+    picked_fields, shown = np.append(fields, -1)[picks], np.sort(picks[picks >= 0])
+    starts = np.cumsum([0, *sizes])
+    spelt = [found.spell(shown[fields[shown] == place] - starts[place]) for place, found in enumerate(reasons)]
+    words = pl.concat(spelt, rechunk=True).extend_constant(None, 1)
+    picks = np.where(picks < 0, -1, np.searchsorted(shown, picks))
     openings = pl.Series([*(f"{found.field}: " for found in reasons), None])
     joints = pl.concat([pl.Series([", "]), "; " + openings])
     pieces = [openings[picked_fields[0]], words[picks[0]]]

@@ -58,28 +58,6 @@ def quantize(weights: np.ndarray, into: np.ndarray) -> float:
     return step
 
 
-def score_bags(lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None) -> np.ndarray:
-    """Rows by classes. Without a `weighting`, terms are simply summed."""
-    found, scales = _find_bags(lookup, bags, weighting)
-    rows, classes = scales.shape[1], len(lookup.steps)
-    stride = -(-classes // WIDTH) * WIDTH
-    totals = np.zeros(rows * stride, np.float32)
-    for bag, hits, scale in zip(bags, found, scales, strict=True):
-        _add_bag(bag.terms.offsets, hits, scale, lookup.weights, classes, totals)
-    return _finish(totals.reshape(rows, stride), lookup.steps, lookup.biases)
-
-
-def term_credits(
-    lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None, chosen: np.ndarray
-) -> list[np.ndarray]:
-    """For each bag, how much each of its entries adds to the score of its row's `chosen` column."""
-    found, scales = _find_bags(lookup, bags, weighting)
-    return [
-        _credit(bag.terms.offsets, hits, scale * lookup.steps[chosen], lookup.weights, len(lookup.steps), chosen)
-        for bag, hits, scale in zip(bags, found, scales, strict=True)
-    ]
-
-
 class _Hits(NamedTuple):
     """The rows of the weights that a bag calls for: entry N has those from `ends[N]` up to `ends[N + 1]`."""
 
@@ -88,15 +66,35 @@ class _Hits(NamedTuple):
     factors: np.ndarray
 
 
-def _find_bags(lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None) -> tuple[list[_Hits], np.ndarray]:
-    energies = np.empty((len(bags), len(bags[0].terms.offsets) - 1), np.float32)
-    found = [
-        _Hits(*_find(lookup, bag.terms, bag.words, bag.gram_salt, weighting or _NO_PARTS, bag_energies))
-        for bag, bag_energies in zip(bags, energies, strict=True)
-    ]
-    if weighting is None:
-        return found, np.ones_like(energies)
-    return found, bag_scales(energies, np.array([bag.weight for bag in bags], np.float32), weighting)
+class Found:
+    """Some rows' bags, looked up. Without a `weighting`, terms are simply summed."""
+
+    def __init__(self, lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None) -> None:
+        energies = np.empty((len(bags), len(bags[0].terms.offsets) - 1), np.float32)
+        self.bags, self._lookup = bags, lookup
+        self._hits = [
+            _Hits(*_find(lookup, bag.terms, bag.words, bag.gram_salt, weighting or _NO_PARTS, bag_energies))
+            for bag, bag_energies in zip(bags, energies, strict=True)
+        ]
+        weights = np.array([bag.weight for bag in bags], np.float32)
+        self._scales = np.ones_like(energies) if weighting is None else bag_scales(energies, weights, weighting)
+
+    def scores(self) -> np.ndarray:
+        """Rows by classes."""
+        lookup, rows, classes = self._lookup, self._scales.shape[1], len(self._lookup.steps)
+        stride = -(-classes // WIDTH) * WIDTH
+        totals = np.zeros(rows * stride, np.float32)
+        for bag, hits, scale in zip(self.bags, self._hits, self._scales, strict=True):
+            _add_bag(bag.terms.offsets, hits, scale, lookup.weights, classes, totals)
+        return _finish(totals.reshape(rows, stride), lookup.steps, lookup.biases)
+
+    def credits(self, chosen: np.ndarray) -> list[np.ndarray]:
+        """For each bag, how much each of its entries adds to the score of its row's `chosen` column."""
+        steps, weights = self._lookup.steps, self._lookup.weights
+        return [
+            _credit(bag.terms.offsets, hits, scale * steps[chosen], weights, len(steps), chosen)
+            for bag, hits, scale in zip(self.bags, self._hits, self._scales, strict=True)
+        ]
 
 
 @kernel

@@ -10,11 +10,12 @@ import polars as pl
 from tridic.models.base import KindSettings, Model, Scores, State, Task
 from tridic.models.explanations import Reasons, describe, word_credits
 from tridic.models.linear.bags import Bag
-from tridic.models.linear.lookup import Lookup, score_bags, term_credits
+from tridic.models.linear.lookup import Found, Lookup
 from tridic.models.linear.weighting import Weighting
 from tridic.runner import map_threads, thread_count
 
 _PIECE_BYTES = 400_000
+_EXPLAINED_BYTES = 1_500_000  # An explanation has more fixed costs.
 _BYTES_WORTH_A_THREAD = 40_000
 
 
@@ -31,13 +32,28 @@ class LinearModel(Model[KindSettings]):
         return ()
 
     def scores(self, batch: pl.DataFrame) -> Scores:
-        pieces = list(map_threads(lambda rows: score_bags(self.lookup, self.bags(rows), self.weighting), _cut(batch)))
-        scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-        return {label: scores[:, columns] for label, columns in self.columns.items()}
+        pieces = map_threads(lambda rows: self._find(batch, rows).scores(), _cut(batch, _PIECE_BYTES))
+        return self._by_label(list(pieces))
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
-        bags = self.bags(batch)
-        return {label: self._explain(batch, bags, self.columns[label].start + picks) for label, picks in chosen.items()}
+        return self.explained_scores(batch, chosen)[1]
+
+    def explained_scores(
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None
+    ) -> tuple[Scores, dict[str, pl.Series]]:
+        """One reading of the text serves the scores and every label's reasons."""
+        labels = list(chosen or self.columns)
+
+        def work(rows: slice) -> tuple[np.ndarray, list[pl.Series]]:
+            found, reasons = self._find(batch, rows), []
+            scores = found.scores()
+            for label in labels:
+                picks = chosen[label][rows] if chosen else scores[:, self.columns[label]].argmax(axis=1)
+                reasons.append(self._explain(found, self.columns[label].start + picks))
+            return scores, reasons
+
+        scores, reasons = zip(*map_threads(work, _cut(batch, _EXPLAINED_BYTES)), strict=True)
+        return self._by_label(scores), dict(zip(labels, map(pl.concat, zip(*reasons, strict=True)), strict=True))
 
     def state(self) -> State:
         sizes = {label: columns.stop - columns.start for label, columns in self.columns.items()}
@@ -60,8 +76,17 @@ class LinearModel(Model[KindSettings]):
             total += count
         return total
 
-    def _explain(self, batch: pl.DataFrame, bags: Sequence[Bag], chosen: np.ndarray) -> pl.Series:
-        credits = term_credits(self.lookup, bags, self.weighting, chosen)
+    def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
+        return Found(
+            self.lookup, self.bags(batch if rows.stop - rows.start == batch.height else batch[rows]), self.weighting
+        )
+
+    def _by_label(self, pieces: Sequence[np.ndarray]) -> Scores:
+        scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return {label: scores[:, columns] for label, columns in self.columns.items()}
+
+    def _explain(self, found: Found, chosen: np.ndarray) -> pl.Series:
+        bags, credits = found.bags, found.credits(chosen)
         reasons = []
         for field, words in {bag.field: bag.words for bag in bags if bag.field}.items():
             by_token = np.zeros(len(words.hashes))
@@ -71,17 +96,19 @@ class LinearModel(Model[KindSettings]):
             reasons.append(word_credits(field, words, by_token))
         if names := self.term_names():
             terms = bags[-1].terms
-            rows = np.repeat(np.arange(batch.height), np.diff(terms.offsets))
-            reasons.append(Reasons("pattern", rows, pl.Series(names)[terms.tokens], credits[-1]))
-        return describe(reasons, batch.height)
+            rows = np.repeat(np.arange(len(chosen)), np.diff(terms.offsets))
+            reasons.append(
+                Reasons("pattern", rows, terms.keys, credits[-1], lambda at: pl.Series(names)[terms.tokens[at]])
+            )
+        return describe(reasons, len(chosen))
 
 
-def _cut(batch: pl.DataFrame) -> list[pl.DataFrame]:
+def _cut(batch: pl.DataFrame, piece_bytes: int) -> list[slice]:
     """Pieces whose tokens fit the processor's cache, as many for each thread."""
     size = int(batch.estimated_size())
     threads = max(1, min(thread_count(), size // _BYTES_WORTH_A_THREAD))
-    count = threads * -(-size // (threads * _PIECE_BYTES))
-    return list(batch.iter_slices(-(-batch.height // count))) if count > 1 else [batch]
+    rows = -(-batch.height // max(1, threads * -(-size // (threads * piece_bytes))))
+    return [slice(first, first + rows) for first in range(0, batch.height, rows)]
 
 
 def _by_token(bag: Bag, credit: np.ndarray) -> np.ndarray:
