@@ -9,11 +9,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, Json
 
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Settings, State, Task
+from tridic.models.fast import FastSettings
 from tridic.models.neural.lessons import Location
 from tridic.models.planning import neural_recipes, partial_views
 from tridic.models.pooling import Pool, scored_by_all
@@ -24,12 +25,14 @@ log = logging.getLogger(__name__)
 
 _CLOSING_SHARE = 0.04  # Of the time.
 _ROWS_TO_WEIGH_VIEWS = 15_000
+_LEAST_GAIN = 0.001
 _LEAST_WEIGHT = 0.05  # A member with less is not worth its time at prediction.
 
 
 class BestSettings(Settings):
     minutes: float = Field(10, gt=0, le=10_000, description="The time for all of the training.")
     encoder: Location | None = Field(None, description="Default: by the text's language and the machine's speed.")
+    fast: FastSettings | Json[FastSettings] = Field(FastSettings(), description="The settings of its `fast` members.")
 
 
 class _Member(NamedTuple):
@@ -89,14 +92,14 @@ class Best(Model[BestSettings]):
             scored_folds = min(enough, task.fold_count)
 
         def member(name: str, roles: Roles, own_task: Task) -> _Member:
-            model = create_model("fast", roles)
+            model = create_model("fast", roles, self.settings.fast.model_dump())
             return _Member(name, model, model.fit(own_task, scored_folds), is_cheap=True)
 
         members = [member("fast", self.roles, task)]
         for roles in views:
             # A row with nothing in these fields is still an example of what such rows are.
             narrowed = replace(task, fingerprints=fingerprints(task.table, roles.fields))
-            members.append(member(f"fast on {' and '.join(roles.fields)}", roles, narrowed))
+            members.append(member(f"fast on {' + '.join(roles.fields)}", roles, narrowed))
         return members
 
 
@@ -115,10 +118,10 @@ def _worth_keeping(task: Task, members: list[_Member]) -> list[_Member]:
     ]
     for team in (heard, [member for member in heard if member.is_cheap]):
         if len(team) > 1:
-            gain, rows = np.sum([_gain(task, label, team) for label in task.targets], axis=0)
-            if gain > 0:
+            gains = np.concatenate([_gains(task, label, team) for label in task.targets], axis=1)
+            if _is_clear(gains[1]):
                 log.info(
-                    "Together they gain %.1f points over fast on %s separate rows.", 100 * gain / rows, f"{rows:,}"
+                    "On %s separate rows they gain %.1f points over fast.", f"{gains.shape[1]:,}", 100 * gains[0].mean()
                 )
                 return team
     reason = "the rest gains nothing on separate rows" if members[1:] else "no other model could be trained"
@@ -140,15 +143,25 @@ def _report(task: Task, label: str, members: Sequence[_Member]) -> tuple[float, 
     return weights
 
 
-def _gain(task: Task, label: str, members: Sequence[_Member]) -> tuple[int, int]:
-    """How many more rows than `fast` they get right, and of how many: weighed on one half, counted on the other."""
-    judges, gain = _judges(task, label, members), 0
+def _gains(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
+    """For each row, what they gain over `fast` in being right, and in Brier score: weighed on the other half."""
+    from scipy.special import softmax
+
+    judges, gains = _judges(task, label, members), []
     halves = np.isin(task.groups, np.unique(task.groups[judges])[::2])
     for half in (halves, ~halves):
-        scores, truth = (
-            [member.held_out[label][judges & half] for member in members],
-            task.targets[label][judges & half],
-        )
-        mixed = _fit_pool(task, label, members, among=~half).mix(scores)
-        gain += int(np.sum(mixed.argmax(axis=1) == truth) - np.sum(scores[0].argmax(axis=1) == truth))
-    return gain, int(judges.sum())
+        rows, pool = judges & half, _fit_pool(task, label, members, among=~half)
+        scores, truth = [member.held_out[label][rows] for member in members], task.targets[label][rows]
+        mixed, alone = softmax(pool.mix(scores), axis=1), pool.calibrations[0].probabilities(scores[0])
+        gains.append(_merits(mixed, truth) - _merits(alone, truth))
+    return np.concatenate(gains, axis=1)
+
+
+def _merits(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    for_truth = probabilities[np.arange(len(truth)), truth]
+    return np.stack([probabilities.argmax(axis=1) == truth, 2 * for_truth - np.square(probabilities).sum(axis=1)])
+
+
+def _is_clear(gains: np.ndarray) -> bool:
+    """By the Brier score, and by more than its standard error: counting right rows would turn on two or three."""
+    return len(gains) > 1 and bool(gains.mean() > max(_LEAST_GAIN, gains.std() / math.sqrt(len(gains))))

@@ -43,6 +43,13 @@ def test_a_member_that_sees_more_is_kept(topics, accuracy, monkeypatch, tmp_path
     assert accuracy(classifier, ordered(1)) > 0.95
 
 
+def test_its_linear_members_take_the_settings_of_fast(topics, monkeypatch, tmp_path):
+    monkeypatch.setattr(best, "neural_recipes", lambda *_: [])
+    train(topics(), fast='{"cost": 3, "patterns": {"city": "brno"}}').save(tmp_path / "model")
+    (member,) = tridic.load(tmp_path / "model").info()["children"]
+    assert (member["settings"]["cost"], member["settings"]["patterns"]) == (3, {"city": "brno"})
+
+
 def test_a_named_encoder_is_planned_for_by_its_size(tmp_path):
     from transformers import BertConfig
 

@@ -80,7 +80,8 @@ def fit_books(
 ) -> Classifier:
     """Learn from `records`, by their `weight` if they have one, and calibrate on the titles of `check` that are new."""
     check = without_titles_of(records, check)
-    settings = {**(FAST_SETTINGS if model == "fast" else {}), **(settings or {})}
+    for_books = {"fast": FAST_SETTINGS, "best": {"fast": FAST_SETTINGS}}.get(model.partition(":")[0], {})
+    settings = {**for_books, **(settings or {})}
     of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
     return fit(_examples(records), model, settings, dev=_examples(check), seed=seed, applies_when=of_textbooks)
 
