@@ -11,17 +11,16 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from contextlib import chdir, contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
 import polars as pl
 from generated import labelled_texts, write_catalogue
+from http_calls import peak_megabytes, time_served, upload
 from PIL import Image
-from tasks import TRIDIC, print_table, quickest, run_command, server
+from tasks import TRIDIC, print_table, quickest, run_command
 
 import tridic
 from tridic.books.starter.records import check_records
@@ -136,13 +135,6 @@ def time_library(job, root):
     print(peak_megabytes(os.getpid()))
 
 
-def peak_megabytes(process):
-    """Of a running process and its children."""
-    own = int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    children = [pid for file in Path(f"/proc/{process}/task").glob("*/children") for pid in file.read_text().split()]
-    return own + sum(map(peak_megabytes, children))
-
-
 def command_and_library(job, root):
     figures = []
     for rows in ROWS:
@@ -152,11 +144,6 @@ def command_and_library(job, root):
     _, *seconds, megabytes = subprocess.check_output([sys.executable, __file__, "--library", job, root]).split()
     cells = [*(f"{spent:.1f}" for spent, _ in figures), f"{figures[-1][1]:,.0f}"]
     return [f"`{job}`", *cells, *(f"{float(spent):.2f}" for spent in seconds), f"{float(megabytes):,.0f}"]
-
-
-def upload(name, client, output="json"):
-    with open(name, "rb") as file:
-        client.post(f"/v1/predict/file?format={output}", files={"file": file}).raise_for_status()
 
 
 def send_rows(client):
@@ -181,20 +168,11 @@ CALLS = {
 
 
 def over_http(name, root):
-    (command, call), seconds = CALLS[name], []
+    figures = []
     for rows in ROWS:
-        folder = root / str(rows)
-        with (
-            chdir(folder),
-            server("-m", "tridic", *command.split(), "--port", folder=folder) as (port, process),
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
-        ):
-            client.get("/healthz")
-            started = time.perf_counter()
-            call(client)
-            seconds.append(f"{time.perf_counter() - started:.2f}")
-            megabytes = peak_megabytes(process.pid)
-    return [name, *seconds, f"{megabytes:,.0f}"]
+        with chdir(root / str(rows)):
+            figures.append(time_served(*CALLS[name]))
+    return [name, *(f"{seconds:.2f}" for seconds, _ in figures), f"{figures[-1][1]:,.0f}"]
 
 
 @contextmanager

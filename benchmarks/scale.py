@@ -2,9 +2,11 @@
 
 import argparse
 import tempfile
-from pathlib import Path
+from contextlib import chdir
+from functools import partial
 
 from generated import labelled_texts
+from http_calls import time_served, upload
 from tasks import TRIDIC, print_table, run_command
 
 import tridic
@@ -19,25 +21,32 @@ SHAPES = {
 }
 
 
+COMMANDS = {
+    "`train`": "train DATA --text text --label label -o m.tridic",
+    "`predict`": "predict m.tridic DATA -o OUT",
+    "`predict --explain --top 3`": "predict m.tridic DATA --explain --top 3 -o OUT",
+    "`evaluate`": "evaluate m.tridic DATA",
+    "`split`": "split DATA --label label -o parts",
+    "`books classify`": "books classify DATA --map title=text -o OUT",
+}
+
+
+def measure(shape):
+    *sizes, suffix = SHAPES[shape]
+    data = f"data.{suffix}"
+    tridic.write_table(labelled_texts(*sizes), data)
+    lines = [line.replace("DATA", data).replace("OUT", f"out.{suffix}") for line in COMMANDS.values()]
+    figures = [run_command(TRIDIC, *line.split()) for line in lines]
+    figures.append(time_served("serve m.tridic", partial(upload, data)))
+    return [shape, *(f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in figures)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="shapes whose name has this text")
-    only, rows = parser.parse_args().only, []
-    with tempfile.TemporaryDirectory() as name:
-        for shape, (*sizes, suffix) in SHAPES.items():
-            if only not in shape:
-                continue
-            data, model, out = Path(name, f"data.{suffix}"), Path(name, "m.tridic"), Path(name, f"out.{suffix}")
-            tridic.write_table(labelled_texts(*sizes), data)
-            commands = {
-                "train": (data, "--text", "text", "--label", "label", "-o", model),
-                "predict": (model, data, "-o", out),
-                "evaluate": (model, data),
-                "split": (data, "--label", "label", "-o", Path(name, "parts")),
-            }
-            figures = (run_command(TRIDIC, command, *arguments) for command, arguments in commands.items())
-            rows.append([shape, *(f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in figures)])
-    print_table(["Table", *(f"`{command}`" for command in commands)], rows)
+    only = parser.parse_args().only
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        print_table(["Table", *COMMANDS, "`/v1/predict/file`"], (measure(shape) for shape in SHAPES if only in shape))
 
 
 if __name__ == "__main__":

@@ -70,12 +70,10 @@ def quickest(work, repeats):
     return result, min(times)
 
 
-def run_command(*command, folder=None):
+def run_command(*command):
     """The seconds and the peak megabytes of a whole command."""
     # A child counts its parent's memory at the fork as its own, so a small process starts it.
-    run = subprocess.run(
-        [sys.executable, "-c", _MEASURE, *map(str, command)], cwd=folder, capture_output=True, text=True
-    )
+    run = subprocess.run([sys.executable, "-c", _MEASURE, *map(str, command)], capture_output=True, text=True)
     if run.returncode:
         raise RuntimeError(run.stderr)
     return tuple(map(float, run.stdout.split()))

@@ -1,5 +1,8 @@
+import runpy
 import string
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -66,3 +69,12 @@ def make_encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_encoder(make_encoder):
     return make_encoder()
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Of a Ray cluster."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux has a second loopback address by default")
+    with runpy.run_path(str(Path(__file__).with_name("ray_nodes.py")))["head_and_worker"]() as running:
+        yield running

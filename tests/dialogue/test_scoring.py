@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tridic.dialogue import score_dialogues
+from tridic.dialogue import score_dialogues, scoring
+from tridic.text.noise import misread
 
 TEXTS, ACTS = ["hello there", "yeah", "can i help you", "yes please", "bye"], ["greet", "ack", "offer", "accept", "bye"]
 TRUTH = pl.DataFrame({"page": "1.jpg", "text": TEXTS, "act": ACTS})
@@ -58,3 +59,13 @@ def test_command(cli, tmp_path):
 
 def test_acts_match_whatever_their_case():
     assert score_dialogues(PERFECT, TRUTH.with_columns(pl.col("act").str.to_uppercase())).act_accuracy == 1
+
+
+def test_a_long_text_scores_the_same_in_pieces_as_whole(monkeypatch):
+    truth = pl.DataFrame({"text": [f"This is the utterance number {row} of many." for row in range(1500)]})
+    read = truth.with_columns(misread(truth["text"], 0.01)).filter(pl.int_range(pl.len()) % 97 != 5)
+    assert len(scoring._cuts(truth["text"].to_list(), read["text"].to_list())) > 5
+    in_pieces = scoring.score_dialogues(read, truth)
+    monkeypatch.setattr(scoring, "_ROWS_ALIGNED_AT_ONCE", 10_000)
+    whole = scoring.score_dialogues(read, truth)
+    assert (in_pieces.cer, in_pieces.wer, in_pieces.missed) == (whole.cer, whole.wer, whole.missed)

@@ -199,6 +199,13 @@ def test_ray_workers_give_the_same_rows(marian, tmp_path):
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
 
 
+def test_a_head_and_a_worker_give_the_rows_of_a_local_run(marian, address, tmp_path):
+    texts = [f"{text} A cat sits {n}." for n in range(120) for text in CZECH]
+    run(marian, texts, output=tmp_path / "ray.csv", cache=tmp_path / "ray.db", cluster=address)
+    run(marian, texts, output=tmp_path / "here.csv", cache=tmp_path / "here.db")
+    assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
 def test_the_default_is_the_pairs_opus_model_and_a_dry_run_does_not_fetch_it(monkeypatch):
     def unreachable(source, folder):
         raise OSError("no network\nand more words")

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from tridic.tables import ReadOptions, Source, find_column, read_table, require_
 log = logging.getLogger(__name__)
 
 _START = "\n"  # Stands before each utterance, so that aligning the letters also aligns the boundaries.
+_ROWS_ALIGNED_AT_ONCE = 200
+_TELLING_LETTERS = 15
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,10 @@ def score_dialogues(
         raise InputError("the truth has no text")
     total: Counter[str] = Counter()
     for true_part, read_part in _parts(wanted, got):
-        total.update(_count(true_part, read_part))
+        cuts = _cuts(true_part["text"].to_list(), read_part["text"].to_list())
+        for (true_start, read_start), (true_end, read_end) in pairwise(cuts):
+            total.update(_count(true_part[true_start:true_end], read_part[read_start:read_end]))
+        total["letters"] += len(cuts) - 2  # The space at each cut.
     has_speakers = wanted["speaker"].null_count() < wanted.height
     return Score(
         cer=total["letter_errors"] / total["letters"],
@@ -122,6 +128,20 @@ def _parts(wanted: pl.DataFrame, got: pl.DataFrame) -> Iterator[tuple[pl.DataFra
             pieces.append(rows.get(key, got.clear()))
     for true_pieces, read_pieces in parts.values():
         yield pl.concat(true_pieces), pl.concat(read_pieces)
+
+
+def _cuts(wanted: list[str], got: list[str]) -> list[tuple[int, int]]:
+    """Places in both lists, from the starts to the ends. Aligning letters takes time by the square of their number.
+
+    A cut lies between two utterances that were read without a fault, where the alignment is beyond doubt.
+    """
+    cuts = [(0, 0)]
+    for block in Levenshtein.opcodes(wanted, got) if len(wanted) > _ROWS_ALIGNED_AT_ONCE else ():
+        first = max(block.src_start + 1, cuts[-1][0] + _ROWS_ALIGNED_AT_ONCE)
+        for at in range(first, block.src_end, _ROWS_ALIGNED_AT_ONCE) if block.tag == "equal" else ():
+            if min(len(wanted[at - 1]), len(wanted[at])) >= _TELLING_LETTERS:
+                cuts.append((at, at - block.src_start + block.dest_start))
+    return [*cuts, (len(wanted), len(got))]
 
 
 def _count(wanted: pl.DataFrame, got: pl.DataFrame) -> dict[str, int]:

@@ -1,0 +1,29 @@
+"""Time and memory of calls to a tridic server, which is started here on loopback."""
+
+from functools import partial
+from pathlib import Path
+
+import httpx
+from tasks import quickest, server
+
+
+def time_served(command, call):
+    """The seconds that `call` takes with a client of `command`, and the server's peak megabytes."""
+    with (
+        server("-m", "tridic", *command.split(), "--port", folder=Path.cwd()) as (port, process),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+    ):
+        client.get("/healthz")
+        return quickest(partial(call, client), 1)[1], peak_megabytes(process.pid)
+
+
+def upload(name, client, output="json"):
+    with open(name, "rb") as file:
+        client.post(f"/v1/predict/file?format={output}", files={"file": file}).raise_for_status()
+
+
+def peak_megabytes(process):
+    """Of a running process and its children."""
+    own = int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    children = [pid for file in Path(f"/proc/{process}/task").glob("*/children") for pid in file.read_text().split()]
+    return own + sum(map(peak_megabytes, children))
