@@ -32,7 +32,9 @@ _LEAST_WEIGHT = 0.05  # A member with less is not worth its time at prediction.
 class BestSettings(Settings):
     minutes: float = Field(10, gt=0, le=10_000, description="The time for all of the training.")
     encoder: Location | None = Field(None, description="Default: by the text's language and the machine's speed.")
-    fast: FastSettings | Json[FastSettings] = Field(FastSettings(), description="The settings of its `fast` members.")
+    fast: FastSettings | Json[FastSettings] = Field(
+        FastSettings.model_validate({}), description="Of its `fast` members."
+    )
 
 
 class _Member(NamedTuple):
