@@ -6,11 +6,12 @@ from typing import Annotated
 import typer
 
 from tridic.errors import UsageError
-from tridic.files import check_file_name
 
 
 def named(output: Path) -> Path:
     """A callback that refuses `-` before any work is done."""
+    from tridic.files import check_file_name
+
     check_file_name(output)
     return output
 

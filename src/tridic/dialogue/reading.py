@@ -1,7 +1,6 @@
 """`dialogue read`: scans to one row per utterance, with its act."""
 
 import logging
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -76,10 +75,10 @@ def read_dialogues(
         check_output(output, [*files, model])
     if cluster is None and any(file.suffix.lower() not in (".pdf", ".docx") for file in files):
         language_folder(language)
-    if isinstance(model, str | os.PathLike):
-        from tridic.classifier import load
+    if model is not None:
+        from tridic.classifier import as_classifier
 
-        model = load(model)
+        model = as_classifier(model)
     reader = PageReader(
         language, timeout, raw, whitelist, mend and not raw and not whitelist, previews=overlay is not None
     )

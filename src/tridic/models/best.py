@@ -80,6 +80,9 @@ class Best(Model[BestSettings]):
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         return super().explain(batch, chosen) if self._pools else self.children[0].explain(batch, chosen)
 
+    def explained_scores(self, batch: pl.DataFrame) -> tuple[Scores, dict[str, pl.Series]]:
+        return super().explained_scores(batch) if self._pools else self.children[0].explained_scores(batch)
+
     def state(self) -> State:
         return State({"pools": {label: pool.model_dump(mode="json") for label, pool in self._pools.items()}})
 
@@ -88,7 +91,6 @@ class Best(Model[BestSettings]):
         return self
 
     def _linear_members(self, task: Task, scored_folds: int | None) -> list[_Member]:
-        views = partial_views(self.roles)
         if scored_folds is None and not task.has_dev:
             enough = math.ceil(_ROWS_TO_WEIGH_VIEWS * task.fold_count / task.table.height)
             scored_folds = min(enough, task.fold_count)
@@ -98,7 +100,7 @@ class Best(Model[BestSettings]):
             return _Member(name, model, model.fit(own_task, scored_folds), is_cheap=True)
 
         members = [member("fast", self.roles, task)]
-        for roles in views:
+        for roles in partial_views(self.roles):
             # A row with nothing in these fields is still an example of what such rows are.
             narrowed = replace(task, fingerprints=fingerprints(task.table, roles.fields))
             members.append(member(f"fast on {' + '.join(roles.fields)}", roles, narrowed))
@@ -118,7 +120,8 @@ def _worth_keeping(task: Task, members: list[_Member]) -> list[_Member]:
         members[0],
         *(each for each, weight in zip(members[1:], weights[1:], strict=True) if weight >= _LEAST_WEIGHT),
     ]
-    for team in (heard, [member for member in heard if member.is_cheap]):
+    cheap = [member for member in heard if member.is_cheap]
+    for team in [heard, cheap] if len(cheap) < len(heard) else [heard]:
         if len(team) > 1:
             gains = np.concatenate([_gains(task, label, team) for label in task.targets], axis=1)
             if _is_clear(gains[1]):

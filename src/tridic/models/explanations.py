@@ -43,10 +43,10 @@ def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     hashes = np.concatenate([found.hashes for found in reasons])
     credits = np.concatenate([found.credits for found in reasons], dtype=np.float64)
     picks = _pick(np.argsort(of_rows, kind="stable"), of_rows, fields, hashes, credits, rows)
-    # After the last word stands a null, which -1 picks.
     picked_fields, shown = np.append(fields, -1)[picks], np.sort(picks[picks >= 0])
     starts = np.cumsum([0, *sizes])
     spelt = [found.spell(shown[fields[shown] == place] - starts[place]) for place, found in enumerate(reasons)]
+    # After the last word stands a null, which -1 picks.
     words = pl.concat(spelt, rechunk=True).extend_constant(None, 1)
     picks = np.where(picks < 0, -1, np.searchsorted(shown, picks))
     openings = pl.Series([*(f"{found.field}: " for found in reasons), None])

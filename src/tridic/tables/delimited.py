@@ -67,7 +67,8 @@ class _Parser:
         while start < len(data) or not frames:
             end = start + max(PIECE_BYTES, len(self.pending))  # Doubling keeps the time for one huge row linear.
             piece, start = self.pending + data[start:end], end
-            self.awaits_quote, rows = False, self._parse_regular(piece)
+            self.awaits_quote = False
+            rows = self._parse_regular(piece)
             frames.append(self._parse_carefully(piece) if rows is None else rows)
         return frames
 
