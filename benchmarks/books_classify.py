@@ -11,7 +11,7 @@ import polars as pl
 from tasks import argument_parser, print_table, run_command
 
 from tridic.books import classify_books, train_books
-from tridic.books.labels import CHOICES
+from tridic.books.schema.labels import CHOICES
 from tridic.books.starter.recipe import without_titles_of
 from tridic.books.starter.records import starter_records
 from tridic.tables import read_table

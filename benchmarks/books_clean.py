@@ -11,9 +11,9 @@ from generated import write_catalogue
 from tasks import argument_parser, print_table, run_command
 
 from tridic.books import clean_books
-from tridic.books.folding import fold
-from tridic.books.isbn import normalise_isbn
-from tridic.books.names import parse_authors
+from tridic.books.clean.names import parse_authors
+from tridic.books.schema.isbn import normalise_isbn
+from tridic.text.accents import fold
 
 # What a user's own script does: ISBNs and HTML, row by row, with no registers.
 SCRIPT = """

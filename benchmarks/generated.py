@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tridic.books.names.words import GIVEN_NAMES
+from tridic.books.clean.names.words import GIVEN_NAMES
 
 SYLLABLES = [first + second for first in "bcčdhjklmnprřsštvzž" for second in "aáeěiíouy"]
 VOCABULARY = 200_000

@@ -21,10 +21,10 @@ import transformers
 from tasks import argument_parser
 
 import tridic
-from tridic.models.encoders import MULTILINGUAL
-from tridic.models.networks.shape import NetworkSettings
-from tridic.models.networks.words import hash_fields
-from tridic.models.neural.loop import Training
+from tridic.models.neural.encoders import MULTILINGUAL
+from tridic.models.neural.networks.shape import NetworkSettings
+from tridic.models.neural.networks.words import hash_fields
+from tridic.models.neural.training.loop import Training
 from tridic.tables.roles import Roles
 
 PARTS = ("networks", "training", "prediction")

@@ -2,10 +2,27 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
+
+from tridic.messages import Message
 
 
 class TridicError(Exception):
+    """A failure that the user can mend. `message` holds its code and values, and `str()` gives it in English.
+
+    The arguments are those of `tridic.messages.Message`, or a Message.
+    """
+
     exit_code = 1
+
+    def __init__(self, code: str | Message, template: str = "", /, **values: Any) -> None:
+        if isinstance(code, str) and not template:
+            code = Message("uncoded", "{text}", text=code)
+        self.message = code if isinstance(code, Message) else Message(code, template, **values)
+        super().__init__(self.message)
+
+    def __str__(self) -> str:
+        return str(self.message)
 
 
 class UsageError(TridicError, ValueError):
@@ -42,6 +59,9 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise MissingDependencyError(
-                f"this needs the '{extra}' extra ({module} is not installed); "
-                f'in your clone of tridic, run: pip install ".[{extra}]"'
+                "extra-missing",
+                "this needs the '{extra}' extra ({module} is not installed); "
+                'in your clone of tridic, run: pip install ".[{extra}]"',
+                extra=extra,
+                module=module,
             )

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError, UsageError
-from tridic.tables import ReadOptions, Source, find_column, inference, read_table
+from tridic.tables import ReadOptions, Source, find_column, read_table
+from tridic.tables.formats import snli
 from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
@@ -150,7 +151,7 @@ def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames:
         taken = [*labels, *_named_columns(roles)]
         used = {roles.locate(name, table.columns, renames) for name in taken}
         rest = pl.DataFrame([column for column in table if column.name not in used])
-        if pair := inference.guess_pair(rest.columns):
+        if pair := snli.guess_pair(rest.columns):
             roles = roles.model_copy(update={"pairs": (pair,)})
             log.info("Reading the pair %s and %s.", *pair)
         elif text := guess_text_columns(rest):
@@ -167,8 +168,8 @@ def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames:
         raise UsageError(f"a column has two roles among {', '.join(roles.fields)}; name each only once")
     if not roles.pair:
         return roles
-    aliases = {name: inference.LABEL_HEADERS for name in labels if find_column(inference.LABEL_HEADERS, name)}
-    for place, others in enumerate(inference.other_headers(roles.pair)):
+    aliases = {name: snli.LABEL_HEADERS for name in labels if find_column(snli.LABEL_HEADERS, name)}
+    for place, others in enumerate(snli.other_headers(roles.pair)):
         aliases[roles.pair[place]] = (*(pair[place] for pair in roles.pairs[1:]), *others)
     return roles.model_copy(update={"aliases": aliases | roles.aliases})
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from tridic.books.category_map import CategoryMap
+from tridic.books.classify.category_map import CategoryMap
 from tridic.errors import InputError
 
 

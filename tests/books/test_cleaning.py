@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from tridic.books import clean_books
-from tridic.books.language import LanguageDetector
+from tridic.books.clean.language import LanguageDetector
 from tridic.errors import InputError
 from tridic.tables import read_table, write_table
 

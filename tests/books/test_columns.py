@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from stdnum import isbn as reference
 
 from tridic.books.columns import find_book_columns, require_book_columns
-from tridic.books.isbn import normalise_isbn
-from tridic.books.keys import book_keys
+from tridic.books.schema.isbn import normalise_isbn
+from tridic.books.schema.keys import book_keys
 from tridic.errors import InputError
 
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from tridic.books import import_books
-from tridic.books.feed_categories import is_shop_feed, write_categories
+from tridic.books.classify.feed_categories import is_shop_feed, write_categories
 from tridic.errors import InputError, UsageError
 
 FEED = """

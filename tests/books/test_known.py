@@ -2,9 +2,9 @@ import openpyxl
 import polars as pl
 import pytest
 
-from tridic.books.classify import classify_books, classify_file
+from tridic.books.classify.sorter import PREDICTED
+from tridic.books.classify.sorting import classify_books, classify_file
 from tridic.books.sheet import make_sheet
-from tridic.books.sorter import PREDICTED
 from tridic.errors import InputError
 
 ISBN, OTHER_ISBN = "9788020003584", "9780306406157"

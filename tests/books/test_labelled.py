@@ -1,6 +1,6 @@
 import pytest
 
-from tridic.books.labelled import read_labelled
+from tridic.books.classify.labelled import read_labelled
 from tridic.errors import InputError
 
 

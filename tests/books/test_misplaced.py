@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from tridic.books.misplaced import names_as_titles
+from tridic.books.classify.misplaced import names_as_titles
 
 
 def is_name(title, author):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tridic.books.folding import fold
-from tridic.books.names import Name, parse_authors
+from tridic.books.clean.names import Name, parse_authors
+from tridic.text.accents import fold
 
 
 @pytest.mark.parametrize(

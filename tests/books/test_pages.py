@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tridic.books import import_books
-from tridic.books.site import Site, load_site
 from tridic.books.sources.pages import NoBookError, origin_note, parse_page
+from tridic.books.sources.site import Site, load_site
 from tridic.errors import InputError
 
 

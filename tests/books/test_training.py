@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from tridic.books.classify import classify_books
-from tridic.books.sorter import PREDICTED
-from tridic.books.training import train_books
+from tridic.books.classify.sorter import PREDICTED
+from tridic.books.classify.sorting import classify_books
+from tridic.books.classify.training import train_books
 from tridic.classifier import load
 from tridic.errors import UsageError
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from tridic.dialogue.fonts import PLAIN_FONT
+from tridic.dialogue.printing.fonts import PLAIN_FONT
 
 TURNS = [
     ("Anna", "Good morning, how can I help you?", "greet"),

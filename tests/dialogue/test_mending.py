@@ -1,8 +1,8 @@
 import pytest
 
-from tridic.dialogue.mending import mend_words
+from tridic.dialogue.ocr.mending import mend_words
+from tridic.dialogue.ocr.voting import vote
 from tridic.dialogue.page import Line, Word
-from tridic.dialogue.voting import vote
 
 
 def words(text, confidence):

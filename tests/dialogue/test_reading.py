@@ -13,7 +13,8 @@ from fpdf import FPDF
 from PIL import Image
 
 import tridic
-from tridic.dialogue import read_dialogues, word
+from tridic.dialogue import read_dialogues
+from tridic.dialogue.documents import word
 from tridic.errors import InputError
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from tridic.dialogue import read_dialogues
-from tridic.dialogue.wear import Wear, wear_page
+from tridic.dialogue.printing.wear import Wear, wear_page
 from tridic.errors import InputError
 
 LINES = ("Good morning, how can I help you?", "", "I would like a room for two nights.", "", "Certainly.")

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tridic.dialogue import score_dialogues, scoring
+from tridic.dialogue import score as scoring
+from tridic.dialogue import score_dialogues
 from tridic.text.noise import misread
 
 TEXTS, ACTS = ["hello there", "yeah", "can i help you", "yes please", "bye"], ["greet", "ack", "offer", "accept", "bye"]

@@ -1,7 +1,7 @@
 import pytest
 
-from tridic.dialogue.furniture import without_line_numbers, without_running_lines
-from tridic.dialogue.utterances import Dialogue
+from tridic.dialogue.layout.margins import without_line_numbers, without_running_lines
+from tridic.dialogue.layout.utterances import Dialogue
 
 FULL = "this line runs on and on until it meets the right hand margin"
 

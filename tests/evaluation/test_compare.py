@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import ttest_rel
 
 import tridic
-from tridic.evaluation import folds
-from tridic.evaluation.candidates import Candidate
+from tridic.evaluation.compare import folds
+from tridic.evaluation.compare.candidates import Candidate
 from tridic.evaluation.significance import decide, paired_t_tests
 from tridic.examples import read_examples
 from tridic.tables.roles import Roles

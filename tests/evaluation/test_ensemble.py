@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.models.ensemble import fit_weights
+from tridic.models.combine.ensemble import fit_weights
 
 
 def probabilities(model, table):

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.evaluation import spaces, terminal
+from tridic.evaluation.report import terminal
+from tridic.evaluation.tune import spaces
 from tridic.models import create_model
 from tridic.tables.roles import Roles
 

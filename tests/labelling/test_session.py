@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.books.labels import SUBJECTS
+from tridic.books.schema.labels import SUBJECTS
 from tridic.errors import InputError
 from tridic.labelling import export_labels, open_session
 from tridic.labelling.estimate import estimate_accuracy

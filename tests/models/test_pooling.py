@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tridic.models.pooling import Pool
+from tridic.models.combine.pooling import Pool
 
 COUNTS = np.array([600, 300, 100])
 

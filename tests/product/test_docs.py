@@ -17,7 +17,7 @@ import httpx
 import pytest
 import uvicorn
 
-from tridic.models.encoders import network
+from tridic.models.neural.encoders import network
 from tridic.translation import engines, pipeline
 from tridic.web import server
 from tridic.web.guard import Access
@@ -81,7 +81,7 @@ def ports(monkeypatch):
 def stand_ins(monkeypatch, service, tiny_encoder):
     fetch = network._fetch
     monkeypatch.setattr(network, "_fetch", lambda name, load: fetch(tiny_encoder, load))
-    monkeypatch.setattr("tridic.models.encoders.opening.pools_first_token", lambda name: False)
+    monkeypatch.setattr("tridic.models.neural.encoders.opening.pools_first_token", lambda name: False)
 
     def choose_engine(engine, languages, runner, **options):
         engines.choose_engine(engine, languages, runner, **options)  # Choosing checks the options, and sends nothing.

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tridic.errors import InputError, UsageError
-from tridic.tables import ReadOptions, byte_stream, delimited, limits, read_table, stream_table
+from tridic.tables import ReadOptions, byte_stream, limits, read_table, stream_table
+from tridic.tables.formats import delimited
 
 CLEAN = 'isbn,název,autor\n007,"Žluťoučký kůň, díl 2",NA\n9788072354924,Čítanka,\n7,"a ""b""\nc",null\n'
 ROWS = [("007", "Žluťoučký kůň, díl 2", "NA"), ("9788072354924", "Čítanka", None), ("7", 'a "b"\nc', "null")]

@@ -6,7 +6,8 @@ import pytest
 import xlsxwriter
 
 from tridic.errors import InputError
-from tridic.tables import ReadOptions, SheetStyle, limits, read_table, workbook_writer, write_table
+from tridic.tables import ReadOptions, SheetStyle, limits, read_table, write_table
+from tridic.tables.formats import workbook_writer
 
 
 def save(path, **sheets):

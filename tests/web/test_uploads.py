@@ -7,7 +7,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from tridic.books.classify import classify_books
+from tridic.books.classify.sorting import classify_books
 from tridic.books.starter import load_starter
 from tridic.labelling import LabelStore, export_labels
 from tridic.labelling.predictor import Predictor

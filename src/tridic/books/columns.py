@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from tridic.books.folding import fold
 from tridic.errors import InputError
 from tridic.tables.columns import list_names
+from tridic.text.accents import fold
 
 # Where a table has several headers of one field, the one listed first wins.
 _HEADERS = {

@@ -37,7 +37,7 @@ def import_books(
         raise UsageError("there is nothing to import; give a file or a folder")
     rules = None
     if site is not None:
-        from tridic.books.site import load_site
+        from tridic.books.sources.site import load_site
 
         rules = load_site(site)
     batches = stream_records(listed, options, rules)

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from tridic.books.columns import require_book_columns
-from tridic.books.isbn import first_isbn
-from tridic.books.keys import book_keys
-from tridic.books.labels import CHOICES, GUIDELINES
+from tridic.books.schema.isbn import first_isbn
+from tridic.books.schema.keys import book_keys
+from tridic.books.schema.labels import CHOICES, GUIDELINES
+from tridic.books.schema.tidying import TEXT_FIELDS, tidy_fields
 from tridic.books.sources import list_files, source_label, stream_books
-from tridic.books.tidying import TEXT_FIELDS, tidy_fields
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
 from tridic.runner import map_threads

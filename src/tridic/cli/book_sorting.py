@@ -43,7 +43,7 @@ def classify(
     sheet: options.Sheet = None,
 ) -> None:
     """Sort a Czech catalogue into textbooks, subjects and levels, and mark the rows to check."""
-    from tridic.books.classify import REVIEW_BELOW, classify_file
+    from tridic.books.classify.sorting import REVIEW_BELOW, classify_file
     from tridic.tables import ReadOptions
 
     summary = classify_file(
@@ -74,7 +74,7 @@ def train(
     sheet: options.Sheet = None,
 ) -> None:
     """Add your own labels to the starter's, and train a model for `books classify --model`."""
-    from tridic.books.training import train_books
+    from tridic.books.classify.training import train_books
     from tridic.files import check_output
     from tridic.tables import ReadOptions, shard_paths
 

@@ -33,7 +33,7 @@ def embed(
     sheet: opt.Sheet = None,
 ) -> None:
     """Learn word vectors from unlabelled text, for the networks."""
-    from tridic.models import word_vectors
+    from tridic.models.neural import word_vectors
     from tridic.tables import ReadOptions
 
     done = word_vectors.embed(

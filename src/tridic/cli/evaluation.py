@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+import tridic
 from tridic.cli import options as opt
 from tridic.cli.core import label_summary
 
@@ -32,10 +33,10 @@ def evaluate(
     sheet: opt.Sheet = None,
 ) -> None:
     """Score a model on a labelled table."""
-    from tridic.evaluation import terminal, testing
+    from tridic.evaluation.report import terminal
 
     reading = _reading(column_map, encoding, separator, sheet)
-    _show(testing.evaluate(model, data, report=report, suspects=suspects, **reading), terminal.evaluation_text, as_json)
+    _show(tridic.evaluate(model, data, report=report, suspects=suspects, **reading), terminal.evaluation_text, as_json)
 
 
 @app.command()
@@ -72,7 +73,8 @@ def compare(
     sheet: opt.Sheet = None,
 ) -> None:
     """Find which kind of model is better, by cross-validation."""
-    from tridic.evaluation import comparison, terminal
+    from tridic.evaluation.compare import comparison
+    from tridic.evaluation.report import terminal
 
     result = comparison.compare(
         data,
@@ -104,10 +106,10 @@ def matrix(
     sheet: opt.Sheet = None,
 ) -> None:
     """Score every model on every test set, and test the differences."""
-    from tridic.evaluation import grid, terminal
+    from tridic.evaluation.report import terminal
 
     reading = _reading(column_map, encoding, separator, sheet)
-    _show(grid.matrix(models, data, report=report, **reading), terminal.matrix_text, as_json)
+    _show(tridic.matrix(models, data, report=report, **reading), terminal.matrix_text, as_json)
 
 
 @app.command()
@@ -126,10 +128,9 @@ def ensemble(
     sheet: opt.Sheet = None,
 ) -> None:
     """Join models into one that averages their probabilities."""
-    from tridic.evaluation import joining
 
     reading = _reading(column_map, encoding, separator, sheet)
-    joined = joining.ensemble(models, dev, weights=weights, output=output, **reading)
+    joined = tridic.ensemble(models, dev, weights=weights, output=output, **reading)
     for name, facts in joined.info()["labels"].items():
         print(label_summary(name, facts) if facts["held_out_rows"] else f"{name}: {len(facts['classes'])} classes")
     log.info("Saved %s, which reads %s.", output, ", ".join(joined.roles.inputs))
@@ -163,7 +164,8 @@ def tune(
     sheet: opt.Sheet = None,
 ) -> None:
     """Search for a model's best settings, and save the winner."""
-    from tridic.evaluation import terminal, tuning
+    from tridic.evaluation.report import terminal
+    from tridic.evaluation.tune import tuning
 
     tuned = tuning.tune(
         data,
@@ -204,12 +206,10 @@ def agree(
     sheet: opt.Sheet = None,
 ) -> None:
     """Measure how far two tables of labels agree."""
-    from tridic.evaluation import agreement, terminal
+    from tridic.evaluation.report import terminal
 
     reading = _reading(column_map, encoding, separator, sheet)
-    result = agreement.agree(
-        first, second, key, label, model=model, output=output, exact_labels=exact_labels, **reading
-    )
+    result = tridic.agree(first, second, key, label, model=model, output=output, exact_labels=exact_labels, **reading)
     _show(result, terminal.agreement_text, as_json)
 
 

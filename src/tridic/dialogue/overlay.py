@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from tridic.dialogue.fonts import PLAIN_FONT
 from tridic.dialogue.page import Box, PageText
+from tridic.dialogue.printing.fonts import PLAIN_FONT
 from tridic.files import atomic_path
 
 _LONGEST_SIDE = 1600

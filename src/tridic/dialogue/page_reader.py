@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tridic.dialogue.engine import borrow_engine
-from tridic.dialogue.images import grey_pixels, open_image
-from tridic.dialogue.mending import mend_words
+from tridic.dialogue.documents.images import grey_pixels, open_image
+from tridic.dialogue.documents.sources import SourcePage
+from tridic.dialogue.ocr.engine import borrow_engine
+from tridic.dialogue.ocr.mending import mend_words
+from tridic.dialogue.ocr.recognition import recognise
 from tridic.dialogue.page import PageText
-from tridic.dialogue.recognition import recognise
-from tridic.dialogue.sources import SourcePage
 from tridic.errors import InputError
 
 # Tesseract picks among the shapes of an apostrophe at random, and models know the typed one.

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Self
 
 import polars as pl
 
+from tridic.dialogue.layout.utterances import Utterance
 from tridic.dialogue.page import Box, PageText
 from tridic.dialogue.page_reader import ReadPage
-from tridic.dialogue.utterances import Utterance
 from tridic.errors import UsageError
 from tridic.files import PathLike
 

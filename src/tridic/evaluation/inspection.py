@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.evaluation.candidates import Candidate
+from tridic.evaluation.compare.candidates import Candidate
+from tridic.evaluation.compare.folds import cross_validate, lay_out
 from tridic.evaluation.diagnosis import (
     Diagnosis,
     rank_suspects,
@@ -15,7 +16,6 @@ from tridic.evaluation.diagnosis import (
     training_curves,
     weigh_labels,
 )
-from tridic.evaluation.folds import cross_validate, lay_out
 from tridic.evaluation.scores import RIGHT
 from tridic.evaluation.trial import Trial
 from tridic.examples import Examples

@@ -10,7 +10,7 @@ from tridic.classifier import Classifier, Label, TrainingFacts
 from tridic.errors import InputError, listed
 from tridic.models.base import Settings
 from tridic.models.calibration import Calibration
-from tridic.models.ensemble import Ensemble, Voice
+from tridic.models.combine.ensemble import Ensemble, Voice
 from tridic.tables import find_column
 from tridic.tables.labels import class_numbers, in_spelling_of
 from tridic.tables.roles import Renames, Roles, check_renames

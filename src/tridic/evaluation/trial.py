@@ -12,12 +12,12 @@ from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Examples
 from tridic.models.base import Model
-from tridic.models.ensemble import Ensemble
+from tridic.models.combine.ensemble import Ensemble
 from tridic.progress import progress
 from tridic.runner import map_threads
 from tridic.tables import find_column
 from tridic.tables.columns import column_key
-from tridic.tables.inference import NO_CONSENSUS, without_consensus
+from tridic.tables.formats.snli import NO_CONSENSUS, without_consensus
 from tridic.tables.labels import clean_labels, in_spelling_of
 from tridic.tables.roles import Renames, Roles
 from tridic.tables.splits import dialogue_numbers, value_codes

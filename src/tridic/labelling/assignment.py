@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from tridic.books.classify.labelled import label_columns, standard_labels
+from tridic.books.classify.training import train_books
 from tridic.books.columns import EXPECTED_HEADERS, find_book_columns
-from tridic.books.fields import book_fields
-from tridic.books.labelled import label_columns, standard_labels
-from tridic.books.labels import CHOICES, DEFINITIONS
+from tridic.books.schema.fields import book_fields
+from tridic.books.schema.labels import CHOICES, DEFINITIONS
 from tridic.books.sources.stream import list_files, stream_books
 from tridic.books.starter import load_starter
 from tridic.books.starter.recipe import ROLES as BOOK_ROLES
-from tridic.books.training import train_books
 from tridic.classifier import Classifier
 from tridic.errors import InputError, UsageError
 from tridic.examples import read_examples

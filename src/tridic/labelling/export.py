@@ -5,7 +5,7 @@ import os
 import polars as pl
 
 from tridic.books.columns import find_book_columns
-from tridic.books.labels import CHOICES
+from tridic.books.schema.labels import CHOICES
 from tridic.errors import InputError
 from tridic.files import PathLike, check_output
 from tridic.labelling.store import Cells, LabelStore, labels_by_row

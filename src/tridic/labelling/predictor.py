@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from tridic.books.classify.sorter import Sorter, choices_of
 from tridic.books.columns import find_book_columns
-from tridic.books.fields import book_fields, with_fields
-from tridic.books.isbn import first_isbn
-from tridic.books.labels import CHOICES
-from tridic.books.sorter import Sorter, choices_of
+from tridic.books.schema.fields import book_fields, with_fields
+from tridic.books.schema.isbn import first_isbn
+from tridic.books.schema.labels import CHOICES
 from tridic.books.sources.stream import list_files, stream_books
 from tridic.classifier import Classifier
 from tridic.dialogue import SCAN_SUFFIXES

@@ -17,7 +17,7 @@ from tridic.labelling.predictor import Predictor, with_markup
 from tridic.labelling.store import Answer, Cells, LabelStore, labels_by_row
 from tridic.tables import as_text, find_column, require_column, write_table
 from tridic.tables.splits import dialogue_numbers
-from tridic.text.accents import plain_letters
+from tridic.text.accents import strip_accents
 
 _NO_TEXT = "blank"
 
@@ -64,7 +64,7 @@ class Review:
         tests += [self._doubtful] if only_doubtful else []
         tests += [
             pl.lit(self._text.str.contains(word, literal=True))
-            for word in plain_letters(pl.Series([search]))[0].split()
+            for word in strip_accents(pl.Series([search]))[0].split()
         ]
         if page is not None:
             tests.append(pl.lit(as_text(self.table[require_column(self.table.columns, "page")]) == page))
@@ -120,7 +120,7 @@ class Review:
     @cached_property
     def _text(self) -> pl.Series:
         cells = [as_text(column).alias(str(place)) for place, column in enumerate(self.table)]
-        return plain_letters(
+        return strip_accents(
             pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
         )
 

@@ -13,21 +13,21 @@ from tridic.tables.roles import Roles
 
 # Kind to "module:class". Importing a module must not import PyTorch: saved models predict without it.
 KINDS = {
-    "fast": "fast:Fast",
-    "bayes": "bayes:Bayes",
-    "cnn": "networks:Cnn",
-    "gru": "networks:Gru",
-    "deep-cnn-gru": "networks:DeepCnnGru",
-    "dual-cnn-gru": "networks:DualCnnGru",
-    "cnn1": "networks:Cnn1",
-    "cnn2": "networks:Cnn2",
-    "bilstm": "networks:BiLstm",
-    "vectors": "vectors:Vectors",
-    "transformer": "transformer:Transformer",
-    "best": "best:Best",
+    "fast": "linear.fast:Fast",
+    "bayes": "linear.bayes:Bayes",
+    "cnn": "neural.networks:Cnn",
+    "gru": "neural.networks:Gru",
+    "deep-cnn-gru": "neural.networks:DeepCnnGru",
+    "dual-cnn-gru": "neural.networks:DualCnnGru",
+    "cnn1": "neural.networks:Cnn1",
+    "cnn2": "neural.networks:Cnn2",
+    "bilstm": "neural.networks:BiLstm",
+    "vectors": "neural.vectors:Vectors",
+    "transformer": "neural.transformer:Transformer",
+    "best": "combine.best:Best",
 }
 # Nodes that are made from other models, and so cannot be named in `--model`.
-JOINING_KINDS = {"context": "context:Context", "ensemble": "ensemble:Ensemble"}
+JOINING_KINDS = {"context": "combine.context:Context", "ensemble": "combine.ensemble:Ensemble"}
 
 
 def model_class(kind: str) -> type[Model[Any]]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tridic.errors import listed
 from tridic.tables.columns import column_key as spelling_key
-from tridic.tables.inference import without_consensus
+from tridic.tables.formats.snli import without_consensus
 
 log = logging.getLogger(__name__)
 

@@ -14,13 +14,13 @@ from tridic.errors import InputError, UsageError
 from tridic.tables.byte_stream import byte_blocks, utf8_blocks
 from tridic.tables.cells import as_text, nameless
 from tridic.tables.columns import find_column
-from tridic.tables.delimited import read_delimited
+from tridic.tables.formats.delimited import read_delimited
+from tridic.tables.formats.json_records import looks_like_json, read_json
+from tridic.tables.formats.verbmobil import read_verbmobil, verbmobil_separator
 from tridic.tables.frames import to_polars
-from tridic.tables.json_records import looks_like_json, read_json
 from tridic.tables.limits import MAX_CELL_BYTES, MB
 from tridic.tables.options import ReadOptions, Source
 from tridic.tables.shards import align, format_suffix, shard_paths
-from tridic.tables.verbmobil import read_verbmobil, verbmobil_separator
 
 BATCH_ROWS = 50_000
 _BATCH_BYTES = 64 * MB
@@ -126,7 +126,7 @@ def _read_file(
         on_disk = os.path.isfile(name) and not name.lower().endswith(".gz")
         return _read_parquet(os.path.abspath(name) if on_disk else io.BytesIO(b"".join(blocks)), name)
     if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from tridic.tables.workbook import read_workbook
+        from tridic.tables.formats.workbook import read_workbook
 
         return read_workbook(b"".join(blocks), name, options.sheet, expect)
     for marks, kind in _OTHER_FORMATS.items():

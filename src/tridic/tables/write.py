@@ -51,7 +51,7 @@ def open_writer(output: PathLike, *, style: SheetStyle | None = None) -> Iterato
     with _open_output(name, packed) as file:
         sink: AbstractContextManager[Sink]
         if suffix == ".xlsx":
-            from tridic.tables.workbook_writer import workbook_sink
+            from tridic.tables.formats.workbook_writer import workbook_sink
 
             sink = workbook_sink(file, name, style or SheetStyle())
         elif suffix == ".parquet":

@@ -7,7 +7,7 @@ import polars as pl
 
 from tridic.errors import UsageError
 from tridic.tables import as_text, find_column, refuse_clash, require_column
-from tridic.tables.inference import LABEL_HEADERS
+from tridic.tables.formats.snli import LABEL_HEADERS
 
 
 @dataclass(frozen=True)

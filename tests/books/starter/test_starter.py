@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tridic.books.labels import CHOICES
+from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import MODEL_FILE, load_starter
 from tridic.books.starter.recipe import fit_books, without_titles_of
 from tridic.books.starter.records import check_records, starter_records

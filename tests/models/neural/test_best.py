@@ -6,9 +6,9 @@ import pytest
 
 import tridic
 from tridic.errors import MissingDependencyError
-from tridic.models import best, planning
-from tridic.models.encoders.choice import candidates
-from tridic.models.encoders.network import count_weights
+from tridic.models.combine import best, planning
+from tridic.models.neural.encoders.choice import candidates
+from tridic.models.neural.encoders.network import count_weights
 from tridic.tables.roles import Roles
 
 
@@ -82,8 +82,8 @@ def test_only_an_encoder_that_was_asked_for_is_indispensable(topics, monkeypatch
     def fail(name, hardware):
         raise MissingDependencyError(f"the model {name} could not be downloaded")
 
-    monkeypatch.setattr("tridic.models.encoders.opening.load_encoder", fail)
-    monkeypatch.setattr("tridic.models.encoders.network.count_weights", lambda name: 1)
+    monkeypatch.setattr("tridic.models.neural.encoders.opening.load_encoder", fail)
+    monkeypatch.setattr("tridic.models.neural.encoders.network.count_weights", lambda name: 1)
     assert kinds(train(topics())) == ["fast"]
     assert "Going on without vectors" in caplog.text
     with pytest.raises(MissingDependencyError):

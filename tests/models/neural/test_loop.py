@@ -10,8 +10,8 @@ from tridic.errors import InputError
 from tridic.examples import read_examples
 from tridic.files import cache_folder
 from tridic.models import create_model
-from tridic.models.neural import checkpoints, loop
 from tridic.models.neural.lessons import Lesson
+from tridic.models.neural.training import checkpoints, loop
 from tridic.tables.roles import Roles
 from tridic.training import make_task
 
@@ -107,7 +107,7 @@ def test_folds_that_are_asked_for_are_scored_whole(kind, quick, topics):
 @needs_gpu
 def test_cuda_graphs_learn_as_plain_steps_do(make_encoder, quick, topics, monkeypatch):
     encoder = make_encoder(hidden_dropout_prob=0, attention_probs_dropout_prob=0)
-    monkeypatch.setattr("tridic.models.encoders.network._HEAD_DROPOUT", 0)
+    monkeypatch.setattr("tridic.models.neural.encoders.network._HEAD_DROPOUT", 0)
 
     def losses():
         settings = quick | {"encoder": encoder, "precision": "fp32"}
@@ -121,7 +121,7 @@ def test_cuda_graphs_learn_as_plain_steps_do(make_encoder, quick, topics, monkey
 
 @needs_gpu
 def test_an_encoder_that_cannot_be_recorded_still_trains(quick, topics, accuracy, monkeypatch, caplog):
-    from tridic.models.encoders.network import EncoderNetwork
+    from tridic.models.neural.encoders.network import EncoderNetwork
 
     plain = EncoderNetwork.forward
     monkeypatch.setattr(

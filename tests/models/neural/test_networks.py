@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import tridic
-from tridic.models.networks.blocks import Convolution, Recurrent
-from tridic.models.networks.shortcuts import RowAdam, WordTable
+from tridic.models.neural.networks.blocks import Convolution, Recurrent
+from tridic.models.neural.networks.shortcuts import RowAdam, WordTable
 
 SMALL = {"dimensions": 16, "filters": 16, "hidden": 16, "learning_rate": 0.01, "epochs": 8}
 

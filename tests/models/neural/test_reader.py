@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import transformers
 
-from tridic.models.encoders.reader import Reader
+from tridic.models.neural.encoders.reader import Reader
 from tridic.tables.roles import Roles
 
 

@@ -13,7 +13,8 @@ from onnx import numpy_helper
 
 import tridic
 from tridic.errors import InputError, MissingDependencyError
-from tridic.models.neural import hardware, quantize
+from tridic.models.neural import quantize
+from tridic.models.neural.training import hardware
 
 
 def train(table, settings, **roles):
@@ -97,7 +98,7 @@ def test_too_little_memory_is_said_plainly(quick, topics, monkeypatch):
     def exhaust(*arguments, **named):
         torch.empty(1 << 50, dtype=torch.uint8)
 
-    monkeypatch.setattr("tridic.models.neural.steps.Step._learn", exhaust)
+    monkeypatch.setattr("tridic.models.neural.training.steps.Step._learn", exhaust)
     with pytest.raises(InputError, match="too little memory"):
         train(topics(), quick)
 

@@ -6,7 +6,7 @@ import pytest
 
 import tridic
 from tridic.errors import InputError
-from tridic.models.word_vectors import read_vectors
+from tridic.models.neural.word_vectors import read_vectors
 from tridic.text.tokens import tokenize
 
 

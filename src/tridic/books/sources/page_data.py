@@ -8,8 +8,8 @@ from itertools import islice, takewhile
 from typing import Any
 
 from tridic.books.columns import HEADER_ALIASES
-from tridic.books.folding import fold
 from tridic.books.sources.xml_stream import Element
+from tridic.text.accents import fold
 
 Item = dict[str, Any]
 

@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
-from tridic.books.folding import fold
-from tridic.books.site import SITE_COPY, Rule, Site, load_site
 from tridic.books.sources import page_data
 from tridic.books.sources.opening import read_chunks
 from tridic.books.sources.page_data import Item, parts, text_of, texts, types
+from tridic.books.sources.site import SITE_COPY, Rule, Site, load_site
 from tridic.books.sources.xml_stream import Element, Record
 from tridic.errors import InputError
 from tridic.runner import map_threads
+from tridic.text.accents import fold
 
 MAX_PAGE_BYTES = 32 << 20
 

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from tridic.books.columns import EXPECTED_HEADERS, RECORD_COLUMNS, columns_of, require_book_columns
-from tridic.books.isbn import first_isbn, normalise_isbn
+from tridic.books.schema.isbn import first_isbn, normalise_isbn
 from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
 from tridic.tables import ReadOptions, Source, stream_table
 from tridic.tables.shards import TABLE_SUFFIXES, format_suffix, shard_paths
 
 if TYPE_CHECKING:
-    from tridic.books.site import Site
+    from tridic.books.sources.site import Site
     from tridic.books.sources.xml_stream import Record
 
 log = logging.getLogger(__name__)

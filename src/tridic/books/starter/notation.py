@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tridic.books.labels import LEVELS, SUBJECTS
+from tridic.books.schema.labels import LEVELS, SUBJECTS
 
 _LANGUAGES = ("Angličtina", "Francouzština", "Italština", "Němčina", "Ostatní jazyky", "Ruština", "Španělština")
 _MARKUP = re.compile(r"(\{\d+\.\.\d+\}|<[^<>]+>|[{/}])")

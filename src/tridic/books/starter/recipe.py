@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from tridic.books.columns import HEADER_ALIASES
-from tridic.books.fields import FIELDS
-from tridic.books.keys import book_keys
-from tridic.books.labels import CHOICES
+from tridic.books.schema.fields import FIELDS
+from tridic.books.schema.keys import book_keys
+from tridic.books.schema.labels import CHOICES
 from tridic.books.starter.records import check_records, starter_records
 from tridic.classifier import Classifier
 from tridic.examples import Examples

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tridic.books.labels import CHOICES, SUBJECTS
+from tridic.books.schema.labels import CHOICES, SUBJECTS
 from tridic.books.starter.notation import Entry, Filler, Heading, Section, labels_of, read_sections
 
 KNOWLEDGE = Path(__file__).with_name("knowledge")

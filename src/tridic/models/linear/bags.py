@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from tridic.kernels import kernel
-from tridic.text.accents import plain_letters
+from tridic.text.accents import strip_accents
 from tridic.text.tokens import Tokens, combine
 
 NO_GRAMS = np.uint64(0)
@@ -77,7 +77,7 @@ def overlap_terms(first: Tokens, second: Tokens, first_only: Terms, second_only:
 def pattern_terms(table: pl.DataFrame, fields: Sequence[str], patterns: Mapping[str, str]) -> Terms:
     """A term for each pattern that some field matches, once it is in lower case and without accents."""
     text = pl.concat_str(fields, separator="\n", ignore_nulls=True)
-    plain = table.select(plain_letters(text).alias("text"))
+    plain = table.select(strip_accents(text).alias("text"))
     matches = plain.select(pl.col("text").str.contains(pattern).alias(name) for name, pattern in patterns.items())
     return _fixed_terms(matches.to_numpy(order="c").astype(np.uint64), "patterns")
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 import torch
 from torch import nn
 
-from tridic.models.neural.batches import Batch
 from tridic.models.neural.quantize import quantize
 from tridic.models.neural.runtime import Graph
+from tridic.models.neural.training.batches import Batch
 
 log = logging.getLogger(__name__)
 

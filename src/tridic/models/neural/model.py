@@ -24,7 +24,7 @@ class NeuralModel(Model[KindSettings]):
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
-        from tridic.models.neural.hardware import training_turn
+        from tridic.models.neural.training.hardware import training_turn
 
         self.sizes = {label: len(names) for label, names in task.classes.items()}
         with training_turn(task.seed):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tridic.errors import InputError, require_extra
-from tridic.models.neural.batches import NO_ROW, Batch, Feed
+from tridic.models.neural.training.batches import NO_ROW, Batch, Feed
 from tridic.runner import map_threads
 
 _opening = threading.Lock()

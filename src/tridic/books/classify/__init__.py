@@ -1,0 +1,1 @@
+"""`books classify` and `books train`."""

@@ -1,0 +1,1 @@
+"""`books clean`: tidy records, with ids for authors and publishers."""

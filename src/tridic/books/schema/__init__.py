@@ -1,0 +1,1 @@
+"""What a book record is: its fields, ISBN, key and labels."""

@@ -1,0 +1,49 @@
+"""What a model reads of a book, taken from a user's table whatever its headers."""
+
+import polars as pl
+
+from tridic.books.columns import columns_of, require_book_columns
+from tridic.books.schema.tidying import strip_html
+from tridic.tables import as_text, find_column, require_column
+from tridic.tables.roles import Renames
+from tridic.text.accents import fold
+
+FIELDS = ("title", "description", "category", "authors", "publisher")
+_SUBTITLES = ("podtitul", "podnazev", "podtitulek", "subtitle")
+_SOME_TEXT = r"[^\s\u200b\ufeff]"
+
+
+def renamed(batch: pl.DataFrame, renames: Renames | None, where: str) -> pl.DataFrame:
+    """`batch` with each column that the user named for a field under that field's name, and its rivals gone."""
+    chosen = {
+        field.strip().lower(): batch[require_column(batch.columns, column, where)]
+        for field, column in (renames or {}).items()
+    }
+    gone = {column.name for column in chosen.values()}
+    gone |= {column for field in chosen for column in columns_of(field, batch.columns)}
+    kept = [column for column in batch if column.name not in gone]
+    return pl.DataFrame([*kept, *(column.alias(field) for field, column in chosen.items())]) if chosen else batch
+
+
+def book_fields(batch: pl.DataFrame, where: str = "the table") -> pl.DataFrame:
+    """The FIELDS as plain text; null where a cell is blank or the table has no such column."""
+    found = require_book_columns(batch.columns, where)
+
+    def text(column: str | None) -> pl.Series:
+        if column is None:
+            return pl.Series(dtype=pl.String).clear(batch.height)
+        cells = strip_html(as_text(batch[column]))
+        blank = ~cells.str.contains(_SOME_TEXT)
+        return cells.clone().scatter(blank.arg_true(), None) if blank.any() else cells
+
+    fields = {field: text(found.get(field)) for field in FIELDS}
+    for further in columns_of("description", batch.columns)[1:]:
+        fields["description"] = fields["description"].fill_null(text(further))
+    if subtitle := next((column for column in batch.columns if fold(column) in _SUBTITLES), None):
+        fields["title"] = (fields["title"] + ": " + text(subtitle)).fill_null(fields["title"])
+    return pl.DataFrame(fields)
+
+
+def with_fields(batch: pl.DataFrame, fields: pl.DataFrame) -> pl.DataFrame:
+    """`fields`, and the other columns of `batch` for a model that was trained on further ones."""
+    return fields.hstack([column for column in batch if find_column(FIELDS, column.name) is None])

@@ -1,0 +1,1 @@
+"""Files to pages: images, PDF and Word."""

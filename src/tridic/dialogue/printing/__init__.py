@@ -1,0 +1,1 @@
+"""`dialogue print`: transcripts as documents and worn page images."""

@@ -1,0 +1,1 @@
+"""`compare`: candidates, cross-validated on the same folds."""

@@ -1,0 +1,177 @@
+"""`compare`: which of several candidates is better, by repeated cross-validation on one table."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tridic.errors import UsageError, listed
+from tridic.evaluation.compare.candidates import Candidate, as_candidates
+from tridic.evaluation.compare.folds import Design, HeldOut, cross_validate, lay_out
+from tridic.evaluation.diagnosis import Diagnosis, suspect_rows
+from tridic.evaluation.outputs import checked_outputs
+from tridic.evaluation.report import wording
+from tridic.evaluation.scores import class_scores
+from tridic.evaluation.significance import decide, paired_t_tests
+from tridic.examples import Examples, read_examples
+from tridic.files import PathLike
+from tridic.models import create_model
+from tridic.runner import Runner
+from tridic.tables import ReadOptions, Source, find_column, read_table, shard_paths
+from tridic.tables.roles import Renames, Roles, as_names, renames_for, source_name
+
+log = logging.getLogger(__name__)
+
+USUAL_CANDIDATES = ("fast", "bayes")
+_UNEVEN_FOLD = 2  # Times an even share of the rows.
+
+
+def compare(
+    data: Source,
+    label: str | Sequence[str],
+    models: str | Sequence[str | Candidate] = USUAL_CANDIDATES,
+    *,
+    text: str | Sequence[str] | None = None,
+    names: str | Sequence[str] | None = None,
+    pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    dialogue: str | None = None,
+    speaker: str | None = None,
+    group: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    folds: int = 5,
+    repeats: int = 5,
+    seed: int = 0,
+    report: PathLike | None = None,
+    suspects: PathLike | None = None,
+    cluster: str | None = None,
+    renames: Renames | None = None,
+    options: ReadOptions | None = None,
+    exact_labels: bool = False,
+) -> dict[str, Any]:
+    """What `tridic compare --json` prints. Each of `models` is "KIND KEY=VALUE ..."."""
+    if len(labels := as_names(label)) != 1:
+        raise UsageError("compare takes one --label; run it once for each")
+    started, runner = time.perf_counter(), Runner(cluster)
+    candidates, roles = as_candidates(models, settings), Roles.of(text, names, pair, dialogue, speaker, group)
+    with checked_outputs(report, suspects, shard_paths(data)) as suspect_writer:
+        renames = renames_for(data, renames)
+        table = read_table(data, options, expect=roles.headers([*labels, *roles.inputs], renames))
+        examples, shared = _read(table, labels[0], roles, candidates, renames, exact_labels)
+        entrants = [(candidate, candidate.roles_within(shared, examples.roles)) for candidate in candidates]
+        for candidate, own_roles in entrants:
+            create_model(candidate.kind, own_roles, candidate.settings)
+        design = lay_out(examples, folds, repeats, seed)
+        for note in (notes := _notes(design)):
+            log.warning("%s", note)
+        held_out = cross_validate(design, entrants, runner)
+        result = _summarise(design, entrants, held_out) | {"notes": notes}
+        if report or suspect_writer:
+            found = _diagnose(held_out[list(result["candidates"]).index(result["best"])], table.height)
+            if suspect_writer:
+                suspect_writer.write(suspect_rows(table, {design.label: found}))
+            if report:
+                from tridic.evaluation.report.html import write_comparison
+
+                write_comparison(report, result, found, source_name(data))
+    trained = wording.count(len(candidates) * folds * repeats, "model")
+    log.info("Trained and scored %s in %.1f s%s.", trained, time.perf_counter() - started, runner.where)
+    return result
+
+
+def _read(
+    table: pl.DataFrame, label: str, roles: Roles, candidates: Sequence[Candidate], renames: Renames, exact: bool
+) -> tuple[Examples, Roles]:
+    """The rows with every column that any candidate reads, and the roles of a candidate that names none."""
+
+    def read(wanted: Roles) -> Examples:
+        return read_examples(table, label, wanted, renames=renames, exact_labels=exact)
+
+    if len(roles.pairs) > 1 and any(candidate.pair for candidate in candidates):
+        raise UsageError(
+            "a repeated --pair stacks the pairs for every candidate; give one --pair, and pair= for others"
+        )
+    examples = None
+    if not roles.fields and not all(candidate.columns for candidate in candidates):
+        examples = read(roles)
+        roles = examples.roles
+    further: list[str] = []
+    for candidate in candidates:
+        if candidate.pair and not roles.fields:  # Rows of one premise must stay together.
+            roles = roles.model_copy(update={"pairs": (candidate.pair,)})
+    for name in (name for candidate in candidates for name in candidate.columns):
+        if not find_column([*roles.fields, *further], name):
+            further.append(name)
+    if examples is None or further:
+        examples = read(roles.model_copy(update={"text": (*roles.text, *further)}))
+    return examples, roles
+
+
+def _notes(design: Design) -> list[str]:
+    scored, notes = design.truth >= 0, []
+    groups = design.examples.groups[scored]
+    classes_and_groups = np.unique(design.truth[scored].astype(np.int64) * len(design.truth) + groups)
+    spread = np.bincount(classes_and_groups // len(design.truth), minlength=len(design.classes))
+    if lone := [repr(design.classes[place]) for place in np.flatnonzero(spread == 1)]:
+        notes.append(f"Only one row or group has the class {listed(lone)}, so it is wrong whenever held out.")
+    if (largest := np.bincount(groups).max() / len(groups)) > _UNEVEN_FOLD / design.folds:
+        notes.append(f"One group has {largest:.0%} of the rows, so the folds are uneven and the tests are rough.")
+    if skipped := np.count_nonzero(~scored):
+        notes.append(f"Left out: {wording.count(int(skipped))} with no label or no text.")
+    return notes
+
+
+def _summarise(design: Design, entrants: Sequence[tuple[Candidate, Roles]], held_out: list[HeldOut]) -> dict[str, Any]:
+    candidates: dict[str, dict[str, Any]] = {
+        candidate.name: {"kind": candidate.kind, "settings": dict(candidate.settings), "fields": list(roles.fields)}
+        | _figures(answers)
+        for (candidate, roles), answers in zip(entrants, held_out, strict=True)
+    }
+    pairs = [
+        {"a": a, "b": b, **paired_t_tests(candidates[a]["scores"], candidates[b]["scores"], design.folds)}
+        for a, b in combinations(candidates, 2)
+    ]
+    scored = design.truth >= 0
+    return {
+        "label": design.label,
+        "rows": int(scored.sum()),
+        "groups": len(np.unique(design.examples.groups[scored])),
+        "folds": design.folds,
+        "repeats": len(design.dealt),
+        "seed": design.seed,
+        "majority_accuracy": float(np.bincount(design.truth[scored]).max() / scored.sum()),
+        "best": max(candidates, key=lambda name: candidates[name]["mean"]),
+        "candidates": candidates,
+        "pairs": decide(pairs),
+    }
+
+
+def _figures(held_out: HeldOut) -> dict[str, Any]:
+    def median(key: str) -> float | None:
+        values = [facts[key] for facts in held_out.facts if key in facts]
+        return float(np.median(values)) if values else None
+
+    scores = held_out.fold_scores()
+    macro_f1 = [class_scores(held_out.answers(repeat))["f1"].mean() for repeat in range(len(held_out.predicted))]
+    return {
+        "mean": float(np.mean(scores)),
+        "std": float(np.std(scores, ddof=1)),
+        "macro_f1": pl.Series(macro_f1).mean(),
+        **{key: median(key) for key in ("train_seconds", "rows_per_second", "model_bytes")},
+        "scores": scores,
+    }
+
+
+def _diagnose(held_out: HeldOut, table_rows: int) -> Diagnosis:
+    examples = held_out.design.examples
+    return Diagnosis(
+        answers=held_out.answers(0),
+        texts=examples.table[list(examples.roles.fields)],
+        row_numbers=np.arange(len(examples)) % table_rows + 1,  # Stacked pairs go through the table again.
+        reasons={row: reason for facts in held_out.facts for row, reason in facts.get("reasons", ())},
+        suspects=held_out.suspects(),
+        curves=held_out.facts[0].get("curves", []),
+    )

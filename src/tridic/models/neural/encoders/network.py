@@ -1,0 +1,180 @@
+"""A pretrained encoder in PyTorch, with a score or a vector for each row of a passage."""
+
+import inspect
+import json
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+import transformers
+from torch import nn
+
+from tridic.errors import InputError, MissingDependencyError
+from tridic.models.neural.training.hardware import Hardware
+from tridic.models.neural.training.layers import FrozenEmbedding, pool_dropout
+from tridic.models.neural.training.loop import adam
+
+_HEAD_RATE = 10  # Times the encoder's: these weights start from nothing.
+_DECAY = 0.01
+_HEAD_DROPOUT = 0.1
+
+Loaded = TypeVar("Loaded")
+
+
+class EncoderNetwork(nn.Module):
+    """Without `classes`, the output is the rows' vectors.
+
+    The word vectors stay frozen. They are most of a multilingual encoder, and words that training never saw
+    would be left behind if the others moved.
+    """
+
+    def __init__(self, encoder: Any, hardware: Hardware, classes: int = 0, marks: int = 0) -> None:
+        super().__init__()
+        words = encoder.get_input_embeddings()
+        encoder.set_input_embeddings(FrozenEmbedding(words.weight, words.padding_idx))
+        self.encoder = encoder
+        config = encoder.config
+        self._reads_types = (
+            getattr(config, "type_vocab_size", 0) > 1
+            and "token_type_ids" in inspect.signature(encoder.forward).parameters
+        )
+        self.marks = nn.Embedding(marks, words.weight.shape[1], padding_idx=0) if marks else None
+        if self.marks is not None:
+            self.marks.weight.data *= words.weight[:5000].detach().std() / 4
+        self.head = (
+            nn.Sequential(nn.Dropout(_HEAD_DROPOUT), nn.Linear(config.hidden_size, classes))
+            if classes
+            else nn.Identity()
+        )
+        if not hardware.is_gpu:
+            pool_dropout(self)
+        self.to(hardware.device).eval()
+
+    def forward(
+        self,
+        ids: torch.Tensor,
+        types: torch.Tensor,
+        lengths: torch.Tensor,
+        starts: torch.Tensor,
+        ends: torch.Tensor,
+        marks: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        places = torch.arange(ids.shape[1], device=ids.device)
+        given = {"attention_mask": (places < lengths[:, None]).long()}
+        if self._reads_types:
+            given["token_type_ids"] = types
+        if marks is None or self.marks is None:
+            given["input_ids"] = ids
+        else:
+            given["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + self.marks(marks)
+        states = self.encoder(**given)[0]
+        spans = ((places >= starts[:, :, None]) & (places < ends[:, :, None])).float()
+        means = (spans @ states).float() / spans.sum(dim=2, keepdim=True).clamp_min(1)
+        return self.head(means.flatten(0, 1))
+
+    def optimizer(self, rate: float) -> Any:
+        pretrained = list(self.encoder.parameters())
+        new = [weights for name, weights in self.named_parameters() if not name.startswith("encoder.")]
+        return adam(
+            [
+                ([weights for weights in pretrained if weights.ndim > 1], rate, _DECAY),
+                ([weights for weights in pretrained if weights.ndim <= 1], rate, 0.0),
+                (new, rate * _HEAD_RATE, 0.0),
+            ]
+        )
+
+    def for_export(self) -> "EncoderNetwork":
+        with _quiet():
+            self.encoder.set_attn_implementation("eager")
+        return self
+
+
+def load_encoder(name: str, hardware: Hardware) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    # For short passages on a CPU, plain attention trains half again as fast as the fused kind.
+    options = {"dtype": torch.float32} | ({} if hardware.is_gpu else {"attn_implementation": "eager"})
+
+    def load(source: str, **where: bool) -> tuple[Any, Any]:
+        model = transformers.AutoModel.from_pretrained(source, **where, **options)
+        return _usable(name, model, transformers.AutoTokenizer.from_pretrained(source, **where))
+
+    return _fetch(name, load)
+
+
+def count_weights(name: str) -> int:
+    """Those that each token is multiplied by, so without the word vectors. Only the configuration is fetched."""
+
+    def count(source: str, **where: bool) -> int:
+        with torch.device("meta"):
+            config = transformers.AutoConfig.from_pretrained(source, **where)
+            model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        return model.num_parameters(exclude_embeddings=True)
+
+    return _fetch(name, count)
+
+
+def _fetch(name: str, load: Callable[..., Loaded]) -> Loaded:
+    """From a folder, from the cache, or else from the hub."""
+    is_folder = Path(name).expanduser().is_dir()
+    source = str(Path(name).expanduser()) if is_folder else name
+    if not is_folder and (name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1):
+        raise InputError(f"there is no folder {name}; give a folder with a Hugging Face model, or a model's name")
+    with _quiet():
+        for offline in (True,) if is_folder else (True, False):
+            try:
+                return load(source, local_files_only=offline, trust_remote_code=False)
+            except InputError:
+                if is_folder or not offline:
+                    raise
+            except Exception as failure:  # The hub's client, its HTTP library and each file's parser have their own.
+                cause = failure
+    reason = str(cause).strip().splitlines()[0][:160] if str(cause).strip() else type(cause).__name__
+    if is_folder:
+        raise InputError(f"{name} holds no usable encoder ({reason}); save one there with save_pretrained") from cause
+    raise MissingDependencyError(
+        f"the model {name} could not be downloaded; check its name and the network, or give a folder with a copy"
+    ) from cause
+
+
+def most_positions(model: Any, tokenizer: Any) -> int:
+    # The RoBERTa family counts positions from 2.
+    return min(getattr(model.config, "max_position_embeddings", 514) - 2, max(tokenizer.model_max_length, 510))
+
+
+def pools_first_token(name: str) -> bool:
+    """Whether a sentence encoder was trained to put a text's vector in its first token."""
+    source = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
+    for offline in (True, False):
+        with suppress(OSError):
+            found = transformers.utils.cached_file(source, "1_Pooling/config.json", local_files_only=offline)
+            pooling = json.loads(Path(found).read_text())
+            return bool(pooling.get("pooling_mode_cls_token")) or pooling.get("pooling_mode") == "cls"
+    return False
+
+
+def _usable(name: str, model: Any, tokenizer: Any) -> tuple[Any, Any]:
+    if model.config.is_encoder_decoder:
+        raise InputError(f"{name} is an encoder-decoder model; choose an encoder such as BERT, RoBERTa or XLM-R")
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{name} has no tokenizer that the tokenizers library can run; add its tokenizer.json")
+    return model, tokenizer
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """transformers would list the weights of the pretraining head, which are meant to be left out."""
+    notes = transformers.utils.logging
+    verbosity, bars = (
+        notes.get_verbosity(),
+        notes.set_tqdm_hook(lambda make, args, named: make(*args, **named | {"disable": True})),
+    )
+    notes.set_verbosity_error()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        notes.set_verbosity(verbosity)
+        notes.set_tqdm_hook(bars)

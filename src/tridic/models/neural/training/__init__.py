@@ -1,0 +1,1 @@
+"""Training with PyTorch: batches, steps, the loop and its checkpoints."""

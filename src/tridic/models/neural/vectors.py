@@ -1,0 +1,151 @@
+"""`vectors`: a frozen sentence encoder and a linear head."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+
+from tridic.models.base import UNLABELLED, Scores, State, Task
+from tridic.models.calibration import Calibration
+from tridic.models.neural.encoders import EncoderSettings
+from tridic.models.neural.encoders.passages import Passages
+from tridic.models.neural.encoders.reader import Reader
+from tridic.models.neural.lessons import Lesson
+from tridic.models.neural.model import NeuralModel
+from tridic.models.neural.runtime import Graph, run
+
+_COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
+_MOST_ITERATIONS = 60
+_UNSEEN = -20.0  # The score of a class that no training row had.
+_ROWS_AT_ONCE = 8192
+
+Embed = Callable[[Passages, np.ndarray], np.ndarray]
+
+
+class VectorsSettings(EncoderSettings):
+    cost: float | None = Field(None, gt=0, le=1e6, description="Higher fits more closely. Default: by held-out rows.")
+
+
+class Vectors(NeuralModel[VectorsSettings]):
+    kind = "vectors"
+    settings_type = VectorsSettings
+    stacks_context = True
+
+    _reader: Reader
+    _head: np.ndarray  # A line for each feature, and a last one for the biases.
+
+    def _fit(self, task: Task, scored_folds: int | None) -> Scores:
+        from tridic.models.neural.encoders.opening import export_encoder, open_encoder
+        from tridic.models.neural.training.hardware import choose_hardware
+        from tridic.models.neural.training.loop import outputs
+
+        hardware = choose_hardware(self.settings.device, self.settings.precision)
+        network, self._reader = open_encoder(self.settings, task.table, self.roles, hardware)
+        features = self._features(
+            task.table, lambda feed, rows: outputs(network, replace(feed, on_gpu=hardware.is_gpu), rows, hardware)
+        )
+        held_out, folds = task.no_scores(), task.folds_to_score(scored_folds)
+        heads = [self._fit_label(task, label, features, folds, scores) for label, scores in held_out.items()]
+        # int8 is judged with the heads that have not learnt from the judges.
+        lesson, self._head = Lesson(task), np.hstack([without_first for without_first, _ in heads])
+        accuracy = lesson.accuracy(_apply(self._head, features[lesson.judges]))
+        lesson.held_out = lesson.judges
+        exported = export_encoder(network, self._reader)
+        self._keep(exported, lesson, accuracy, lambda graph, rows: self._score(graph, task.table.filter(rows)))
+        self._head = np.hstack([whole for _, whole in heads])
+        return held_out
+
+    def _fit_label(
+        self, task: Task, label: str, features: np.ndarray, folds: int, held_out: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Fill in `held_out`. Return the head that did not learn from fold 0, and the one that learnt from all."""
+        targets, first = task.targets[label], task.folds == 0
+        known = (targets != UNLABELLED) & task.learnable & (task.weights > 0)
+
+        def fit(rows: np.ndarray, cost: float, start: np.ndarray | None) -> np.ndarray:
+            return _fit_head(features[rows], targets[rows], task.weights[rows], held_out.shape[1], cost, start)
+
+        judges = first & (targets != UNLABELLED)
+        head, cost, least_loss = None, 0.0, np.inf
+        for tried_cost in [self.settings.cost] if self.settings.cost else _COSTS:
+            tried = fit(known & ~first, tried_cost, head)
+            loss = _calibrated_loss(_apply(tried, features[judges]), targets[judges])
+            if loss > least_loss:
+                break
+            head, cost, least_loss = tried, tried_cost, loss
+        assert head is not None
+        for fold in range(folds):
+            rows = task.folds == fold
+            # No warm start here: it has learnt from this fold, and an early stop would remember that.
+            held_out[rows] = _apply(fit(known & ~rows, cost, None) if fold else head, features[rows])
+        return head, head if task.has_dev else fit(known, cost, head)
+
+    def _features(self, table: pl.DataFrame, embed: Embed) -> np.ndarray:
+        """A unit vector for each field, and for a pair also how its sides differ and agree."""
+        vectors = {}
+        for field in self.roles.fields:
+            texts = table[field].fill_null("")
+            distinct = texts.unique().sort()
+            found = embed(self._reader.rows([distinct]), np.ones(len(distinct), np.bool_))
+            found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-9)
+            vectors[field] = found[texts.rank("dense").to_numpy() - 1]
+        parts = list(vectors.values())
+        if self.roles.pair:
+            first, second = (vectors[side] for side in self.roles.pair)
+            parts += [2 * np.abs(first - second), first * second * np.float32(first.shape[1] ** 0.5)]
+        return np.hstack(parts)
+
+    def _score(self, graph: Graph, table: pl.DataFrame) -> np.ndarray:
+        def embed(feed: Passages, rows: np.ndarray) -> np.ndarray:
+            return run(graph, feed, rows)
+
+        return np.concatenate(
+            [_apply(self._head, self._features(part, embed)) for part in table.iter_slices(_ROWS_AT_ONCE)]
+        )
+
+    def _outputs(self, batch: pl.DataFrame) -> np.ndarray:
+        return self._score(self.graph, batch)
+
+    def _own_state(self) -> State:
+        return replace(self._reader.state(), arrays={"head": self._head})
+
+    def _restore_own(self, state: State) -> None:
+        self._reader, self._head = Reader.restored(state), state.arrays["head"]
+
+
+def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return features @ head[:-1] + head[-1]
+
+
+def _fit_head(
+    features: np.ndarray, targets: np.ndarray, weights: np.ndarray, classes: int, cost: float, start: np.ndarray | None
+) -> np.ndarray:
+    """Logistic regression, with a column for every class, also one that these rows lack."""
+    from sklearn.linear_model import LogisticRegression
+
+    present = np.unique(targets)
+    head = np.zeros((features.shape[1] + 1, classes), np.float32)
+    head[-1] = np.where(np.isin(np.arange(classes), present), 0, _UNSEEN)
+    if len(present) < 2:
+        return head
+    fitted = present[1:] if len(present) == 2 else present
+    # Sentence vectors share a large common part, which slows the solver unless it is taken out.
+    mean = features.mean(axis=0)
+    solver = LogisticRegression(C=cost, max_iter=_MOST_ITERATIONS, tol=1e-4, warm_start=True)
+    if start is not None:
+        solver.coef_, solver.intercept_ = start[:-1, fitted].T, _apply(start, mean)[fitted]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        solver.fit(features - mean, targets, weights)
+    head[:-1, fitted], head[-1, fitted] = solver.coef_.T, solver.intercept_ - solver.coef_ @ mean
+    return head
+
+
+def _calibrated_loss(scores: np.ndarray, targets: np.ndarray) -> float:
+    """Log loss after calibration, since the classifier will mend a head that is merely too timid or too bold."""
+    if not len(targets):
+        return 0.0
+    probabilities = Calibration.fit(scores, targets).probabilities(scores)
+    return float(-np.log(probabilities[np.arange(len(targets)), targets] + 1e-6).mean())
