@@ -47,6 +47,8 @@ class TrainingFacts(BaseModel):
 
 
 class Classifier:
+    """A trained model, as `train` and `load` return it."""
+
     def __init__(
         self, model: Model[Any], roles: Roles, labels: dict[str, Label], training: TrainingFacts, seen: np.ndarray
     ) -> None:
@@ -68,7 +70,13 @@ class Classifier:
     ) -> Any:
         """The table with the prediction columns added: a pandas frame for a pandas frame, else a polars one.
 
-        A list of strings will do for a model of one text column.
+        Args:
+            table: A path, a data frame or a list of records. A list of strings will do for a model of one text column.
+            top: Give so many of the likeliest classes.
+            explain: Add the words that decided.
+            precision: Mark rows for review, so that this share of the others is right.
+            renames: From a column's name in the model to its header in the table.
+            suffix: Added to the names of the new columns.
         """
         check_renames(renames, self.roles.inputs)
         frame = self._as_frame(table, renames)
@@ -88,14 +96,21 @@ class Classifier:
     ) -> pl.DataFrame:
         """The added columns alone, for a table that `roles.select` gave."""
         if top < 1:
-            raise UsageError(f"--top {top}: give a number from 1 up")
+            raise UsageError("top-range", "--top {top}: give a number from 1 up", top=top)
         if precision is not None and not 0 < precision < 1:
-            raise UsageError(f"--precision {precision:g}: give a share between 0 and 1, such as 0.98")
+            raise UsageError(
+                "precision-range", "--precision {share:g}: give a share between 0 and 1, such as 0.98", share=precision
+            )
         parts = [self._predict_batch(batch, top, explain, precision, suffix) for batch in self.batches([inputs])]
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
     def probabilities(self, table: Source, renames: Renames | None = None) -> Scores:
-        """By label, rows by `labels[label].classes`. Empty rows and labels that do not apply get them too."""
+        """By label, rows by `labels[label].classes`. Empty rows and labels that do not apply get them too.
+
+        Args:
+            table: What `predict` takes.
+            renames: From a column's name in the model to its header in the table.
+        """
         inputs = self.roles.select(self._as_frame(table, renames), renames)
         scores = [self._scores(batch) for batch in self.batches([inputs])]
         return {
@@ -135,6 +150,11 @@ class Classifier:
         }
 
     def save(self, path: PathLike) -> None:
+        """Write the model file.
+
+        Args:
+            path: Where to; a file that is there is replaced only once the new one is whole.
+        """
         versions = {"tridic": __version__} | {name: version(name) for name in ("numba", "numpy", "polars")}
         facts = {
             "roles": self.roles.model_dump(mode="json", exclude_defaults=True),
@@ -154,7 +174,9 @@ class Classifier:
         if isinstance(table, list | tuple) and all(text is None or isinstance(text, str) for text in table):
             required = [name for name in self.roles.inputs if name not in self.roles.optional] or self.roles.inputs
             if table and len(required) > 1:
-                raise InputError(f"this model reads the columns {', '.join(required)}; give a table or records")
+                raise InputError(
+                    "needs-columns", "this model reads the columns {names:all}; give a table or records", names=required
+                )
             return pl.DataFrame([pl.Series(name, table, pl.String) for name in required])
         batches = stream_table(table, expect=self.roles.headers(renames=renames), keep_types=True)
         return pl.concat(batches, how="diagonal_relaxed")
@@ -206,7 +228,11 @@ class Classifier:
 
 
 def load(path: PathLike) -> Classifier:
-    """Open a model file."""
+    """Open a model file.
+
+    Args:
+        path: A file that `train` or `Classifier.save` wrote.
+    """
     with read_model(path) as (own, model):
         labels = {name: Label(**label) for name, label in own.facts["labels"].items()}
         return Classifier(

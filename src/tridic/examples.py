@@ -1,6 +1,5 @@
 """Labelled rows, read from users' tables and ready to be learnt from or scored against."""
 
-import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError, UsageError
+from tridic.messages import Message, notify, warn
 from tridic.tables import ReadOptions, Source, find_column, read_table
 from tridic.tables.formats import snli
 from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
 from tridic.text.tokens import fingerprints
-
-log = logging.getLogger(__name__)
 
 Sources = Source | Sequence[Source]
 
@@ -57,7 +55,10 @@ class Examples:
         if keys and 2 * _largest(groups) > len(self):
             unchained = link_rows(keys, len(self))
             if 2 * _largest(unchained) <= _largest(groups):
-                log.info("Repeated texts would chain most groups into one, so only the groups are kept whole.")
+                notify(
+                    "groups-unchained",
+                    "Repeated texts would chain most groups into one, so only the groups are kept whole.",
+                )
                 return unchained
         return groups
 
@@ -96,7 +97,11 @@ def read_examples(
         expected = roles.headers([*labels, *_named_columns(roles)], renames_for(source, renames))
         tables.append(read_table(source, options, expect=expected))
         if tables[-1].is_empty():
-            raise InputError(f"{source_name(source)} has a header but no rows; give a table with labelled rows")
+            raise InputError(
+                "training-table-empty",
+                "{where} has a header but no rows; give a table with labelled rows",
+                where=source_name(source),
+            )
     roles = _complete(roles, labels, tables[0], renames_for(sources[0], renames))
     check_renames(renames, [*labels, *_named_columns(roles)])
     parts = [
@@ -107,7 +112,7 @@ def read_examples(
     table, cells, links = (pl.concat(frames, how="diagonal", rechunk=True) for frames in zip(*parts, strict=True))
     row_weights = np.ones(table.height, np.float32) if weights is None else np.array(weights, np.float32)
     if row_weights.shape != (table.height,) or not np.all(np.isfinite(row_weights) & (row_weights >= 0)):
-        raise UsageError(f"give one weight of 0 or more for each of the {table.height} rows")
+        raise UsageError("weights-wrong", "give one weight of 0 or more for each of the {n} rows", n=table.height)
     cells = pl.DataFrame([clean_labels(column, bool(roles.pair), exact_labels) for column in cells])
     return Examples(table, roles, cells, row_weights, links)
 
@@ -132,7 +137,7 @@ def as_sources(data: Sources) -> list[Source]:
     if not isinstance(data, list | tuple):
         return [data]
     if not data:
-        raise InputError("there are no rows; give a table with labelled rows")
+        raise InputError("no-training-rows", "there are no rows; give a table with labelled rows")
     return list(data) if isinstance(data[0], str | os.PathLike) or hasattr(data[0], "columns") else [data]
 
 
@@ -153,19 +158,30 @@ def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames:
         rest = pl.DataFrame([column for column in table if column.name not in used])
         if pair := snli.guess_pair(rest.columns):
             roles = roles.model_copy(update={"pairs": (pair,)})
-            log.info("Reading the pair %s and %s.", *pair)
+            notify("pair-guessed", "Reading the pair {first} and {second}.", first=pair[0], second=pair[1])
         elif text := guess_text_columns(rest):
             roles = roles.model_copy(update={"text": text})
-            left_out = ", ".join(name for name in rest.columns if name not in text) or "nothing"
-            log.info("Reading text from %s; left out: %s. Choose others with --text.", ", ".join(text), left_out)
+            left_out = [name for name in rest.columns if name not in text] or Message("nothing-left-out", "nothing")
+            notify(
+                "text-guessed",
+                "Reading text from {text:all}; left out: {left_out:all}. Choose others with --text.",
+                text=text,
+                left_out=left_out,
+            )
         else:
             roles.select(table, renames, columns=taken)  # A mistyped label is the likelier cause.
-            raise InputError("no column besides the labels looks like text; name one with --text")
+            raise InputError("no-text-column", "no column besides the labels looks like text; name one with --text")
     for name in labels:
         if find_column(roles.fields, name):
-            raise UsageError(f"the column '{name}' cannot be both a label and text to learn it from; drop one role")
+            raise UsageError(
+                "label-is-text",
+                "the column '{name}' cannot be both a label and text to learn it from; drop one role",
+                name=name,
+            )
     if len(set(roles.fields)) < len(roles.fields):
-        raise UsageError(f"a column has two roles among {', '.join(roles.fields)}; name each only once")
+        raise UsageError(
+            "two-roles", "a column has two roles among {names:all}; name each only once", names=roles.fields
+        )
     if not roles.pair:
         return roles
     aliases = {name: snli.LABEL_HEADERS for name in labels if find_column(snli.LABEL_HEADERS, name)}
@@ -175,7 +191,7 @@ def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames:
 
 
 def _select(
-    table: pl.DataFrame, roles: Roles, labels: Sequence[str], renames: Renames, where: str, number: int
+    table: pl.DataFrame, roles: Roles, labels: Sequence[str], renames: Renames, where: str | Message, number: int
 ) -> list[tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]]:
     """A table's inputs, labels and links; once for each of the pairs that it has."""
     cells = roles.select(table, renames, where, labels)
@@ -189,7 +205,13 @@ def _select(
         sides = [[renames.get(side, side) for side in pair] for pair in roles.pairs]
         present = [pair for pair in sides if any(find_column(table.columns, side) for side in pair)]
         if len(present) < len(sides):
-            log.warning("%s has only %d of the %d pairs of columns.", where, len(present), len(sides))
+            warn(
+                "pairs-missing",
+                "{where} has only {n} of the {total} pairs of columns.",
+                where=where,
+                n=len(present),
+                total=len(sides),
+            )
         variants = [{**renames, **dict(zip(roles.pair, pair, strict=True))} for pair in present] or variants
     parts = []
     for variant, variant_renames in enumerate(variants):
@@ -198,8 +220,11 @@ def _select(
             names = pl.Series(dialogue_numbers(inputs[roles.dialogue])).cast(pl.String)
             if names.n_unique() > 2 * inputs[roles.dialogue].n_unique():
                 raise InputError(
-                    f"in {where}, the turns of different dialogues are mixed, so none has its neighbours beside it; "
-                    f"sort the rows by '{roles.dialogue}', keeping each dialogue's order"
+                    "dialogues-mixed",
+                    "in {where}, the turns of different dialogues are mixed, so none has its neighbours beside it; "
+                    "sort the rows by '{name}', keeping each dialogue's order",
+                    where=where,
+                    name=roles.dialogue,
                 )
             inputs = inputs.with_columns((f"{number}:{variant}:" + names).alias(roles.dialogue))
         parts.append((inputs, cells, links))

@@ -26,12 +26,23 @@ def split(
     output: PathLike | None = None,
     options: ReadOptions | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The training rows and the test rows, each in their order. `output` is a folder to write both to."""
+    """The training rows and the test rows, each in their order.
+
+    Args:
+        data: A path, a data frame or a list of records.
+        label: Columns whose classes keep their shares in both parts.
+        roles: The columns by which duplicates, premises and dialogues are found. Default: chosen from the table.
+        group: Rows that share a value of this column stay on one side.
+        test: The share of rows to put aside.
+        seed: The same data and seed give the same split.
+        output: A folder to write both parts to.
+        options: The encoding, separator and sheet of a file.
+    """
     if not 0 < test < 1:
-        raise UsageError(f"--test {test:g}: give a share between 0 and 1, such as 0.2")
+        raise UsageError("test-share-range", "--test {share:g}: give a share between 0 and 1, such as 0.2", share=test)
     roles, labels = roles or Roles(), as_names(label)
     roles = roles.model_copy(update={"group": group or roles.group})
-    suffix = format_suffix(source_name(data))
+    suffix = format_suffix(str(source_name(data)))
     paths = [
         Path(output, name + (suffix if suffix in _KEPT_FORMATS else ".csv")) for name in ("train", "test") if output
     ]
@@ -44,8 +55,12 @@ def split(
     is_test = examples.deal([test, 1 - test], seed)[: table.height] == 0
     if is_test.all() or not is_test.any():
         raise InputError(
-            f"{source_name(data)} has too few separate groups of rows ({len(np.unique(examples.groups))}) "
-            f"to put {test:.0%} aside; add rows or choose another --group"
+            "too-few-groups-to-split",
+            "{where} has too few separate groups of rows ({n}) "
+            "to put {share:.0%} aside; add rows or choose another --group",
+            where=source_name(data),
+            n=len(np.unique(examples.groups)),
+            share=test,
         )
     parts = table.filter(~is_test), table.filter(is_test)
     with written_together():

@@ -1,6 +1,5 @@
 """From labelled rows to a calibrated classifier."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from tridic.classifier import Classifier, Label, TrainingFacts
-from tridic.errors import InputError, UsageError, listed
+from tridic.errors import InputError, UsageError
 from tridic.examples import Examples, Sources, read_with_dev
+from tridic.messages import notify, warn
 from tridic.models import create_model
 from tridic.models.base import UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
@@ -20,8 +20,6 @@ from tridic.tables.roles import Renames, Roles
 from tridic.tables.splits import link_rows
 from tridic.text.noise import misread
 from tridic.text.tokens import fingerprints
-
-log = logging.getLogger(__name__)
 
 FOLDS = 5
 MOST_CLASSES = 5000
@@ -52,7 +50,27 @@ def train(
     options: ReadOptions | None = None,
     exact_labels: bool = False,
 ) -> Classifier:
-    """Learn the `label` columns of one table or several. The roles say which columns to learn them from."""
+    """Learn the `label` columns of one table or several.
+
+    Args:
+        data: A path, a data frame or a list of records; or a list of paths or frames.
+        label: The columns to learn. An empty cell is an unlabelled row.
+        text: Columns of text. With no `text`, `names` or `pair`, they are chosen from the table.
+        names: Columns of people's or companies' names.
+        pair: The two columns of a sentence pair, or several such pairs.
+        dialogue: The column that says which dialogue a turn belongs to.
+        speaker: The column that says who speaks a turn.
+        group: Rows that share a value of this column are held out together.
+        model: The kind of model, such as "fast" or "best".
+        settings: The kind's settings, as `--set` takes them.
+        dev: Rows to calibrate and score on, in place of held-out training rows.
+        seed: The same data and seed give the same model.
+        noise: Also learn from copies of the rows in which this share of the letters is misread.
+        weights: How much each row counts.
+        renames: From a column's name here to its header in the table.
+        options: The encoding, separator and sheet of files.
+        exact_labels: Keep apart labels that differ only in case or spacing.
+    """
     roles = Roles.of(text, names, pair, dialogue, speaker, group)
     create_model(model, roles, settings)  # A wrong kind or setting is refused before any file is read.
     examples, held_out = read_with_dev(
@@ -96,7 +114,7 @@ def calibrated(
 def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: Conditions) -> Task:
     """Number the classes and deal the folds."""
     if not examples.labels.width:
-        raise UsageError("name the column to learn with --label")
+        raise UsageError("no-label-named", "name the column to learn with --label")
     examples = _usable(examples, conditions)
     classes = {column.name: _classes(column) for column in examples.labels}
     groups = _splittable_groups(examples) if dev is None else examples.groups
@@ -115,7 +133,11 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
     }
     for name, codes in targets.items():
         if dev is not None and np.all(codes[len(examples) :] == UNLABELLED):
-            raise InputError(f"no row of the --dev table has a '{name}' that the training rows have; check its labels")
+            raise InputError(
+                "dev-labels-unknown",
+                "no row of the --dev table has a '{name}' that the training rows have; check its labels",
+                name=name,
+            )
     return Task(
         table=pl.concat([part.table for part in parts]),
         classes=classes,
@@ -132,7 +154,12 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
 def _with_misread_copies(task: Task, roles: Roles, share: float) -> Task:
     """Copies follow the rows, each in its original's group and fold."""
     if not 0 < share <= _MOST_NOISE:
-        raise UsageError(f"--noise {share:g}: give a share of the letters up to {_MOST_NOISE}, such as 0.15")
+        raise UsageError(
+            "noise-range",
+            "--noise {share:g}: give a share of the letters up to {most}, such as 0.15",
+            share=share,
+            most=_MOST_NOISE,
+        )
     originals = np.flatnonzero(task.learnable)
     tables, clean = [task.table], task.table[originals]
     for copy in range(_NOISY_COPIES):
@@ -157,10 +184,12 @@ def _usable(examples: Examples, conditions: Conditions) -> Examples:
     labels, empty = examples.labels, examples.fingerprints == 0
     if empty.all():
         raise InputError(
-            f"every row is empty in {', '.join(examples.roles.fields)}; name the right columns with --text"
+            "all-text-empty",
+            "every row is empty in {names:all}; name the right columns with --text",
+            names=examples.roles.fields,
         )
     if empty.any():
-        log.info("%s rows with no text are skipped.", f"{empty.sum():,}")
+        notify("textless-skipped", "{n:row with no text is|rows with no text are} skipped.", n=int(empty.sum()))
         labels = pl.DataFrame([column.clone().scatter(np.flatnonzero(empty), None) for column in labels])
     for name, (other, value) in conditions.items():
         labels = labels.with_columns(labels[name].set((labels[other] != value).fill_null(False), None))
@@ -173,7 +202,7 @@ def _usable(examples: Examples, conditions: Conditions) -> Examples:
         rows = pl.DataFrame([pl.Series(" text", examples.fingerprints), *labels])
         repeated = keep & ~rows.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         if repeated.any():
-            log.info("%s duplicate pairs are left out.", f"{repeated.sum():,}")
+            notify("duplicate-pairs", "{n:duplicate pair is|duplicate pairs are} left out.", n=int(repeated.sum()))
         keep &= ~repeated
     return examples if keep.all() else examples.take(keep)
 
@@ -181,13 +210,24 @@ def _usable(examples: Examples, conditions: Conditions) -> Examples:
 def _classes(column: pl.Series) -> tuple[str, ...]:
     classes = tuple(column.drop_nulls().unique().sort())
     if not classes:
-        raise InputError(f"the column '{column.name}' has no labels beside any text; fill some in")
+        raise InputError(
+            "no-labels", "the column '{name}' has no labels beside any text; fill some in", name=column.name
+        )
     if len(classes) == 1:
-        raise InputError(f"the column '{column.name}' has only one class, {classes[0]!r}; add rows of another class")
+        raise InputError(
+            "one-class",
+            "the column '{name}' has only one class, {only!r}; add rows of another class",
+            name=column.name,
+            only=classes[0],
+        )
     if len(classes) > MOST_CLASSES:
         raise InputError(
-            f"the column '{column.name}' has {len(classes):,} different values, and the limit is {MOST_CLASSES:,} "
-            "classes; is it the right column for --label?"
+            "too-many-classes",
+            "the column '{name}' has {n:,} different values, and the limit is {most:,} "
+            "classes; is it the right column for --label?",
+            name=column.name,
+            n=len(classes),
+            most=MOST_CLASSES,
         )
     return classes
 
@@ -196,7 +236,10 @@ def _splittable_groups(examples: Examples) -> np.ndarray:
     """The groups, unless one has nearly every row: then nothing could be held out, so only duplicates stay together."""
     if np.bincount(examples.groups).max() <= _LARGEST_GROUP_SHARE * len(examples):
         return examples.groups
-    log.warning("Nearly all rows are in one group, so rows are held out one by one; that score may be too high.")
+    warn(
+        "one-large-group",
+        "Nearly all rows are in one group, so rows are held out one by one; that score may be too high.",
+    )
     return link_rows([] if examples.roles.dialogue else [examples.fingerprints], len(examples))
 
 
@@ -205,7 +248,12 @@ def _describe_label(task: Task, name: str, held_out: Scores, condition: tuple[st
     scored, counts = task.scored_rows(name, held_out[name]), task.class_counts(name)
     scores, truth = held_out[name][scored], targets[scored]
     if lone := [repr(classes[place]) for place in np.flatnonzero(counts == 1)]:
-        log.warning("%s: only one row has the class %s; add more to learn it.", name, listed(lone))
+        warn(
+            "lone-classes",
+            "{name}: only one row has the class {classes}; add more to learn it.",
+            name=name,
+            classes=lone,
+        )
     return Label(
         classes=classes,
         counts=counts.tolist(),

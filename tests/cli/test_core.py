@@ -138,7 +138,7 @@ def test_bad_input_gives_one_line_and_keeps_the_old_output(cli, data, model, tmp
     files["EMPTY"].touch()
     files["CUT"].write_bytes(model.read_bytes()[:-200])
     with zipfile.ZipFile(files["NEWER"], "w") as archive:
-        archive.writestr("tridic.json", '{"format_version": 2}')
+        archive.writestr("tridic.json", '{"format_version": 99}')
     output = tmp_path / "out.csv"
     output.write_text("earlier")
     files |= {"DATA": data, "MODEL": model}

@@ -47,12 +47,12 @@ def test_the_solver_reaches_liblinears_optimum(monkeypatch):
     table = noisy(200, classes=2).unique("text", maintain_order=True)
     design = build_design(create_model("fast", Roles(text=("text",))).bags(table), Weighting(0.6, 0.3, 1.0), 2, 10**6)
     links = design.terms.columns[:-WIDTH]
-    terms = csr_array((np.sqrt(design.feature_energies)[links], links, design.terms.offsets))
+    terms = csr_array((np.sqrt(design.feature_squared_norms)[links], links, design.terms.offsets))
     matrix = (csr_array((design.rows.values, design.rows.columns, design.rows.offsets)) @ terms).toarray()
     lengths = solver.squared_lengths(design)
     np.testing.assert_allclose(lengths, (matrix**2).sum(axis=1), rtol=1e-4)
 
-    size = len(design.feature_energies) * WIDTH
+    size = len(design.feature_squared_norms) * WIDTH
     monkeypatch.setattr(solver, "_count_features", lambda *_: (np.ones(size, np.float32), np.zeros(size, np.float32)))
     monkeypatch.setattr(solver, "_RARE_CLASS_LIFT", 0)
     inside = np.repeat((table["label"] == "1").to_numpy().astype(np.float32), WIDTH)

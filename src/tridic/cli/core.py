@@ -1,7 +1,6 @@
 """train, predict, info and split."""
 
 import json
-import logging
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,9 +9,9 @@ import typer
 
 from tridic.cli import options as opt
 from tridic.errors import UsageError
+from tridic.messages import notify
 
 app = typer.Typer()
-log = logging.getLogger(__name__)
 
 _CLASSES_SHOWN = 30
 
@@ -72,11 +71,12 @@ def train(
     classifier.save(output)
     for name, facts in classifier.info()["labels"].items():
         print(label_summary(name, facts))
-    log.info(
-        "Learnt from %s rows in %.1f s; saved %s.",
-        f"{classifier.training.rows:,}",
-        time.perf_counter() - started,
-        output,
+    notify(
+        "trained",
+        "Learnt from {n:row|rows} in {seconds:.1f} s; saved {path}.",
+        n=classifier.training.rows,
+        seconds=time.perf_counter() - started,
+        path=str(output),
     )
 
 
@@ -117,9 +117,15 @@ def predict(
         options=ReadOptions(encoding, separator, sheet),
         cluster=cluster,
     )
-    log.info("Predicted %s rows%s.", f"{done.rows:,}", done.where)
+    notify("predicted", "Predicted {n:row|rows}{where}.", n=done.rows, where=done.where)
     for name, marked in done.to_review.items():
-        log.info("%s: %s rows (%.1f%%) are marked for review.", name, f"{marked:,}", 100 * marked / max(done.rows, 1))
+        notify(
+            "marked-for-review",
+            "{name}: {n:,} rows ({share:.1%}) are marked for review.",
+            name=name,
+            n=marked,
+            share=marked / max(done.rows, 1),
+        )
 
 
 @app.command()
@@ -172,11 +178,21 @@ def split(
     from tridic.tables.roles import Roles
 
     if output.is_file():
-        raise UsageError(f"the output {output} is a file; give a folder, which will hold train and test")
+        raise UsageError(
+            "split-output-is-file",
+            "the output {path} is a file; give a folder, which will hold train and test",
+            path=str(output),
+        )
     roles = Roles.of(text, pair=pair, dialogue=dialogue, group=group)
     options = ReadOptions(encoding, separator, sheet)
     parts = splitting.split(data, label=label, roles=roles, test=test, seed=seed, output=output, options=options)
-    log.info("Wrote %s training rows and %s test rows to %s.", *(f"{part.height:,}" for part in parts), output)
+    notify(
+        "split-written",
+        "Wrote {train:,} training rows and {test:,} test rows to {path}.",
+        train=parts[0].height,
+        test=parts[1].height,
+        path=str(output),
+    )
 
 
 def label_summary(name: str, label: dict[str, Any]) -> str:

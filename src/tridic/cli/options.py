@@ -74,6 +74,8 @@ def assignments(option: str, values: list[str] | None) -> dict[str, str]:
     for value in values or ():
         key, equals, assigned = value.partition("=")
         if not equals or not key.strip():
-            raise UsageError(f"{option} {value}: write it as NAME=VALUE")
+            raise UsageError(
+                "not-an-assignment", "{option} {value}: write it as NAME=VALUE", option=option, value=value
+            )
         parsed[key.strip()] = assigned
     return parsed

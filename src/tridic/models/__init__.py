@@ -39,7 +39,12 @@ def create_model(kind: str, roles: Roles, settings: Mapping[str, Any] | None = N
     """An untrained model. In `KIND:NAME`, NAME becomes the setting `encoder`."""
     kind, _, encoder = kind.partition(":")
     if kind not in KINDS:
-        raise UsageError(f"there is no kind of model called {kind!r}; choose one of {', '.join(KINDS)}")
+        raise UsageError(
+            "kind-unknown",
+            "there is no kind of model called {kind!r}; choose one of {kinds:all}",
+            kind=kind,
+            kinds=list(KINDS),
+        )
     chosen = model_class(kind)
     given = dict(settings or {}) | ({"encoder": encoder} if encoder else {})
     model = chosen(_validate(chosen.settings_type, given, kind), roles)
@@ -54,8 +59,21 @@ def _validate(settings_type: type[Settings], given: Mapping[str, Any], kind: str
         return settings_type(**{key.replace("-", "_"): value for key, value in given.items()})
     except ValidationError as invalid:
         problem = invalid.errors()[0]
-        key = str(problem["loc"][0]) if problem["loc"] else "its settings"
+        key = str(problem["loc"][0]) if problem["loc"] else "--set"
         if problem["type"] == "extra_forbidden":
             known = get_close_matches(key, settings_type.model_fields, n=1) or settings_type.model_fields
-            raise UsageError(f"{kind} has no setting {key!r}; try {', '.join(known)}") from None
-        raise UsageError(f"{kind}: {key}={problem['input']!r} will not do: {problem['msg']}") from None
+            raise UsageError(
+                "setting-unknown",
+                "{kind} has no setting {key!r}; try {known:all}",
+                kind=kind,
+                key=key,
+                known=list(known),
+            ) from None
+        raise UsageError(
+            "setting-invalid",
+            "{kind}: {key}={value!r} will not do: {cause}",
+            kind=kind,
+            key=key,
+            value=problem["input"],
+            cause=problem["msg"],
+        ) from None

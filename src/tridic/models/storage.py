@@ -16,7 +16,7 @@ from tridic.models import JOINING_KINDS, KINDS, model_class
 from tridic.models.base import Model, State
 from tridic.tables.roles import Roles
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DESCRIPTION = "tridic.json"
 _ARRAYS = "arrays.safetensors"
 _MOST_BYTES = 8 << 30
@@ -39,17 +39,32 @@ def read_model(path: PathLike) -> Iterator[tuple[State, Model[Any]]]:
         with zipfile.ZipFile(path) as archive:
             _check_size(archive, path)
             if _DESCRIPTION not in archive.namelist():
-                raise InputError(f"{path} is not a tridic model; give the file that `tridic train` wrote")
+                raise InputError(
+                    "not-a-model",
+                    "{path} is not a tridic model; give the file that `tridic train` wrote",
+                    path=str(path),
+                )
             description = json.loads(archive.read(_DESCRIPTION))
             if (version := description["format_version"]) > FORMAT_VERSION:
-                raise InputError(f"{path} has model format {version}, newer than this tridic's; upgrade tridic")
+                raise InputError(
+                    "model-newer",
+                    "{path} has model format {version}, newer than this tridic's; upgrade tridic",
+                    path=str(path),
+                    version=version,
+                )
             yield _get_state(archive, "", description), _get_node(archive, "model/", description["model"], path)
     except TridicError:
         raise
     except FileNotFoundError:
-        raise InputError(f"there is no model file {path}; make one with `tridic train`") from None
+        raise InputError(
+            "model-file-missing", "there is no model file {path}; make one with `tridic train`", path=str(path)
+        ) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, SafetensorError, KeyError, TypeError, ValueError) as cause:
-        raise InputError(f"{path} is cut short, damaged or not a tridic model; copy it again or retrain") from cause
+        raise InputError(
+            "model-damaged",
+            "{path} is cut short, damaged or not a tridic model; copy it again or retrain",
+            path=str(path),
+        ) from cause
 
 
 def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
@@ -57,7 +72,12 @@ def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
         sum(getattr(item, size) for item in archive.infolist()) for size in ("compress_size", "file_size")
     )
     if unpacked > min(_MOST_BYTES, max(_ALWAYS_FINE, _MOST_EXPANSION * packed)):
-        raise InputError(f"{path} unpacks to {unpacked / 1e9:.1f} GB, past the limit for a model file; retrain it")
+        raise InputError(
+            "model-too-large",
+            "{path} unpacks to {size:.1f} GB, past the limit for a model file; retrain it",
+            path=str(path),
+            size=unpacked / 1e9,
+        )
 
 
 def _put(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
@@ -93,7 +113,12 @@ def _put_node(archive: zipfile.ZipFile, folder: str, model: Model[Any]) -> dict[
 
 def _get_node(archive: zipfile.ZipFile, folder: str, node: dict[str, Any], path: PathLike) -> Model[Any]:
     if node["kind"] not in KINDS | JOINING_KINDS:
-        raise InputError(f"{path} holds a model of the kind {node['kind']!r}, unknown to this tridic; upgrade tridic")
+        raise InputError(
+            "model-kind-newer",
+            "{path} holds a model of the kind {kind!r}, unknown to this tridic; upgrade tridic",
+            path=str(path),
+            kind=node["kind"],
+        )
     children = [_get_node(archive, f"{folder}{place}/", child, path) for place, child in enumerate(node["children"])]
     kind = model_class(node["kind"])
     model = kind(kind.settings_type(**node["settings"]), Roles(**node["roles"]), children)

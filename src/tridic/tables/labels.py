@@ -1,32 +1,47 @@
 """Label cells as people type them."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from tridic.errors import listed
+from tridic.messages import notify, warn
 from tridic.tables.columns import column_key as spelling_key
 from tridic.tables.formats.snli import without_consensus
-
-log = logging.getLogger(__name__)
 
 
 def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Series:
     """Null for a row with no label. Labels that differ only in case or spacing take their commonest spelling."""
     if is_pair and (undecided := without_consensus(cells)).any():
-        log.info("%s: %s pairs labelled '-' (no consensus) are left out.", cells.name, f"{undecided.sum():,}")
+        notify(
+            "no-consensus-left-out",
+            "{name}: {n:pair|pairs} labelled '-' (no consensus) are left out.",
+            name=cells.name,
+            n=int(undecided.sum()),
+        )
         cells = cells.set(undecided, None)
     spellings = defaultdict(list)
     for spelling, _ in sorted(cells.drop_nulls().alias("").value_counts().rows(), key=lambda row: (-row[1], row[0])):
         spellings[spelling_key(spelling)].append(spelling)
     changes: dict[str, str | None] = dict.fromkeys(spellings.pop("", ()))
     if alike := [forms for forms in spellings.values() if len(forms) > 1]:
-        shown = listed([" = ".join(map(repr, forms)) for forms in alike], separator="; ")
-        outcome = "kept apart" if exact else "read as one (--exact-labels keeps them apart)"
-        log.warning("%s: labels that differ only in case or spacing are %s: %s", cells.name, outcome, shown)
+        shown = [" = ".join(map(repr, forms)) for forms in alike]
+        if exact:
+            warn(
+                "spellings-apart",
+                "{name}: labels that differ only in case or spacing are kept apart: {forms}",
+                name=cells.name,
+                forms=shown,
+            )
+        else:
+            warn(
+                "spellings-joined",
+                "{name}: labels that differ only in case or spacing are read as one "
+                "(--exact-labels keeps them apart): {forms}",
+                name=cells.name,
+                forms=shown,
+            )
     if not exact:
         changes |= {
             form: forms[0].strip() for forms in spellings.values() for form in forms if form != forms[0].strip()

@@ -8,10 +8,12 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from tridic.errors import UsageError
+from tridic.messages import Message
 from tridic.tables import as_text, find_column, require_column
 
 Renames = Mapping[str, str]  # Model's column to file's column.
 
+_THE_TABLE = Message("a-given-table", "the table")
 _LONGEST_CODE = 40
 _SHARE_OF_WORDY_CELLS = 0.3
 _IDENTIFIER_HEADER = r"(?i)(^|[\W_])(id|uuid|guid|isbn|ean|sku|url|link|key|kód|kod|code)s?($|[\W_])|(?-i:[a-z]ID$)"
@@ -47,9 +49,12 @@ class Roles(BaseModel):
         """Roles as a caller gives them: one name or several, one pair or several."""
         pairs = [pair] if pair and isinstance(pair[0], str) else pair or []
         if any(isinstance(sides, str) or len(sides) != 2 for sides in pairs):
-            raise UsageError("a pair is two columns, as in --pair premise hypothesis")
+            raise UsageError("pair-not-two", "a pair is two columns, as in --pair premise hypothesis")
         if speaker and not dialogue:
-            raise UsageError("--speaker needs --dialogue, the column that says which dialogue a turn belongs to")
+            raise UsageError(
+                "speaker-needs-dialogue",
+                "--speaker needs --dialogue, the column that says which dialogue a turn belongs to",
+            )
         return cls(
             text=as_names(text),
             names=as_names(names),
@@ -89,7 +94,7 @@ class Roles(BaseModel):
         self,
         table: pl.DataFrame,
         renames: Renames | None = None,
-        where: str = "the table",
+        where: str | Message = _THE_TABLE,
         columns: Sequence[str] | None = None,
     ) -> pl.DataFrame:
         """`columns` (default: the inputs) of a user's table, as text and under the model's names."""
@@ -122,16 +127,16 @@ def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))
 
 
-def source_name(source: object) -> str:
+def source_name(source: object) -> str | Message:
     """How a message refers to a table."""
     if not isinstance(source, str | os.PathLike):
-        return "the table"
-    return "standard input" if os.fspath(source) == "-" else str(source)
+        return _THE_TABLE
+    return Message("source-stdin", "standard input") if os.fspath(source) == "-" else str(source)
 
 
 def renames_for(source: object, renames: Renames | None) -> dict[str, str]:
     """The renames that hold for one file: the plain ones, and those written `FILE:COLUMN` with its path or name."""
-    path = source_name(source)
+    path = str(source_name(source))
     general = dict(renames or {})
     own = {
         key.removeprefix(prefix): general.pop(key)
@@ -146,7 +151,12 @@ def check_renames(renames: Renames | None, known: Sequence[str]) -> None:
     """Refuse a rename of a column that the model does not read, which would otherwise do nothing."""
     for key in renames or ():
         if find_column(known, key) is None and find_column(known, key.rpartition(":")[2]) is None:
-            raise UsageError(f"--map {key}=...: the left side must be one of the model's columns: {', '.join(known)}")
+            raise UsageError(
+                "map-unknown",
+                "--map {key}=...: the left side must be one of the model's columns: {names:all}",
+                key=key,
+                names=list(known),
+            )
 
 
 def guess_text_columns(table: pl.DataFrame) -> tuple[str, ...]:

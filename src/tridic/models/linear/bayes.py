@@ -99,5 +99,9 @@ class Bayes(LinearModel[BayesSettings]):
     def _fields(self) -> list[str]:
         found = [find_column(self.roles.fields, name) for name in self.settings.fields or self.roles.fields]
         if None in found:
-            raise UsageError(f"bayes: `fields` must be among the model's columns: {', '.join(self.roles.fields)}")
+            raise UsageError(
+                "bayes-fields",
+                "bayes: `fields` must be among the model's columns: {names:all}",
+                names=self.roles.fields,
+            )
         return [name for name in found if name]

@@ -14,7 +14,7 @@ from tridic.kernels import kernel
 from tridic.models.linear.bags import NO_GRAMS, Bag
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
-from tridic.models.linear.weighting import Weighting, bag_scales, word_energy, word_parts
+from tridic.models.linear.weighting import Weighting, bag_scales, word_parts, word_squared_norm
 from tridic.runner import map_threads
 from tridic.text.tokens import combine
 
@@ -38,9 +38,9 @@ class Sparse(NamedTuple):
 class Design:
     rows: Sparse  # Rows by terms; each row has length about 1.
     terms: Links  # Terms by features.
-    feature_energies: np.ndarray
+    feature_squared_norms: np.ndarray
     term_keys: np.ndarray
-    term_energies: np.ndarray
+    term_squared_norms: np.ndarray
     part_keys: np.ndarray  # The grams and bare words, from which an unseen word is scored.
     part_features: np.ndarray
 
@@ -60,23 +60,23 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
     spelt = [_parts_of(bag, first) for bag, first in zip(bags, firsts, strict=True)]
     part_keys, part_counts = (np.concatenate(arrays) for arrays in zip(*spelt, strict=True))
     parts, first_parts = number_keys(part_keys)
-    signatures, part_energies = _sign_parts(parts, part_counts, term_keys, len(first_parts), weighting)
+    signatures, part_squared_norms = _sign_parts(parts, part_counts, term_keys, len(first_parts), weighting)
 
     # A part of one word alone has that word's key as its signature, and so joins the word's own feature.
     features, leaders = number_keys(np.concatenate([term_keys, signatures]))
     part_features = features[len(term_keys) :]
-    feature_energies = np.bincount(part_features, part_energies, len(leaders)).astype(np.float32)
-    feature_energies[: len(term_keys)] += 1
+    feature_squared_norms = np.bincount(part_features, part_squared_norms, len(leaders)).astype(np.float32)
+    feature_squared_norms[: len(term_keys)] += 1
     leads = np.zeros(len(features), np.bool_)
     leads[leaders] = True
-    terms, term_energies = _link_terms(parts, part_counts, part_features, leads[len(term_keys) :], weighting)
+    terms, term_squared_norms = _link_terms(parts, part_counts, part_features, leads[len(term_keys) :], weighting)
 
     return Design(
-        _link_rows(bags, counted, kept, term_energies, weighting),
+        _link_rows(bags, counted, kept, term_squared_norms, weighting),
         Links(*terms),
-        feature_energies,
+        feature_squared_norms,
         term_keys,
-        term_energies,
+        term_squared_norms,
         part_keys[first_parts],
         part_features,
     )
@@ -110,22 +110,22 @@ def _link_rows(
     bags: Sequence[Bag],
     counted: Sequence[Counted],
     kept: Sequence[np.ndarray],
-    term_energies: np.ndarray,
+    term_squared_norms: np.ndarray,
     weighting: Weighting,
 ) -> Sparse:
     row_count = len(bags[0].terms.offsets) - 1
-    sizes, energies = np.zeros(row_count, np.int64), np.empty((len(bags), row_count), np.float32)
+    sizes, squared_norms = np.zeros(row_count, np.int64), np.empty((len(bags), row_count), np.float32)
     renumberings, first_term = [], 0
-    for bag, count, keep, bag_energies in zip(bags, counted, kept, energies, strict=True):
+    for bag, count, keep, bag_squared_norms in zip(bags, counted, kept, squared_norms, strict=True):
         renumbered = np.full(len(count.firsts), _DROPPED)
         renumbered[keep] = np.arange(first_term, first_term + len(keep))
         first_term += len(keep)
         renumberings.append(renumbered)
-        _measure(bag.terms.offsets, count.numbers, renumbered, term_energies, sizes, bag_energies)
+        _measure(bag.terms.offsets, count.numbers, renumbered, term_squared_norms, sizes, bag_squared_norms)
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     rows = Sparse(offsets, np.empty(offsets[-1], np.uint32), np.empty(offsets[-1], np.float32))
     cursors = offsets[:-1].copy()
-    scales = bag_scales(energies, np.array([bag.weight for bag in bags], np.float32), weighting)
+    scales = bag_scales(squared_norms, np.array([bag.weight for bag in bags], np.float32), weighting)
     for bag, count, renumbered, scale in zip(bags, counted, renumberings, scales, strict=True):
         _append(bag.terms.offsets, count.numbers, renumbered, scale, cursors, rows)
     return rows
@@ -143,16 +143,16 @@ def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
 def _sign_parts(
     parts: np.ndarray, counts: np.ndarray, term_keys: np.ndarray, distinct: int, weighting: Weighting
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each part, a hash of the terms that have it, and its energy."""
-    signatures, energies = np.zeros(distinct, np.uint64), np.empty(distinct, np.float32)
+    """For each part, a hash of the terms that have it, and its squared norm."""
+    signatures, squared_norms = np.zeros(distinct, np.uint64), np.empty(distinct, np.float32)
     at = 0
     for term in range(len(counts)):
         for entry in range(at, at + counts[term]):
             part = parts[entry]
             signatures[part] = combine(signatures[part], term_keys[term]) if signatures[part] else term_keys[term]
-            energies[part] = weighting.gram if entry > at else weighting.bare_word
+            squared_norms[part] = weighting.gram if entry > at else weighting.bare_word
         at += counts[term]
-    return signatures, energies
+    return signatures, squared_norms
 
 
 @kernel
@@ -160,7 +160,7 @@ def _link_terms(
     parts: np.ndarray, counts: np.ndarray, part_features: np.ndarray, leads: np.ndarray, weighting: Weighting
 ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
     offsets, columns = np.zeros(len(counts) + 1, np.uint32), np.zeros(len(parts) + len(counts) + WIDTH, np.uint32)
-    energies = np.empty(len(counts), np.float32)
+    squared_norms = np.empty(len(counts), np.float32)
     at = size = 0
     for term in range(len(counts)):
         columns[size] = term
@@ -169,8 +169,8 @@ def _link_terms(
             columns[size] = part_features[parts[entry]]
             size += leads[parts[entry]]
         at += counts[term]
-        offsets[term + 1], energies[term] = size, word_energy(counts[term], weighting)
-    return (offsets, columns[: size + WIDTH]), energies
+        offsets[term + 1], squared_norms[term] = size, word_squared_norm(counts[term], weighting)
+    return (offsets, columns[: size + WIDTH]), squared_norms
 
 
 @kernel
@@ -178,18 +178,18 @@ def _measure(
     offsets: np.ndarray,
     numbers: np.ndarray,
     renumbered: np.ndarray,
-    term_energies: np.ndarray,
+    term_squared_norms: np.ndarray,
     sizes: np.ndarray,
-    energies: np.ndarray,
+    squared_norms: np.ndarray,
 ) -> None:
-    """Write each row's energy in one bag, and add its count of kept terms to `sizes`."""
+    """Write each row's squared norm in one bag, and add its count of kept terms to `sizes`."""
     for row in range(len(sizes)):
-        energy, size = np.float32(0), 0
+        squared_norm, size = np.float32(0), 0
         for entry in range(offsets[row], offsets[row + 1]):
             term = renumbered[numbers[entry]]
-            energy += np.float32(1) if term == _DROPPED else term_energies[term]
+            squared_norm += np.float32(1) if term == _DROPPED else term_squared_norms[term]
             size += term != _DROPPED
-        energies[row] = energy
+        squared_norms[row] = squared_norm
         sizes[row] += size
 
 

@@ -109,7 +109,7 @@ class Fast(LinearModel[FastSettings]):
         )
         targets = np.stack([np.where(task.learnable, codes, UNLABELLED) for codes in task.targets.values()], axis=1)
 
-        has_parts = np.zeros(len(design.feature_energies), np.bool_)
+        has_parts = np.zeros(len(design.feature_squared_norms), np.bool_)
         has_parts[design.part_features] = True
         part_features, term_count = np.flatnonzero(has_parts), len(design.term_keys)
         flat_weights, weights = empty_weights(term_count + len(part_features), class_count)
@@ -126,7 +126,9 @@ class Fast(LinearModel[FastSettings]):
                 _keep_held_out(block, first, texts, task.folds, multiply(design.rows, by_term), bias, held_out)
             if first < class_count:
                 columns = slice(first, min(first + WIDTH, class_count))
-                by_part = by_feature.reshape(-1, WIDTH)[part_features] / design.feature_energies[part_features, None]
+                by_part = (
+                    by_feature.reshape(-1, WIDTH)[part_features] / design.feature_squared_norms[part_features, None]
+                )
                 steps[columns] = quantize(np.concatenate([by_term.reshape(-1, WIDTH), by_part]), weights[:, columns])
                 biases[columns] = bias[: columns.stop - first]
 
@@ -140,7 +142,7 @@ class Fast(LinearModel[FastSettings]):
         self.lookup = Lookup.of(
             term_keys=design.term_keys,
             part_keys=design.part_keys,
-            term_energies=design.term_energies,
+            term_energies=design.term_squared_norms,
             part_rows=(np.cumsum(has_parts) + term_count - 1).astype(np.uint32)[design.part_features],
             weights=flat_weights,
             steps=steps,

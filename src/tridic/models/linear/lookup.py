@@ -10,7 +10,7 @@ from tridic.kernels import kernel
 from tridic.models.linear.bags import NO_GRAMS, Bag, Terms
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.lanes import WIDTH, load, spread, store
-from tridic.models.linear.weighting import Weighting, bag_scales, word_energy, word_parts
+from tridic.models.linear.weighting import Weighting, bag_scales, word_parts, word_squared_norm
 from tridic.text.tokens import Tokens
 
 _LEVELS = 4095  # Finer steps change no prediction, and make a model file larger.
@@ -130,7 +130,7 @@ def _find(
                 for _ in range(part_counts[word]):
                     rows[count], factors[count] = found_parts[part] - 1, factor
                     count, part, factor = count + (found_parts[part] > 0), part + 1, weighting.gram
-                energy += word_energy(part_counts[word], weighting)
+                energy += word_squared_norm(part_counts[word], weighting)
                 word += 1
             ends[entry + 1] = count
         energies[row] = energy

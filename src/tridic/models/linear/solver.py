@@ -13,7 +13,7 @@ from tridic.models.linear.design import Design, Links, Sparse
 from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 
 _SMALL_STEP = 1e-3
-_BIAS_ENERGY = np.float32(0.05)
+_BIAS_SQUARED_NORM = np.float32(0.05)
 _SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the last epoch.
 _LONGEST_RUN = 16
 _SMOOTHING = np.float32(0.03)
@@ -39,7 +39,9 @@ def solve(
     inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
     costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
     emphasis, votes = _count_features(design, problems)
-    steps = _lane_lengths(design.rows, design.terms, design.term_energies, design.feature_energies, lengths, emphasis)
+    steps = _lane_lengths(
+        design.rows, design.terms, design.term_squared_norms, design.feature_squared_norms, lengths, emphasis
+    )
     weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
     mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
     arguments = (design.rows, design.terms, _scratch(design), steps, emphasis, problems, costs, duals, weights, bias)
@@ -59,12 +61,12 @@ def _count_features(design: Design, problems: Problems) -> tuple[np.ndarray, np.
     The emphasis is how freely the weight may move: the size of the naive Bayes log ratio (Wang and Manning, 2012).
     The vote is added to the weight afterwards: the hinge loss teaches nothing to a word whose rows were right anyway.
     """
-    term_count, feature_count = len(design.term_keys), len(design.feature_energies)
+    term_count, feature_count = len(design.term_keys), len(design.feature_squared_norms)
     in_terms, out_terms = aligned_zeros(term_count * WIDTH), aligned_zeros(term_count * WIDTH)
     _tally(design.rows, problems, np.float32(1), in_terms, out_terms)
     inside, outside = aligned_zeros(feature_count * WIDTH), aligned_zeros(feature_count * WIDTH)
     _tally(design.terms, Problems(in_terms, out_terms), np.float32(np.inf), inside, outside)
-    _compare(inside, outside, design.feature_energies)
+    _compare(inside, outside, design.feature_squared_norms)
     np.abs(np.log(inside, out=inside), out=inside)
     inside += _LEAST_EMPHASIS
     return inside, outside
@@ -79,8 +81,8 @@ def shuffles(rows: int, epochs: int, random: np.random.Generator) -> np.ndarray:
 
 
 def squared_lengths(design: Design) -> np.ndarray:
-    """Exactly: words that share grams make a row longer than the sum of its words' energies says."""
-    return _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_energies)
+    """Exactly: words that share grams make a row longer than the sum of its words' squared norms says."""
+    return _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_squared_norms)
 
 
 def _scratch(design: Design) -> np.ndarray:
@@ -109,8 +111,8 @@ def _spell_out(
 
 
 @kernel
-def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, energies: np.ndarray) -> np.ndarray:
-    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros(len(energies), np.float32)
+def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
+    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros(len(squared_norms), np.float32)
     links, as_floats, features, values = (
         terms.columns.view(np.float32),
         scratch[0],
@@ -122,7 +124,7 @@ def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, energies: 
         for at in range(count):
             dense[features[at]] += values[at]
         for at in range(count):
-            total += dense[features[at]] ** 2 * energies[features[at]]
+            total += dense[features[at]] ** 2 * squared_norms[features[at]]
             dense[features[at]] = 0
         lengths[row] = total
     return lengths
@@ -180,15 +182,15 @@ def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: n
 
 
 @kernel
-def _compare(inside: np.ndarray, outside: np.ndarray, energies: np.ndarray) -> None:
+def _compare(inside: np.ndarray, outside: np.ndarray, squared_norms: np.ndarray) -> None:
     """Turn the counts `inside` into likelihood ratios, and those `outside` into votes."""
     all_inside, all_outside = load(_lane_sums(inside), 0) + 1, load(_lane_sums(outside), 0) + 1
     odds, share = all_outside / all_inside, all_inside / (all_inside + all_outside)
-    for feature in range(len(energies)):
+    for feature in range(len(squared_norms)):
         at = feature * WIDTH
         own, other = load(inside, at), load(outside, at)
         store(inside, at, odds * (own + _SMOOTHING) / (other + _SMOOTHING))
-        store(outside, at, (own - share * (own + other)) / (own + other + 1) * (_VOTE * energies[feature]))
+        store(outside, at, (own - share * (own + other)) / (own + other + 1) * (_VOTE * squared_norms[feature]))
 
 
 @kernel
@@ -196,31 +198,31 @@ def _lane_lengths(
     rows: Sparse,
     terms: Links,
     plain: np.ndarray,
-    feature_energies: np.ndarray,
+    feature_squared_norms: np.ndarray,
     lengths: np.ndarray,
     emphasis: np.ndarray,
 ) -> np.ndarray:
     """Each row's squared length under `emphasis`.
 
-    That is changed in place: it takes in its feature's energy, and is scaled to leave the mean length as it was.
+    That is changed in place: it takes in its feature's squared norm, and is scaled to leave the mean length as it was.
     """
-    for feature in range(len(feature_energies)):
-        store(emphasis, feature * WIDTH, load(emphasis, feature * WIDTH) * feature_energies[feature])
+    for feature in range(len(feature_squared_norms)):
+        store(emphasis, feature * WIDTH, load(emphasis, feature * WIDTH) * feature_squared_norms[feature])
     emphasised = add_up(terms, emphasis)
     result, all_emphasised, all_plain = np.empty(len(lengths) * WIDTH, np.float32), spread(1e-9), 1e-9
     for row in range(len(lengths)):
-        total, energy = spread(0), np.float32(1e-12)
+        total, squared_norm = spread(0), np.float32(1e-12)
         for entry in _entries(rows, row):
             term, square = rows.columns[entry], rows.values[entry] * rows.values[entry]
-            total, energy = total + load(emphasised, term * WIDTH) * square, energy + plain[term] * square
-        total = total * (lengths[row] / energy)
+            total, squared_norm = total + load(emphasised, term * WIDTH) * square, squared_norm + plain[term] * square
+        total = total * (lengths[row] / squared_norm)
         store(result, row * WIDTH, total)
         all_emphasised, all_plain = all_emphasised + total, all_plain + lengths[row]
     scale = all_plain / all_emphasised
     for at in range(0, len(emphasis), WIDTH):
         store(emphasis, at, load(emphasis, at) * scale)
     for at in range(0, len(result), WIDTH):
-        store(result, at, load(result, at) * scale + _BIAS_ENERGY)
+        store(result, at, load(result, at) * scale + _BIAS_SQUARED_NORM)
     return result
 
 
@@ -263,7 +265,7 @@ def _descend(
         if not any_above(step * step, _SMALL_STEP**2):
             continue
         store(duals, at, dual + step)
-        bias = bias + step * _BIAS_ENERGY
+        bias = bias + step * _BIAS_SQUARED_NORM
         for place in range(count):
             feature = features[place] * WIDTH
             store(weights, feature, load(weights, feature) + load(emphasis, feature) * (step * values[place]))

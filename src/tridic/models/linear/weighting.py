@@ -1,6 +1,6 @@
 """How a row's terms are weighed. Training and prediction must agree on it, so both call these.
 
-An energy is a squared length. A term has energy 1, and a word has that of its parts besides.
+A term has a squared norm of 1, and a word has that of its parts besides.
 """
 
 from typing import NamedTuple
@@ -19,9 +19,9 @@ _LETTER_FACTOR = np.uint64(0x100000001B3)
 
 
 class Weighting(NamedTuple):
-    bare_word: float  # The energy of a word regardless of its field.
-    gram: float  # The energy of one character gram.
-    floor: float  # Added to every row's energy, so that a row of one word is not blown up.
+    bare_word: float  # The squared norm of a word regardless of its field.
+    gram: float  # The squared norm of one character gram.
+    floor: float  # Added to every row's squared norm, so that a row of one word is not blown up.
 
 
 @kernel
@@ -61,15 +61,15 @@ def word_parts(words: Tokens, tokens: np.ndarray, salt: np.uint64) -> tuple[np.n
 
 
 @kernel
-def word_energy(part_count: int, weighting: Weighting) -> np.float32:
+def word_squared_norm(part_count: int, weighting: Weighting) -> np.float32:
     return np.float32(1 + weighting.bare_word + weighting.gram * (part_count - 1) if part_count else 1)
 
 
-def bag_scales(energies: np.ndarray, weights: np.ndarray, weighting: Weighting) -> np.ndarray:
-    """From the energies of bags by rows, the factors that give each row a length of about 1.
+def bag_scales(squared_norms: np.ndarray, weights: np.ndarray, weighting: Weighting) -> np.ndarray:
+    """From the squared norms of bags by rows, the factors that give each row a length of about 1.
 
-    A long field outweighs a short one by the root of its energy only, so a blurb does not drown its title.
+    A long field outweighs a short one by the root of its squared norm only, so a blurb does not drown its title.
     """
-    lengths = np.sqrt(energies)
+    lengths = np.sqrt(squared_norms)
     totals = (lengths * np.square(weights)[:, None]).sum(axis=0) + np.float32(weighting.floor)
     return weights[:, None] / np.sqrt(np.maximum(lengths, np.float32(1)) * totals)
