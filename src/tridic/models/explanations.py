@@ -39,21 +39,26 @@ def word_credits(field: str, words: Tokens, credits: np.ndarray) -> Reasons:
 def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     """One explanation for each of so many rows."""
     sizes = [len(found.rows) for found in reasons]
-    fields, of_rows = np.repeat(np.arange(len(reasons)), sizes), np.concatenate([found.rows for found in reasons])
+    fields = np.repeat(np.arange(len(reasons)), sizes)
+    of_rows = np.concatenate([found.rows for found in reasons])
     hashes = np.concatenate([found.hashes for found in reasons])
     credits = np.concatenate([found.credits for found in reasons], dtype=np.float64)
     picks = _pick(np.argsort(of_rows, kind="stable"), of_rows, fields, hashes, credits, rows)
-    picked_fields, shown = np.append(fields, -1)[picks], np.sort(picks[picks >= 0])
-    starts = np.cumsum([0, *sizes])
+
+    # A pick of -1 means no word, so each list that picks point into ends in a null.
+    shown, starts = np.sort(picks[picks >= 0]), np.cumsum([0, *sizes])
     spelt = [found.spell(shown[fields[shown] == place] - starts[place]) for place, found in enumerate(reasons)]
-    # After the last word stands a null, which -1 picks.
     words = pl.concat(spelt, rechunk=True).extend_constant(None, 1)
-    picks = np.where(picks < 0, -1, np.searchsorted(shown, picks))
+    picked_words = np.where(picks < 0, -1, np.searchsorted(shown, picks))
+    picked_fields = np.append(fields, -1)[picks]
     openings = pl.Series([*(f"{found.field}: " for found in reasons), None])
     joints = pl.concat([pl.Series([", "]), "; " + openings])
-    pieces = [openings[picked_fields[0]], words[picks[0]]]
-    for before, field, pick in zip(picked_fields, picked_fields[1:], picks[1:], strict=False):
-        pieces += [joints[np.where(field < 0, -1, (field != before) * (field + 1))], words[pick]]
+
+    pieces = [openings[picked_fields[0]], words[picked_words[0]]]
+    for place in range(1, _MOST_WORDS):
+        field = picked_fields[place]
+        joint = np.where(field == picked_fields[place - 1], 0, field + 1)
+        pieces += [joints[np.where(field < 0, -1, joint)], words[picked_words[place]]]
     return pl.select(pl.concat_str(pieces, ignore_nulls=True)).to_series().replace("", None)
 
 

@@ -1,5 +1,6 @@
 """What `fast` and `bayes` share once they are trained."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Self
@@ -44,16 +45,17 @@ class LinearModel(Model[KindSettings]):
         """One reading of the text serves the scores and every label's reasons."""
         labels = list(chosen or self.columns)
 
-        def work(rows: slice) -> tuple[np.ndarray, list[pl.Series]]:
-            found, reasons = self._find(batch, rows), []
-            scores = found.scores()
+        def score_and_explain(rows: slice) -> tuple[np.ndarray, dict[str, pl.Series]]:
+            found = self._find(batch, rows)
+            scores, reasons = found.scores(), {}
             for label in labels:
-                picks = chosen[label][rows] if chosen else scores[:, self.columns[label]].argmax(axis=1)
-                reasons.append(self._explain(found, self.columns[label].start + picks))
+                columns = self.columns[label]
+                picks = chosen[label][rows] if chosen else scores[:, columns].argmax(axis=1)
+                reasons[label] = self._explain(found, columns.start + picks)
             return scores, reasons
 
-        scores, reasons = zip(*map_threads(work, _cut(batch, _EXPLAINED_BYTES)), strict=True)
-        return self._by_label(scores), dict(zip(labels, map(pl.concat, zip(*reasons, strict=True)), strict=True))
+        scores, reasons = zip(*map_threads(score_and_explain, _cut(batch, _EXPLAINED_BYTES)), strict=True)
+        return self._by_label(scores), {label: pl.concat(piece[label] for piece in reasons) for label in labels}
 
     def state(self) -> State:
         sizes = {label: columns.stop - columns.start for label, columns in self.columns.items()}
@@ -61,7 +63,8 @@ class LinearModel(Model[KindSettings]):
 
     def restore(self, state: State) -> Self:
         self._place_classes(state.facts["class_counts"])
-        self.weighting = state.facts["weighting"] and Weighting(*map(float, state.facts["weighting"]))
+        if weighting := state.facts["weighting"]:
+            self.weighting = Weighting(*map(float, weighting))
         self.lookup = Lookup.of(**state.arrays)
         return self
 
@@ -77,9 +80,8 @@ class LinearModel(Model[KindSettings]):
         return total
 
     def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
-        return Found(
-            self.lookup, self.bags(batch if rows.stop - rows.start == batch.height else batch[rows]), self.weighting
-        )
+        piece = batch if rows.stop - rows.start == batch.height else batch[rows]
+        return Found(self.lookup, self.bags(piece), self.weighting)
 
     def _by_label(self, pieces: Sequence[np.ndarray]) -> Scores:
         scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
@@ -87,19 +89,18 @@ class LinearModel(Model[KindSettings]):
 
     def _explain(self, found: Found, chosen: np.ndarray) -> pl.Series:
         bags, credits = found.bags, found.credits(chosen)
+        words_by_field = {bag.field: bag.words for bag in bags if bag.field}
         reasons = []
-        for field, words in {bag.field: bag.words for bag in bags if bag.field}.items():
+        for field, words in words_by_field.items():
             by_token = np.zeros(len(words.hashes))
             for bag, credit in zip(bags, credits, strict=True):
                 if bag.field == field:
                     by_token += _by_token(bag, credit)
             reasons.append(word_credits(field, words, by_token))
         if names := self.term_names():
-            terms = bags[-1].terms
+            terms, spellings = bags[-1].terms, pl.Series(names)
             rows = np.repeat(np.arange(len(chosen)), np.diff(terms.offsets))
-            reasons.append(
-                Reasons("pattern", rows, terms.keys, credits[-1], lambda at: pl.Series(names)[terms.tokens[at]])
-            )
+            reasons.append(Reasons("pattern", rows, terms.keys, credits[-1], lambda at: spellings[terms.tokens[at]]))
         return describe(reasons, len(chosen))
 
 
@@ -107,17 +108,20 @@ def _cut(batch: pl.DataFrame, piece_bytes: int) -> list[slice]:
     """Pieces whose tokens fit the processor's cache, as many for each thread."""
     size = int(batch.estimated_size())
     threads = max(1, min(thread_count(), size // _BYTES_WORTH_A_THREAD))
-    rows = -(-batch.height // max(1, threads * -(-size // (threads * piece_bytes))))
+    pieces_per_thread = max(1, math.ceil(size / (threads * piece_bytes)))
+    rows = math.ceil(batch.height / (threads * pieces_per_thread))
     return [slice(first, first + rows) for first in range(0, batch.height, rows)]
 
 
 def _by_token(bag: Bag, credit: np.ndarray) -> np.ndarray:
+    """From the credit of each of a bag's entries, that of each token. The two words of a phrase share its credit."""
     tokens, count = bag.terms.tokens.astype(np.int64), len(bag.words.hashes)
     if not bag.is_phrase:
         return np.bincount(tokens, credit, count)
-    # A phrase credits both its words; one with the row's start or end has only one word.
-    first_of_row = np.zeros(count + 1, np.bool_)
-    first_of_row[bag.words.offsets] = True
-    alone = first_of_row[tokens]
-    alone[bag.terms.offsets[1:][np.diff(bag.terms.offsets) > 0] - 1] = True
-    return (np.bincount(tokens, credit, count) + np.bincount(tokens - ~alone, credit, count)) / 2
+    starts_row = np.zeros(count + 1, np.bool_)
+    starts_row[bag.words.offsets] = True
+    row_ends = bag.terms.offsets[1:][np.diff(bag.terms.offsets) > 0]
+    has_one_word = starts_row[tokens]  # The phrase of a word and the row's start, or its end.
+    has_one_word[row_ends - 1] = True
+    first_words = np.where(has_one_word, tokens, tokens - 1)
+    return (np.bincount(first_words, credit, count) + np.bincount(tokens, credit, count)) / 2
