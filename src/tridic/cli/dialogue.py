@@ -114,7 +114,12 @@ def read(
         cluster=cluster,
     )
     if failed := len(reading.failures):
-        raise InputError(f"{failed:,} of {failed + reading.pages:,} pages could not be read; the rest were written")
+        raise InputError(
+            "pages-unread",
+            "{failed:,} of {total:page|pages} could not be read; the rest were written",
+            failed=failed,
+            total=failed + reading.pages,
+        )
 
 
 @app.command()

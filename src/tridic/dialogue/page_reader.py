@@ -13,6 +13,7 @@ from tridic.dialogue.ocr.mending import mend_words
 from tridic.dialogue.ocr.recognition import recognise
 from tridic.dialogue.page import PageText
 from tridic.errors import InputError
+from tridic.messages import Message
 
 # Tesseract picks among the shapes of an apostrophe at random, and models know the typed one.
 _APOSTROPHES = str.maketrans("’‘", "''")
@@ -27,7 +28,7 @@ class ReadPage:
     text: PageText
     recognised: bool = False
     preview: bytes | None = None
-    failure: str | None = None
+    failure: Message | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class PageReader:
                 if source.text is None:
                     page.text, page.recognised = self._recognise(grey), True
             except InputError as failure:
-                return replace(page, failure=str(failure))
+                return replace(page, failure=failure.message)
             if self.previews:
                 from tridic.dialogue.overlay import preview
 

@@ -1,6 +1,5 @@
 """`dialogue read`: scans to one row per utterance, with its act."""
 
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -22,14 +21,13 @@ from tridic.dialogue.page_reader import PageReader, ReadPage
 from tridic.dialogue.rows import Rows
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
+from tridic.messages import Message, notify, warn
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables import SheetStyle, open_writer
 
 if TYPE_CHECKING:
     from tridic.classifier import Classifier
-
-log = logging.getLogger(__name__)
 
 DEFAULT_TIMEOUT = 60.0
 _NEIGHBOURS = 2  # A book's running head recurs on every other page.
@@ -43,7 +41,7 @@ class Reading:
     table: pl.DataFrame | None = None
     pages: int = 0
     utterances: int = 0
-    failures: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, Message] = field(default_factory=dict)
     overlays: dict[str, Path] = field(default_factory=dict)
 
 
@@ -64,9 +62,25 @@ def read_dialogues(
     cluster: str | None = None,
     on_page: Callable[[str], None] | None = None,
 ) -> Reading:
-    """Read files, folders or globs of scans. `on_page` is called with the name of each finished page.
+    """Read scans into one row per utterance.
 
     A page that cannot be read is logged and listed in `failures`, and the rest go on; if none can, InputError.
+
+    Args:
+        scans: Files, folders or globs.
+        output: The table to write. Without it the rows are returned in `table`.
+        lang: "en", "cs", any Tesseract language, or several as "cs+de".
+        model: A classifier or its file, which adds the acts.
+        dialogue_per: "page", "file" or "folder": what makes one dialogue.
+        split: "turn" or "sentence": what makes one row.
+        overlay: A folder for pictures of the pages with their boxes and acts.
+        raw: Give Tesseract the page as it is, with its defaults.
+        whitelist: The only characters that may be read.
+        mend: Replace doubtful words.
+        force_ocr: Ignore a PDF's text layer.
+        timeout: The limit for a page, in seconds.
+        cluster: The address of a Ray cluster that reads the pages, or "local".
+        on_page: Called with the name of each finished page.
     """
     started = time.monotonic()
     _check_choices(dialogue_per, split, timeout)
@@ -89,7 +103,7 @@ def read_dialogues(
         for page in pages:
             if page.failure:
                 reading.failures[page.name] = page.failure
-                log.warning(f"{page.name}: {page.failure}")
+                warn("page-unread", "{page}: {cause}", page=page.name, cause=page.failure)
             else:
                 reading.pages += 1
                 _warn_if_doubtful(page)
@@ -123,29 +137,41 @@ def read_dialogues(
             rows.add_dialogue(name, utterances)
             reading.utterances += len(utterances)
         if not reading.pages:
-            name, cause = next(iter(reading.failures.items()), ("", "the file has no pages"))
-            raise InputError(f"no page could be read ({name}: {cause})")
+            no_pages = files[0].name, Message("no-pages", "the file has no pages")
+            name, cause = next(iter(reading.failures.items()), no_pages)
+            raise InputError("no-page-read", "no page could be read ({page}: {cause})", page=name, cause=cause)
     reading.table, reading.overlays = pl.concat(frames) if output is None else None, rows.overlays
-    seconds = time.monotonic() - started
-    log.info(f"Read {reading.utterances:,} utterances from {reading.pages:,} pages in {seconds:.1f} s{runner.where}")
+    notify(
+        "dialogues-read",
+        "Read {utterances:utterance|utterances} from {pages:page|pages} in {seconds:.1f} s{where}",
+        utterances=reading.utterances,
+        pages=reading.pages,
+        seconds=time.monotonic() - started,
+        where=runner.where,
+    )
     return reading
 
 
 def _check_choices(dialogue_per: str, split: str, timeout: float) -> None:
     if dialogue_per not in ("page", "file", "folder"):
-        raise UsageError(f"--dialogue-per {dialogue_per}: choose page, file or folder")
+        raise UsageError("bad-dialogue-per", "--dialogue-per {value}: choose page, file or folder", value=dialogue_per)
     if split not in ("turn", "sentence"):
-        raise UsageError(f"--split {split}: choose turn or sentence")
+        raise UsageError("bad-utterance-split", "--split {value}: choose turn or sentence", value=split)
     if not timeout > 0:
-        raise UsageError(f"--timeout {timeout:g}: give a number of seconds above 0")
+        raise UsageError("bad-page-timeout", "--timeout {value:g}: give a number of seconds above 0", value=timeout)
 
 
 def _warn_if_doubtful(page: ReadPage) -> None:
     words = [word for line in page.text.lines for word in line.words]
     if page.text.unreadable:
-        log.warning(f"{page.name}: has marks but no readable text; check --lang and the scan")
+        warn("page-illegible", "{page}: has marks but no readable text; check --lang and the scan", page=page.name)
     elif words and (confidence := mean_confidence(words)) < _DOUBTFUL_PAGE:
-        log.warning(f"{page.name}: read with only {confidence:.0%} confidence; check --lang and the scan")
+        warn(
+            "page-doubtful",
+            "{page}: read with only {confidence:.0%} confidence; check --lang and the scan",
+            page=page.name,
+            confidence=confidence,
+        )
 
 
 def _without_running_lines(pages: Iterator[ReadPage]) -> Iterator[ReadPage]:

@@ -35,7 +35,7 @@ _BATCH_ROWS = 2000
 
 
 @dataclass
-class _Sheet:
+class _PageStub:
     """What is kept of a page until its dialogue ends. Its preview waits on disk, so memory stays flat."""
 
     name: str
@@ -56,13 +56,19 @@ class Rows:
     ) -> None:
         self._write, self._model, self._folder = write, model, None if overlay is None else Path(overlay)
         if model and len([name for name in model.roles.fields if name not in model.roles.optional]) > 1:
-            raise UsageError(f"the model reads {', '.join(model.roles.fields)}; train one on a single column of text")
+            raise UsageError(
+                "act-model-columns",
+                "the model reads {columns}; train one on a single column of text",
+                columns=model.roles.fields,
+            )
         if self._folder and self._folder.is_file():
-            raise UsageError(f"--overlay {overlay} is a file; give a folder")
+            raise UsageError("overlay-is-file", "--overlay {path} is a file; give a folder", path=overlay)
         if self._folder and self._folder.resolve() in {folder.resolve() for folder in {scan.parent for scan in scans}}:
-            raise UsageError(f"--overlay {overlay} holds the scans; choose another folder")
+            raise UsageError(
+                "overlay-holds-scans", "--overlay {path} holds the scans; choose another folder", path=overlay
+            )
         self._spool = tempfile.TemporaryDirectory(prefix="tridic-") if self._folder else None
-        self._sheets: list[_Sheet] = []
+        self._pages: list[_PageStub] = []
         self._waiting: list[tuple[str, int, Utterance]] = []
         self.overlays: dict[str, Path] = {}
 
@@ -81,10 +87,10 @@ class Rows:
         """Returns the number by which utterances refer to the page."""
         preview = None
         if page.preview and self._spool:
-            preview = Path(self._spool.name, f"{len(self._sheets)}.jpg")
+            preview = Path(self._spool.name, f"{len(self._pages)}.jpg")
             preview.write_bytes(page.preview)
-        self._sheets.append(_Sheet(page.name, replace(page.text, lines=[]), page.recognised, preview))
-        return len(self._sheets) - 1
+        self._pages.append(_PageStub(page.name, replace(page.text, lines=[]), page.recognised, preview))
+        return len(self._pages) - 1
 
     def add_dialogue(self, name: str, utterances: list[Utterance]) -> None:
         self._waiting += [(name, number, utterance) for number, utterance in enumerate(utterances, 1)]
@@ -100,13 +106,13 @@ class Rows:
         self._write(table)
         if self._folder:
             self._draw_overlays(self._folder, acts)
-        self._sheets, self._waiting = [], []
+        self._pages, self._waiting = [], []
 
     def _row(self, dialogue: str, number: int, utterance: Utterance) -> tuple[object, ...]:
         page, box = next(iter(utterance.boxes().items()))
-        sheet = self._sheets[page]
-        confidence = round(utterance.confidence, 3) if sheet.recognised else None
-        return sheet.name, dialogue, number, utterance.speaker, utterance.text, *_pixels(box, sheet.frame), confidence
+        stub = self._pages[page]
+        confidence = round(utterance.confidence, 3) if stub.recognised else None
+        return stub.name, dialogue, number, utterance.speaker, utterance.text, *_pixels(box, stub.frame), confidence
 
     def _draw_overlays(self, folder: Path, acts: list[str | None]) -> None:
         from tridic.dialogue.overlay import Mark, draw_overlay
@@ -116,10 +122,10 @@ class Rows:
             caption = "  ".join(filter(None, (str(number), utterance.speaker and f"{utterance.speaker}:", act)))
             for page, box in utterance.boxes().items():
                 marks[page].append(Mark(box, caption, act))
-        for page, sheet in enumerate(self._sheets):
-            if sheet.preview:
-                self.overlays[sheet.name] = folder / (re.sub("#(?=\\d+$)", "-", sheet.name) + ".png")
-                draw_overlay(sheet.preview.read_bytes(), sheet.frame, marks[page], self.overlays[sheet.name])
+        for page, stub in enumerate(self._pages):
+            if stub.preview:
+                self.overlays[stub.name] = folder / (re.sub("#(?=\\d+$)", "-", stub.name) + ".png")
+                draw_overlay(stub.preview.read_bytes(), stub.frame, marks[page], self.overlays[stub.name])
 
 
 def _pixels(box: Box, page: PageText) -> tuple[int | None, ...]:

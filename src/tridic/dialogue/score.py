@@ -1,6 +1,5 @@
 """`dialogue score`: how far a reading is from the truth, in letters, words, boundaries and acts."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ import polars as pl
 from rapidfuzz.distance import Levenshtein
 
 from tridic.errors import InputError
+from tridic.messages import Message, warn
 from tridic.tables import ReadOptions, Source, find_column, read_table, require_column
-
-log = logging.getLogger(__name__)
 
 _START = "\n"  # Stands before each utterance, so that aligning the letters also aligns the boundaries.
 _ROWS_ALIGNED_AT_ONCE = 200
-_TELLING_LETTERS = 15
+_ANCHOR_LETTERS = 15
+_READING, _TRUTH = Message("the-reading", "the reading"), Message("the-truth", "the truth")
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,20 @@ class Score:
 def score_dialogues(
     read: Source, truth: Source, *, label: str | None = None, options: ReadOptions | None = None
 ) -> Score:
-    """Compare the rows of `dialogue read` with the true ones. A missed utterance counts as a wrong act."""
+    """Compare the rows of `dialogue read` with the true ones. A missed utterance counts as a wrong act.
+
+    Args:
+        read: The table that `read_dialogues` gave or wrote.
+        truth: The true rows: `text`, and `page`, `dialogue`, `speaker` and the act where they are known.
+        label: The column of acts. By default, the one that both tables have.
+        options: How the files are read.
+    """
     reading, truth_table = (read_table(source, options, expect=["text"]) for source in (read, truth))
     label = _label(reading.columns, truth_table.columns, label)
-    got = _rows(reading, label and f"{label}_predicted", "the reading")
-    wanted = _rows(truth_table, label, "the truth")
+    got = _rows(reading, label and f"{label}_predicted", _READING)
+    wanted = _rows(truth_table, label, _TRUTH)
     if wanted.is_empty():
-        raise InputError("the truth has no text")
+        raise InputError("truth-empty", "the truth has no text")
     total: Counter[str] = Counter()
     for true_part, read_part in _parts(wanted, got):
         cuts = _cuts(true_part["text"].to_list(), read_part["text"].to_list())
@@ -85,16 +91,16 @@ def score_dialogues(
 
 def _label(read: list[str], truth: list[str], label: str | None) -> str | None:
     if label:
-        require_column(read, f"{label}_predicted", "the reading")
-        return require_column(truth, label, "the truth")
+        require_column(read, f"{label}_predicted", _READING)
+        return require_column(truth, label, _TRUTH)
     predicted = [name.removesuffix("_predicted") for name in read if name.endswith("_predicted")]
     shared = next((name for name in predicted if find_column(truth, name)), None)
     if predicted and not shared:
-        log.warning(f"the truth has no column {predicted[0]}, so acts are not scored")
+        warn("truth-without-acts", "the truth has no column {name}, so acts are not scored", name=predicted[0])
     return shared
 
 
-def _rows(table: pl.DataFrame, label: str | None, where: str) -> pl.DataFrame:
+def _rows(table: pl.DataFrame, label: str | None, where: Message) -> pl.DataFrame:
     require_column(table.columns, "text", where)
 
     def tidy(name: str | None) -> pl.Expr:
@@ -118,7 +124,12 @@ def _parts(wanted: pl.DataFrame, got: pl.DataFrame) -> Iterator[tuple[pl.DataFra
         yield wanted, got
         return
     if unread := [page for page in true_pages if page not in read_pages]:
-        log.warning(f"{len(unread):,} pages of the truth have no rows, such as {unread[0]}; they count as missed")
+        warn(
+            "truth-pages-missed",
+            "the reading has no rows for {n:page|pages} of the truth, such as {page}; they count as missed",
+            n=len(unread),
+            page=unread[0],
+        )
     # A turn may run over a page break, so the pages of one true dialogue stay together.
     part_of = {page: ("dialogue", name) for page, name in wanted.select("page", "dialogue").rows() if name}
     parts: defaultdict[object, tuple[list[pl.DataFrame], list[pl.DataFrame]]] = defaultdict(lambda: ([], []))
@@ -139,7 +150,7 @@ def _cuts(wanted: list[str], got: list[str]) -> list[tuple[int, int]]:
     for block in Levenshtein.opcodes(wanted, got) if len(wanted) > _ROWS_ALIGNED_AT_ONCE else ():
         first = max(block.src_start + 1, cuts[-1][0] + _ROWS_ALIGNED_AT_ONCE)
         for at in range(first, block.src_end, _ROWS_ALIGNED_AT_ONCE) if block.tag == "equal" else ():
-            if min(len(wanted[at - 1]), len(wanted[at])) >= _TELLING_LETTERS:
+            if min(len(wanted[at - 1]), len(wanted[at])) >= _ANCHOR_LETTERS:
                 cuts.append((at, at - block.src_start + block.dest_start))
     return [*cuts, (len(wanted), len(got))]
 

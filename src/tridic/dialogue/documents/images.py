@@ -1,7 +1,6 @@
 """Decoding images to upright grey pixels, within the size limit."""
 
 import io
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,6 @@ MAX_PIXELS = 150_000_000  # A3 at 600 dpi has 70 million, and the largest phone 
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
 DECODING_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, Image.DecompressionBombError)
 
-# Pillow warns of sizes well below MAX_PIXELS, and of odd tags, which do no harm.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
 
 def open_image(source: Path | bytes) -> Image.Image:
     """Read an image's header only."""
@@ -24,7 +20,9 @@ def open_image(source: Path | bytes) -> Image.Image:
     except Image.DecompressionBombError:
         raise _too_large() from None
     except UnidentifiedImageError:
-        raise InputError("not a PNG, JPEG, TIFF, PDF or docx file, or damaged; scan or save it again") from None
+        raise InputError(
+            "not-a-scan", "not a PNG, JPEG, TIFF, PDF or docx file, or damaged; scan or save it again"
+        ) from None
 
 
 def grey_pixels(image: Image.Image) -> np.ndarray:
@@ -49,8 +47,12 @@ def check_size(pixels: int) -> None:
 
 
 def damaged() -> InputError:
-    return InputError("the image is damaged or cut short; scan or copy it again")
+    return InputError("image-damaged", "the image is damaged or cut short; scan or copy it again")
 
 
 def _too_large() -> InputError:
-    return InputError(f"the image has over {MAX_PIXELS // 10**6} million pixels; scan it at 300 dpi")
+    return InputError(
+        "image-too-large",
+        "the image has over {millions} million pixels; scan it at 300 dpi",
+        millions=MAX_PIXELS // 10**6,
+    )

@@ -5,10 +5,10 @@ import math
 import re
 import threading
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pypdfium2
@@ -46,7 +46,7 @@ class PdfReader:
                     text = _text_layer(page, dpi, _STAMP_LETTERS if scan_dpi else 1) if use_text else None
                     return text, render_page(page, dpi) if text is None or want_pixels else None
             except pypdfium2.PdfiumError:
-                raise InputError("the page is damaged; save the PDF again") from None
+                raise InputError("pdf-page-damaged", "the page is damaged; save the PDF again") from None
 
     def close(self) -> None:
         with PDFIUM_LOCK:
@@ -57,8 +57,8 @@ class PdfReader:
             return pypdfium2.PdfDocument(self._path)
         except pypdfium2.PdfiumError as failure:
             if failure.err_code == pdfium.FPDF_ERR_PASSWORD:
-                raise InputError("the PDF has a password; save a copy without one") from None
-            raise InputError("the PDF is damaged; save it again") from None
+                raise InputError("pdf-password", "the PDF has a password; save a copy without one") from None
+            raise InputError("pdf-damaged", "the PDF is damaged; save it again") from None
 
 
 def render_page(page: pypdfium2.PdfPage, dpi: float) -> np.ndarray:
@@ -88,9 +88,7 @@ def _text_layer(page: pypdfium2.PdfPage, dpi: float, fewest_letters: int) -> Pag
         unmapped = sum(unicodedata.category(letters[index]) in ("Cc", "Co", "Cn") for index in visible)
         if len(visible) < fewest_letters or unmapped > len(visible) / 10:
             return None
-        angle = Counter(round(pdfium.FPDFText_GetCharAngle(layer, index), 2) for index in visible[::7]).most_common()[
-            0
-        ][0]
+        angle = mode(round(pdfium.FPDFText_GetCharAngle(layer, index), 2) for index in visible[::7])
         cos, sin = math.cos(angle), math.sin(angle)
         level = np.array([[cos, -sin, 0], [-sin, -cos, 0], [0, 0, 1]])  # PDF's y axis points up.
         runs = list(_runs(layer, letters, level))

@@ -15,6 +15,7 @@ from tridic.dialogue.documents.images import DECODING_ERRORS, check_size, damage
 from tridic.dialogue.page import PageText
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
+from tridic.messages import Message
 from tridic.tables.shards import natural_key
 
 
@@ -26,7 +27,7 @@ class SourcePage:
     dialogue: str
     text: PageText | None = None
     image: bytes | np.ndarray | None = None
-    failure: str | None = None
+    failure: Message | None = None
 
 
 def find_scans(scans: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -35,14 +36,16 @@ def find_scans(scans: PathLike | Iterable[PathLike]) -> list[Path]:
     for scan in map(Path, [scans] if isinstance(scans, str | os.PathLike) else scans):
         found = [scan] if scan.exists() else [Path(match) for match in glob.glob(str(scan), recursive=True)]
         if not found:
-            raise InputError(f"{scan}: no such file or folder")
+            raise InputError("scan-missing", "{path}: no such file or folder", path=scan)
         for path in found:
             inside = [file for file in path.rglob("*") if _is_scan(file.relative_to(path))] if path.is_dir() else [path]
             if not inside:
-                raise InputError(f"the folder {path} holds no PNG, JPEG, TIFF, PDF or docx file")
+                raise InputError(
+                    "folder-without-scans", "the folder {path} holds no PNG, JPEG, TIFF, PDF or docx file", path=path
+                )
             files |= {Path(os.path.abspath(file)): file for file in inside}
     if not files:
-        raise UsageError("give at least one scan")
+        raise UsageError("no-scans-given", "give at least one scan")
     return sorted(
         files, key=lambda file: (list(map(natural_key, file.parent.parts)), file.parent, natural_key(file.stem), file)
     )
@@ -80,9 +83,10 @@ def _pages_of(file: Path, name: str, use_text: bool, want_pixels: bool) -> Itera
         else:
             yield from _image_pages(file, name)
     except InputError as failure:
-        yield SourcePage(name, "", failure=str(failure))
+        yield SourcePage(name, "", failure=failure.message)
     except OSError as failure:
-        yield SourcePage(name, "", failure=failure.strerror or str(damaged()))
+        cause = Message("scan-unopened", "cannot be opened ({reason})", reason=failure.strerror)
+        yield SourcePage(name, "", failure=cause if failure.strerror else damaged().message)
 
 
 def _numbered(name: str, count: int) -> Iterator[tuple[int, SourcePage]]:
@@ -107,7 +111,7 @@ def _pdf_pages(file: Path, name: str, use_text: bool, want_pixels: bool) -> Iter
             try:
                 page.text, page.image = reader.read(index, use_text, want_pixels)
             except InputError as failure:
-                page.failure = str(failure)
+                page.failure = failure.message
             yield page
 
 
@@ -124,9 +128,9 @@ def _image_pages(file: Path, name: str) -> Iterator[SourcePage]:
                 image.seek(index)
                 page.image = grey_pixels(image)
             except InputError as failure:
-                page.failure = str(failure)
+                page.failure = failure.message
             except DECODING_ERRORS:
-                page.failure = str(damaged())
+                page.failure = damaged().message
             yield page
 
 

@@ -21,12 +21,16 @@ def read_docx(path: Path) -> list[PageText | bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"the document unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB; split it")
+                raise InputError(
+                    "document-too-large",
+                    "the document unpacks to over {mb} MB; split it",
+                    mb=MAX_UNPACKED_BYTES // 10**6,
+                )
         document = Document(str(path))
     except InputError:
         raise
     except (zipfile.BadZipFile, OpcError, XMLSyntaxError, KeyError, ValueError):
-        raise InputError("not a Word document, or damaged; save it again as .docx") from None
+        raise InputError("not-word", "not a Word document, or damaged; save it again as .docx") from None
     body = document.element.body
     pages = [page for page in "\n".join(_paragraphs(body)).split(_PAGE_BREAK) if page.strip()]
     if not pages:

@@ -65,13 +65,13 @@ def without_running_lines(page: PageText, neighbours: Sequence[PageText]) -> Pag
             for line in (other.lines[-_DEEPEST_HEAD:] if from_end else other.lines[:_DEEPEST_HEAD])
         ]
         dropped = 0
-        while dropped < min(_DEEPEST_HEAD, len(inward)) and _is_furniture(inward[dropped:], page, others):
+        while dropped < min(_DEEPEST_HEAD, len(inward)) and _is_header_or_footer(inward[dropped:], page, others):
             dropped += 1
         lines = inward[dropped:][::-1] if from_end else inward[dropped:]
     return replace(page, lines=lines)
 
 
-def _is_furniture(inward: list[Line], page: PageText, others: list[tuple[Line, PageText]]) -> bool:
+def _is_header_or_footer(inward: list[Line], page: PageText, others: list[tuple[Line, PageText]]) -> bool:
     """Whether the outermost of the lines is no part of the text. Many a dialogue opens with "hello" or ends in "42"."""
     line, body = inward[0], inward[1:]
     gaps = [abs(later.baseline - earlier.baseline) for earlier, later in pairwise(inward)]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from tridic.errors import InputError
+from tridic.messages import Message
 
 WORKING_PIXELS = 12_000_000  # Over A4 at 300 dpi; more only costs time.
 LONGEST_SIDE = 20_000  # OpenCV's warps stop at 32,767.
@@ -14,7 +15,9 @@ MAX_INK_SHARE = 0.4  # Dense bold print covers a quarter of a page.
 MAX_MARKS = 60_000  # A newspaper page has about 30,000 letters.
 _WHOLE_SHEET = 700  # Pixels; a smaller image may be a cutting, with text up to its edges.
 _FEW_MARKS = 80
-NOT_TEXT = "the page is too full of marks for text, so it is noise or a picture; scan it again"
+NOT_TEXT = Message(
+    "page-not-text", "the page is too full of marks for text, so it is noise or a picture; scan it again"
+)
 
 
 @dataclass

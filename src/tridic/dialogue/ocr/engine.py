@@ -26,7 +26,11 @@ def tesseract_language(language: str) -> str:
     """Tesseract's name for "cs", "ces" or "cs+de"."""
     codes = [_three_letters(code) for code in re.split(r"\s*[+,]\s*", language.strip())]
     if not all(re.fullmatch(r"[A-Za-z][\w-]{2,}", code, re.ASCII) for code in codes):
-        raise UsageError(f"--lang {language}: give en, cs, de, or Tesseract's three-letter code, such as slk")
+        raise UsageError(
+            "bad-ocr-language",
+            "--lang {value}: give en, cs, de, or Tesseract's three-letter code, such as slk",
+            value=language,
+        )
     return "+".join(codes)
 
 
@@ -50,7 +54,13 @@ def language_folder(language: str) -> Path:
     for code in language.split("+"):
         if not (folder / f"{code}.traineddata").is_file():
             package = f"tesseract-ocr-{code.lower().replace('_', '-')}"
-            raise MissingDependencyError(f"Tesseract has no language {code} in {folder}; run: apt install {package}")
+            raise MissingDependencyError(
+                "tesseract-language-missing",
+                "Tesseract has no language {language} in {folder}; run: apt install {package}",
+                language=code,
+                folder=folder,
+                package=package,
+            )
     return folder
 
 
@@ -61,7 +71,9 @@ def _installed_data() -> str:
         listing = subprocess.run([program, "--list-langs"], capture_output=True, text=True, check=False)
         if folder := re.search(r'"(.+)"', listing.stdout):
             return folder[1]
-    raise MissingDependencyError("Tesseract 5 is not installed; run: apt install tesseract-ocr tesseract-ocr-ces")
+    raise MissingDependencyError(
+        "tesseract-missing", "Tesseract 5 is not installed; run: apt install tesseract-ocr tesseract-ocr-ces"
+    )
 
 
 class Engine:
@@ -103,7 +115,11 @@ class Engine:
     def check_time(self) -> float:
         """The seconds that the page has left."""
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise InputError(f"not read within {self._seconds:g} s; raise --timeout if the page is really text")
+            raise InputError(
+                "page-timeout",
+                "not read within {seconds:g} s; raise --timeout if the page is really text",
+                seconds=self._seconds,
+            )
         return left
 
     def _words(self) -> Iterator[tuple[tesserocr.PyResultIterator, Word]]:
@@ -125,7 +141,12 @@ def borrow_engine(language: str, seconds: float, whitelist: str = "", raw: bool 
         try:
             api = tesserocr.PyTessBaseAPI(folder, language, oem=tesserocr.OEM.LSTM_ONLY)
         except RuntimeError:
-            raise MissingDependencyError(f"Tesseract cannot load {language} from {folder}; install it again") from None
+            raise MissingDependencyError(
+                "tesseract-language-damaged",
+                "Tesseract cannot load {language} from {folder}; install it again",
+                language=language,
+                folder=folder,
+            ) from None
         api.SetVariable("debug_file", os.devnull)
     api.SetVariable("tessedit_char_whitelist", f"{whitelist} " if whitelist else "")
     # Cleaned pages are always dark on light, so the second pass over inverted pixels is wasted on them.

@@ -24,9 +24,9 @@ def recognise(grey: np.ndarray, engine: Engine) -> PageText:
     if (found := find_ink(grey)) is None:
         return PageText([], size)
     best = None
-    for attempt in _attempts(*found, engine):
-        if best is None or attempt.confidence > best.confidence_to_beat:
-            best = attempt
+    for orientation in _orientations(*found, engine):
+        if best is None or orientation.confidence > best.confidence_to_beat:
+            best = orientation
         if best.confidence >= RIGHT_WAY_UP:
             break
     if best is None:
@@ -49,7 +49,7 @@ def _is_one_stain(page: PageText) -> bool:
 
 
 @dataclass
-class _Attempt:
+class _Orientation:
     """The page turned one way, and how surely its longest lines read so."""
 
     ink: Ink
@@ -62,7 +62,7 @@ class _Attempt:
         return max(self.confidence + 0.1, 0.6 if len(self.reader) < 3 else 0)
 
 
-def _attempts(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Attempt]:
+def _orientations(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Orientation]:
     for angle in _angles(points, ink.letter):
         engine.check_time()
         straight = straighten(ink, points, angle)
@@ -76,7 +76,7 @@ def _attempts(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Attempt
                 break
         # Lone letters read surely whichever way they lie.
         letters = sum(len(word.text) for word in sample)
-        yield _Attempt(straight, reader, mean_confidence(sample) * letters / (letters + 2))
+        yield _Orientation(straight, reader, mean_confidence(sample) * letters / (letters + 2))
 
 
 def _angles(points: np.ndarray, letter: float) -> Iterator[float]:

@@ -67,8 +67,8 @@ class StripReader:
             DOUBTFUL_IF_SHORT if short else doubtful_below
         ):
             return readings[0]
-        if short and self._company is not None:
-            readings.append(self._read_in_company(strip, self._company))
+        if short and self._context is not None:
+            readings.append(self._read_in_context(strip, self._context))
         for view in VIEWS[1:]:
             readings.append(read_in_view(strip.pixels, self._typeface, view, self._engine))
             if readings[0] and len(set(map(text_of, readings))) == 1:
@@ -76,21 +76,21 @@ class StripReader:
         return vote(readings)
 
     @cached_property
-    def _company(self) -> Strip | None:
+    def _context(self) -> Strip | None:
         """A few surely read words of this page."""
         fitting = [strip for strip in self._strips if 0.6 < strip.pixels.shape[1] / SHORT_STRIP < 2]
         return max(fitting, key=lambda strip: mean_confidence(self.first_reading(strip)), default=None)
 
-    def _read_in_company(self, strip: Strip, company: Strip) -> list[Word]:
+    def _read_in_context(self, strip: Strip, context: Strip) -> list[Word]:
         """The network learns a typeface from the words around, so a lone word reads better between others."""
-        pixels = np.hstack([company.pixels, np.pad(strip.pixels, ((0, 0), (X_HEIGHT, X_HEIGHT))), company.pixels])
+        pixels = np.hstack([context.pixels, np.pad(strip.pixels, ((0, 0), (X_HEIGHT, X_HEIGHT))), context.pixels])
         words = read_in_view(pixels, self._typeface, VIEWS[0], self._engine)
-        known = self.first_reading(company)
+        known = self.first_reading(context)
         if not known or len(words) <= 2 * len(known):
             return []
         if any(ratio(text_of(side), text_of(known)) < 85 for side in (words[: len(known)], words[-len(known) :])):
             return []
-        start = company.pixels.shape[1] + X_HEIGHT
+        start = context.pixels.shape[1] + X_HEIGHT
         return [
             word._replace(left=word.left - start, right=word.right - start) for word in words[len(known) : -len(known)]
         ]

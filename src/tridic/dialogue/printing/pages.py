@@ -1,7 +1,6 @@
 """`dialogue print`: transcripts to a Word document, a PDF and worn page images, with the truth beside them."""
 
 import json
-import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -26,11 +25,10 @@ from tridic.dialogue.printing.typesetting import (
 from tridic.dialogue.printing.wear import PAPER_KINDS, Wear, wear_page
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
+from tridic.messages import Message, notify
 from tridic.progress import progress
 from tridic.runner import map_threads
 from tridic.tables import ReadOptions, Source, find_column, read_table, require_column, write_table
-
-log = logging.getLogger(__name__)
 
 MANIFEST, MANIFEST_FORMAT = "print.json", 1
 THESIS_BLUR, THESIS_ROTATION = 1.8, 3.0
@@ -62,7 +60,28 @@ def print_dialogues(
 ) -> pl.DataFrame:
     """Print the turns of `data` into the folder `output`, and return the truth: one row per printed turn.
 
-    The columns dialogue, speaker and act are used where the table has them. Several papers take turns, page by page.
+    Args:
+        data: A table with a row for each turn.
+        output: The folder. Only the files of an earlier print are replaced.
+        text: The column of utterances.
+        dialogue: The column that names the dialogue; by default `dialogue`, if there is one.
+        speaker: The column of speakers; by default `speaker`.
+        label: The column of acts, which is copied to the truth; by default `act`, if there is one.
+        names: Print "Name:" before each turn. By default, if `speaker` is given.
+        font: A font file or an installed family. By default Kaushan Script.
+        size: The font size in points.
+        one_page: Shrink the type until each dialogue fits one page.
+        interview: Add running heads, page and line numbers, and let turns run over page breaks.
+        dpi: The resolution of the images.
+        image_format: "jpg" or "png".
+        paper: "white", "shadowed", "creased", "aged" or an image file. Several take turns, page by page.
+        blur: The deviation of Gaussian blur, in pixels.
+        rotation: The largest random turn, in degrees.
+        salt_and_pepper: The share of pixels made black or white.
+        poisson: Poisson noise: its deviation on white, as a share of white.
+        preset: "thesis" prints eight sets: white and three papers, each clean and blurred.
+        seed: Fixes the random wear.
+        options: How the table's file is read.
     """
     _check_numbers(size, dpi, image_format, blur, rotation, salt_and_pepper, poisson)
     papers = [str(kind) for kind in ([paper] if isinstance(paper, str | Path) else paper)]
@@ -95,8 +114,14 @@ def print_dialogues(
             "sets": {name: [asdict(wear) | {"paper": Path(wear.paper).name} for wear in sets[name]] for name in sets},
         }
         _publish(stage, folder, earlier, settings, data)
-    copies = f", in {len(sets)} sets" if len(sets) > 1 else ""
-    log.info(f"Printed {truth.height:,} utterances on {len(page_names):,} pages{copies}, into {folder}")
+    notify(
+        "dialogues-printed",
+        "Printed {utterances:utterance|utterances} on {pages:page|pages}{sets}, into {folder}",
+        utterances=truth.height,
+        pages=len(page_names),
+        sets=Message("in-sets", ", in {n} sets", n=len(sets)) if len(sets) > 1 else "",
+        folder=folder,
+    )
     return truth
 
 
@@ -104,7 +129,7 @@ def _check_numbers(
     size: float, dpi: int, image_format: str, blur: float, rotation: float, salt_and_pepper: float, poisson: float
 ) -> None:
     if image_format not in ("jpg", "png"):
-        raise UsageError(f"--format {image_format}: choose jpg or png")
+        raise UsageError("bad-image-format", "--format {value}: choose jpg or png", value=image_format)
     highest_dpi = int(72 * (MAX_PIXELS / PAGE_WIDTH / PAGE_HEIGHT) ** 0.5) // 100 * 100
     for option, value, low, high in (
         ("size", size, 4, 48),
@@ -115,7 +140,14 @@ def _check_numbers(
         ("poisson", poisson, 0, 1),
     ):
         if not low <= value <= high:
-            raise UsageError(f"--{option} {value:g}: give a number from {low} to {high}")
+            raise UsageError(
+                "print-option-range",
+                "--{option} {value:g}: give a number from {low} to {high}",
+                option=option,
+                value=value,
+                low=low,
+                high=high,
+            )
 
 
 def _wear_sets(preset: str | None, papers: list[str], wear: Wear) -> dict[str, list[Wear]]:
@@ -123,9 +155,9 @@ def _wear_sets(preset: str | None, papers: list[str], wear: Wear) -> dict[str, l
     if preset is None:
         return {"": [replace(wear, paper=paper) for paper in papers or ["white"]]}
     if preset != "thesis":
-        raise UsageError(f"--preset {preset}: the only preset is thesis")
+        raise UsageError("bad-print-preset", "--preset {value}: the only preset is thesis", value=preset)
     if len(papers) > len(PAPER_KINDS):
-        raise UsageError("--preset thesis has three backgrounds; give --paper at most three times")
+        raise UsageError("too-many-papers", "--preset thesis has three backgrounds; give --paper at most three times")
     sets = {}
     for number, paper in enumerate(["white", *papers, *PAPER_KINDS[len(papers) :]]):
         noise = wear.salt_and_pepper, wear.poisson
@@ -136,12 +168,17 @@ def _wear_sets(preset: str | None, papers: list[str], wear: Wear) -> dict[str, l
 
 def _load_paper(path: str) -> np.ndarray:
     if not Path(path).is_file():
-        raise UsageError(f"--paper {path}: give an image file, or one of white, {', '.join(PAPER_KINDS)}")
+        raise UsageError(
+            "bad-paper",
+            "--paper {path}: give an image file, or one of {kinds}",
+            path=path,
+            kinds=["white", *PAPER_KINDS],
+        )
     try:
         with open_image(Path(path)) as image:
             return grey_pixels(image)
-    except (InputError, OSError) as failure:
-        raise InputError(f"{path}: {failure}") from None
+    except InputError as failure:
+        raise InputError("paper-unread", "{path}: {cause}", path=path, cause=failure.message) from None
 
 
 def _turns(
@@ -163,7 +200,7 @@ def _turns(
         *([pl.col(label)] if label else []),
     ).drop_nulls("text")
     if turns.is_empty():
-        raise InputError(f"the column {text} holds no text to print")
+        raise InputError("nothing-to-print", "the column {name} holds no text to print", name=text)
     turns = turns.sort(pl.int_range(pl.len()).min().over("dialogue"), maintain_order=True)
     return turns.insert_column(1, pl.int_range(1, pl.len() + 1).over("dialogue").alias("utterance"))
 
@@ -204,16 +241,24 @@ def _write_pages(
 def _earlier_files(folder: Path) -> set[Path]:
     """The files of an earlier print into this folder: the only ones that may be replaced."""
     if folder.is_file():
-        raise UsageError(f"the output {folder} is a file; give a folder")
+        raise UsageError("print-folder-is-file", "the output {folder} is a file; give a folder", folder=folder)
     if not (folder / MANIFEST).exists():
         return set()
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         version, listed = int(manifest["format"]), {*map(Path, manifest["files"]), Path(MANIFEST)}
     except (ValueError, KeyError, TypeError):
-        raise UsageError(f"{folder / MANIFEST} was not written by tridic; print into another folder") from None
+        raise UsageError(
+            "print-manifest-foreign",
+            "{path} was not written by tridic; print into another folder",
+            path=folder / MANIFEST,
+        ) from None
     if version > MANIFEST_FORMAT:
-        raise InputError(f"{folder} was printed by a newer tridic; upgrade, or print into another folder")
+        raise InputError(
+            "print-manifest-newer",
+            "{folder} was printed by a newer tridic; upgrade, or print into another folder",
+            folder=folder,
+        )
     return listed & {path.relative_to(folder) for path in folder.rglob("*")}
 
 
@@ -223,7 +268,11 @@ def _publish(stage: Path, folder: Path, earlier: set[Path], settings: dict[str, 
     for file in {*files, *earlier}:
         check_output(folder / file, [data])
         if file not in earlier and (folder / file).exists():
-            raise UsageError(f"{folder / file} exists and is not from an earlier print; print into another folder")
+            raise UsageError(
+                "print-would-overwrite",
+                "{path} exists and is not from an earlier print; print into another folder",
+                path=folder / file,
+            )
     manifest = {"format": MANIFEST_FORMAT, **settings, "files": [file.as_posix() for file in files]}
     (stage / MANIFEST).write_text(json.dumps(manifest, indent=1))
     for file in sorted(earlier - {Path(MANIFEST)}, key=lambda path: path.name != "truth.csv"):

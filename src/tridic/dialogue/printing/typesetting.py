@@ -1,6 +1,5 @@
 """Setting transcripts as a PDF and a Word document."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -53,7 +52,9 @@ def find_font(name: str | Path | None) -> Path:
     try:
         return Path(findfont(FontProperties(family=[str(name)]), fallback_to_default=False))
     except ValueError:
-        raise UsageError(f"the font {name} is neither a file nor installed; give a .ttf or .otf file") from None
+        raise UsageError(
+            "font-missing", "the font {name} is neither a file nor installed; give a .ttf or .otf file", name=name
+        ) from None
 
 
 def write_pdf(transcripts: Sequence[Transcript], style: Style, output: Path) -> Typeset:
@@ -99,7 +100,7 @@ def _open_font(path: Path) -> TTFont:
     try:
         return TTFont(path, fontNumber=0, lazy=True)
     except TTLibError:
-        raise InputError(f"{path} is not a font; give a .ttf or .otf file") from None
+        raise InputError("not-a-font", "{path} is not a font; give a .ttf or .otf file", path=path) from None
 
 
 def _add_fonts(pdf: FPDF, font: Path, transcripts: Sequence[Transcript]) -> None:
@@ -114,7 +115,11 @@ def _add_fonts(pdf: FPDF, font: Path, transcripts: Sequence[Transcript]) -> None
     if missing := missing - _open_font(PLAIN_FONT).getBestCmap().keys():
         letter = chr(min(missing))
         raise InputError(
-            f"{font.name} cannot print {letter!r} ({unicodedata.name(letter, '?')}); choose another --font"
+            "font-lacks-letter",
+            "{font} cannot print {letter!r} (U+{number:04X}); choose another --font",
+            font=font.name,
+            letter=letter,
+            number=ord(letter),
         )
     pdf.add_font("spare", fname=str(PLAIN_FONT))
     pdf.set_fallback_fonts(["spare"])
@@ -133,7 +138,12 @@ def _wrap(pdf: FPDF, transcript: Transcript, style: Style) -> tuple[float, list[
         if not style.one_page or height <= pdf.eph:
             return size, turns
         if size <= SMALLEST_SIZE:
-            raise InputError(f"dialogue {transcript.name} does not fit one page even at {size:g} pt; drop --one-page")
+            raise InputError(
+                "dialogue-over-page",
+                "dialogue {name} does not fit one page even at {size:g} pt; drop --one-page",
+                name=transcript.name,
+                size=size,
+            )
         size = max(SMALLEST_SIZE, min(size - 0.5, round(size * (pdf.eph / height) ** 0.5)))
 
 
