@@ -37,7 +37,7 @@ def test_json_has_a_score_for_each_fold_and_tests_for_each_pair(cli, make_books,
 
 def test_a_fold_scores_as_train_and_evaluate_would(make_books):
     books = make_books()
-    dealt = folds.lay_out(read_examples(books, "subject", Roles(text=("title",))), 3, 1, seed=0).dealt[0]
+    dealt = folds.deal_folds(read_examples(books, "subject", Roles(text=("title",))), 3, 1, seed=0).dealt[0]
     alone = [
         tridic.evaluate(tridic.train(books.filter(dealt != fold), "subject", text="title"), books.filter(dealt == fold))
         for fold in range(3)
@@ -48,10 +48,10 @@ def test_a_fold_scores_as_train_and_evaluate_would(make_books):
 
 def test_folds_are_stratified_keep_groups_whole_and_differ_by_repeat(make_books):
     books = make_books()
-    grouped = folds.lay_out(read_examples(books, "subject", Roles(text=("title",), group="series")), 5, 2, seed=0)
+    grouped = folds.deal_folds(read_examples(books, "subject", Roles(text=("title",), group="series")), 5, 2, seed=0)
     assert (np.ptp(grouped.dealt.reshape(2, -1, 5), axis=2) == 0).all()
     assert (grouped.dealt[0] != grouped.dealt[1]).mean() > 0.5
-    plain = folds.lay_out(read_examples(books, "subject", Roles(text=("title",))), 5, 1, seed=0)
+    plain = folds.deal_folds(read_examples(books, "subject", Roles(text=("title",))), 5, 1, seed=0)
     assert np.ptp(np.bincount(plain.truth * 5 + plain.dealt[0]).reshape(3, 5), axis=1).max() <= 1
 
 
@@ -76,7 +76,7 @@ def test_threads_do_not_change_the_scores(make_books, monkeypatch):
 
 def test_an_interrupted_run_goes_on_where_it_stopped(make_books, monkeypatch):
     monkeypatch.setenv("TRIDIC_THREADS", "1")
-    books, run, ran = make_books(), folds.Design.run, []
+    books, run, ran = make_books(), folds.Folds.run, []
 
     def compare(table=books, **changes):
         return scores_of(tridic.compare(table, "subject", "bayes", text="title", **QUICK, **changes))
@@ -88,7 +88,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(make_books, monkeypatch):
         return run(design, job)
 
     whole = compare()
-    monkeypatch.setattr(folds.Design, "run", stop_at_the_fifth)
+    monkeypatch.setattr(folds.Folds, "run", stop_at_the_fifth)
     with pytest.raises(KeyboardInterrupt):
         compare()
     compare(settings={"smoothing": 2})

@@ -30,9 +30,9 @@ def test_fitted_weights_favour_the_member_that_knows(title_model, make_books):
 
 def test_fit_weights_recovers_a_known_mixture():
     random = np.random.default_rng(0)
-    opinions = random.dirichlet([0.3] * 4, (2, 5000))
-    targets = random.multinomial(1, 0.7 * opinions[0] + 0.3 * opinions[1]).argmax(axis=1)
-    assert fit_weights(opinions, targets) == pytest.approx([0.7, 0.3], abs=0.03)
+    by_member = random.dirichlet([0.3] * 4, (2, 5000))
+    targets = random.multinomial(1, 0.7 * by_member[0] + 0.3 * by_member[1]).argmax(axis=1)
+    assert fit_weights(by_member, targets) == pytest.approx([0.7, 0.3], abs=0.03)
 
 
 def test_members_with_one_column_name_can_read_two_languages(title_model, blurb_model, make_books, tmp_path):

@@ -1,15 +1,14 @@
 """embed."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tridic.cli import options as opt
+from tridic.messages import notify
 
 app = typer.Typer()
-log = logging.getLogger(__name__)
 
 
 @app.command()
@@ -50,4 +49,10 @@ def embed(
         options=ReadOptions(encoding, separator, sheet),
     )
     use = f"--set word_vectors={output}" + (f" --set lemmas={lemmas}" if lemmas else "")
-    log.info("Saved vectors of %s words, from %s tokens. Train with %s.", f"{done.words:,}", f"{done.tokens:,}", use)
+    notify(
+        "embed-saved",
+        "Saved vectors of {words:word|words}, from {tokens:token|tokens}. Train with {options}.",
+        words=done.words,
+        tokens=done.tokens,
+        options=use,
+    )

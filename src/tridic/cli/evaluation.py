@@ -1,7 +1,6 @@
 """evaluate, compare, matrix, ensemble, tune and agree."""
 
 import json
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,9 +10,9 @@ import typer
 import tridic
 from tridic.cli import options as opt
 from tridic.cli.core import label_summary
+from tridic.messages import notify
 
 app = typer.Typer()
-log = logging.getLogger(__name__)
 
 Suspects = Annotated[
     Path | None, typer.Option("--suspects", metavar="OUT", help="Write the rows that are probably mislabelled.")
@@ -133,7 +132,7 @@ def ensemble(
     joined = tridic.ensemble(models, dev, weights=weights, output=output, **reading)
     for name, facts in joined.info()["labels"].items():
         print(label_summary(name, facts) if facts["held_out_rows"] else f"{name}: {len(facts['classes'])} classes")
-    log.info("Saved %s, which reads %s.", output, ", ".join(joined.roles.inputs))
+    notify("ensemble-saved", "Saved {output}, which reads {columns:all}.", output=output, columns=joined.roles.inputs)
 
 
 @app.command()
@@ -183,7 +182,7 @@ def tune(
         **_reading(column_map, encoding, separator, sheet),
     )
     _show({key: value for key, value in vars(tuned).items() if key != "classifier"}, terminal.tuning_text, as_json)
-    log.info("Saved %s.", output)
+    notify("tune-saved", "Saved {output}.", output=output)
 
 
 @app.command()

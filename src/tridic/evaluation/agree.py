@@ -9,8 +9,7 @@ import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
-from tridic.evaluation.naming import Named, check_owners
-from tridic.evaluation.outputs import checked_outputs
+from tridic.evaluation.arguments import Named, check_owners, checked_outputs
 from tridic.evaluation.scores import Z_95, confusions
 from tridic.files import PathLike
 from tridic.tables import ReadOptions, Source, find_column, read_table, refuse_clash, shard_paths
@@ -32,16 +31,29 @@ def agree(
     options: ReadOptions | None = None,
     exact_labels: bool = False,
 ) -> dict[str, dict[str, Any]]:
-    """By label, what `tridic agree --json` prints. `output` gets the rows of `first` on which the two differ.
+    """Measure how far two labellers agree. Returns, by label, what `tridic agree --json` prints.
 
-    A `model`, or else a column `<label>_predicted` of `first`, is scored against `first`.
+    Args:
+        first: One labeller's table.
+        second: The other's.
+        key: The column that names a row in both tables.
+        label: The columns of labels to compare.
+        model: A model to score against `first`. Without it, a column `<label>_predicted` of `first` is scored.
+        output: A table to write, with the rows of `first` on which the two differ.
+        renames: The tables' own names for columns. `A:COLUMN` and `B:COLUMN` hold for one table only.
+        options: The encoding, separator or sheet to read.
+        exact_labels: Keep apart labels that differ only in case or spacing.
     """
     labels, sides = as_names(label), [Named("A", first), Named("B", second)]
     if find_column(labels, key):
-        raise UsageError(f"the column '{key}' cannot be both the --key and a --label")
+        raise UsageError("agree-key-is-label", "the column '{key}' cannot be both the --key and a --label", key=key)
     classifier = None if model is None else as_classifier(model)
     if classifier and not any(find_column(classifier.labels, name) for name in labels):
-        raise UsageError(f"the model answers {', '.join(classifier.labels)}, and no --label names any of them")
+        raise UsageError(
+            "agree-model-other-labels",
+            "the model answers {labels:all}, and no --label names any of them",
+            labels=list(classifier.labels),
+        )
     known = [key, *labels, *(classifier.roles.inputs if classifier else ())]
     check_renames(renames, known)
     check_owners(renames, sides, known)
@@ -49,8 +61,14 @@ def agree(
         (table, ours), (_, theirs) = (_read(side, key, labels, side.renames(renames), options) for side in sides)
         if not ours[key].is_in(theirs[key].drop_nulls().implode()).any():
             raise InputError(
-                f"no '{key}' is in both {source_name(first)} (which starts with {ours[key].first()!r}) and "
-                f"{source_name(second)} ({theirs[key].first()!r}); write the keys alike, or choose another --key"
+                "agree-no-shared-key",
+                "no '{key}' is in both {first} (which starts with {first_key!r}) and {second} ({second_key!r}); "
+                "write the keys alike, or choose another --key",
+                key=key,
+                first=source_name(first),
+                first_key=ours[key].first(),
+                second=source_name(second),
+                second_key=theirs[key].first(),
             )
         predictions = table
         if classifier:
@@ -74,7 +92,9 @@ def agree(
             }
         if missing := [name for name in labels if name not in result]:
             raise InputError(
-                f"no row has a label for '{missing[0]}' in both tables; fill some in, or drop that --label"
+                "agree-no-shared-label",
+                "no row has a label for '{label}' in both tables; fill some in, or drop that --label",
+                label=missing[0],
             )
         if writer:
             rows = pl.concat(differing)
@@ -108,10 +128,15 @@ def _read(
 def _one_label_a_key(keys: pl.Series, cells: pl.Series, name: str, where: str) -> pl.DataFrame:
     rows = pl.DataFrame({"key": keys, "label": cells}).with_row_index("row").drop_nulls()
     rows = rows.unique(["key", "label"], keep="first", maintain_order=True)
-    if (torn := rows.filter(pl.col("key").is_duplicated())).height:
+    if (ambiguous := rows.filter(pl.col("key").is_duplicated())).height:
         raise InputError(
-            f"{where} gives {keys.name} {torn['key'][0]!r} more than one '{name}'; "
-            "keep one, or choose a --key that tells the rows apart"
+            "agree-key-ambiguous",
+            "{where} gives {key} {value!r} more than one '{label}'; keep one, or choose a --key that tells the "
+            "rows apart",
+            where=where,
+            key=keys.name,
+            value=ambiguous["key"][0],
+            label=name,
         )
     return rows
 

@@ -29,7 +29,7 @@ class Diagnosis:
     curves: list[tuple[str, list[dict[str, float]]]]
 
 
-def weigh_labels(
+def label_probabilities(
     classifier: Classifier, label: str, inputs: pl.DataFrame, truth: pl.Series
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's likeliest class, its probability, and the probability of `truth` (NaN for an unknown class)."""

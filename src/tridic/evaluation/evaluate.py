@@ -2,19 +2,36 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
-from tridic.evaluation.diagnosis import suspect_rows
-from tridic.evaluation.inspection import diagnose
-from tridic.evaluation.outputs import checked_outputs
+from tridic.errors import InputError
+from tridic.evaluation.answers import Run, expected_headers, mappable_columns, run_test
+from tridic.evaluation.arguments import checked_outputs
+from tridic.evaluation.compare.candidates import Candidate
+from tridic.evaluation.compare.folds import cross_validate, deal_folds
+from tridic.evaluation.diagnosis import (
+    Diagnosis,
+    label_probabilities,
+    rank_suspects,
+    reasons,
+    surest_mistakes,
+    suspect_rows,
+    training_curves,
+)
 from tridic.evaluation.scores import RIGHT, score_answers
-from tridic.evaluation.trial import Trial, expected_headers, mappable_columns, run_trial
+from tridic.examples import Examples
 from tridic.files import PathLike
+from tridic.messages import notify
+from tridic.runner import Runner
 from tridic.tables import ReadOptions, Source, read_table, shard_paths, stream_table
+from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Renames, check_renames, renames_for, source_name
 
 _UNSEEN_LABELS_KEPT = 100
+_MOSTLY_SEEN = 0.5
+_FOLDS, _REPEATS = 5, 3
 
 
 def evaluate(
@@ -26,9 +43,15 @@ def evaluate(
     renames: Renames | None = None,
     options: ReadOptions | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """The figures of each of the model's labels that `data` has: what `tridic evaluate --json` prints.
+    """Score a model on a labelled table. Returns, by label, what `tridic evaluate --json` prints.
 
-    `report` is a web page to write, and `suspects` a table of the rows that are probably mislabelled.
+    Args:
+        model: A model, or a model file.
+        data: A table with the model's text columns and at least one of its labels.
+        report: A web page to write, which shows where the model fails.
+        suspects: A table to write, with the rows that are probably mislabelled.
+        renames: The table's own names for the model's columns.
+        options: The encoding, separator or sheet to read.
     """
     classifier, where = as_classifier(model), source_name(data)
     check_renames(renames, mappable_columns(classifier))
@@ -38,10 +61,10 @@ def evaluate(
         # Only a diagnosis needs the rows again; plain scores let each batch go.
         table = read_table(data, options, expect=expected) if report or suspects else None
         tables = stream_table(data, options, expect=expected) if table is None else [table]
-        trial = run_trial(classifier, tables, where, renames)
-        result = {label: score_trial(trial, label) for label in trial.answers}
+        run = run_test(classifier, tables, where, renames)
+        result = {label: score_run(run, label) for label in run.answers}
         if table is not None:
-            found = {label: diagnose(trial, label, table, renames) for label in result}
+            found = {label: diagnose(run, label, table, renames) for label in result}
             if suspect_writer:
                 suspect_writer.write(suspect_rows(table, found))
             if report:
@@ -51,21 +74,72 @@ def evaluate(
     return result
 
 
-def score_trial(trial: Trial, label: str) -> dict[str, Any]:
-    answers = trial.answers[label]
+def score_run(run: Run, label: str) -> dict[str, Any]:
+    answers = run.answers[label]
     fresh = answers.filter(~pl.col("seen"))
-    unseen = answers.filter(~pl.col("truth").is_in(trial.classifier.labels[label].classes))
+    unseen = answers.filter(~pl.col("truth").is_in(run.classifier.labels[label].classes))
     unseen_counts = unseen.group_by("truth").len().sort("len", "truth", descending=[True, False])
     scores = score_answers(answers)
     tables = {name: scores.pop(name) for name in ("classes", "confusions")}
     return {
         **scores,
-        "grouped_by": trial.grouped_by,
-        "unlabelled_rows": trial.rows - answers.height - trial.no_consensus[label],
-        "no_consensus_rows": trial.no_consensus[label],
+        "grouped_by": run.grouped_by,
+        "unlabelled_rows": run.rows - answers.height - run.no_consensus[label],
+        "no_consensus_rows": run.no_consensus[label],
         "rows_in_training": answers.height - fresh.height,
         "accuracy_without_training_rows": fresh.select(RIGHT.mean()).item(),
         "unseen_label_rows": unseen.height,
         "unseen_labels": dict(unseen_counts.head(_UNSEEN_LABELS_KEPT).rows()),
         **tables,
     }
+
+
+def diagnose(run: Run, label: str, table: pl.DataFrame, renames: Renames | None) -> Diagnosis:
+    classifier, answers = run.classifier, run.answers[label]
+    inputs, mistakes = classifier.roles.select(table, renames), surest_mistakes(answers)
+    picks = class_numbers(mistakes["predicted"], classifier.labels[label].classes)
+    suspects = (
+        _suspects_by_cross_validation(run, label, inputs) if answers["seen"].to_numpy().mean() > _MOSTLY_SEEN else None
+    )
+    return Diagnosis(
+        answers=answers,
+        texts=inputs[list(classifier.roles.fields)],
+        row_numbers=np.arange(1, table.height + 1),
+        reasons=dict(zip(mistakes["row"], reasons(classifier, label, inputs[mistakes["row"]], picks), strict=True)),
+        suspects=_suspects_by_model(run, label, inputs) if suspects is None else suspects,
+        curves=training_curves(classifier.model),
+    )
+
+
+def _suspects_by_model(run: Run, label: str, inputs: pl.DataFrame) -> pl.DataFrame:
+    wrong = run.answers[label].filter(~RIGHT)
+    if run.classifier.roles.dialogue:  # A turn is judged among its neighbours.
+        given = label_probabilities(run.classifier, label, inputs, _every_row(run, label))[2][wrong["row"].to_numpy()]
+    else:
+        given = label_probabilities(run.classifier, label, inputs[wrong["row"]], wrong["truth"])[2]
+    return rank_suspects(wrong.with_columns(given=pl.Series(given, nan_to_null=True)))
+
+
+def _suspects_by_cross_validation(run: Run, label: str, inputs: pl.DataFrame) -> pl.DataFrame | None:
+    """A model has learnt its training rows' wrong labels by heart, so models that did not see them must judge."""
+    roles, answers = run.classifier.roles, run.answers[label]
+    links = [inputs[roles.dialogue]] if roles.dialogue else []
+    if roles.group and "group" in answers.columns:
+        links.append(_every_row(run, label, "group").cast(pl.String).alias(roles.group + " "))
+    truth = _every_row(run, label).alias(label).to_frame()
+    examples = Examples(inputs, roles, truth, np.ones(inputs.height, np.float32), pl.DataFrame(links))
+    try:
+        design = deal_folds(examples, _FOLDS, _REPEATS, seed=0)
+    except InputError:  # Too few rows or classes to learn from.
+        return None
+    notify(
+        "suspects-cross-validated",
+        "{label}: the model has seen these rows, so suspect labels are found by cross-validating `fast`.",
+        label=label,
+    )
+    return cross_validate(design, [(Candidate("fast", "fast"), roles)], Runner())[0].suspects()
+
+
+def _every_row(run: Run, label: str, column: str = "truth") -> pl.Series:
+    answers = run.answers[label]
+    return answers[column].clear(run.rows).scatter(answers["row"], answers[column])

@@ -1,6 +1,5 @@
 """`matrix`: every model on every test set, and how their mistakes overlap."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -10,19 +9,16 @@ import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
-from tridic.evaluation.evaluate import score_trial
-from tridic.evaluation.inspection import diagnose
-from tridic.evaluation.naming import Named, check_owners, name_each
-from tridic.evaluation.outputs import checked_outputs
+from tridic.evaluation.answers import Run, expected_headers, mappable_columns, run_test
+from tridic.evaluation.arguments import Named, check_owners, checked_outputs, name_each
+from tridic.evaluation.evaluate import diagnose, score_run
 from tridic.evaluation.scores import is_right
 from tridic.evaluation.significance import decide, mcnemar
-from tridic.evaluation.trial import Trial, expected_headers, mappable_columns, run_trial
 from tridic.examples import Sources, as_sources
 from tridic.files import PathLike
+from tridic.messages import warn
 from tridic.tables import ReadOptions, Source, read_table, shard_paths
 from tridic.tables.roles import Renames, check_renames
-
-log = logging.getLogger(__name__)
 
 _EXAMPLES_KEPT = 5
 _PATTERNS_KEPT = 16
@@ -31,7 +27,7 @@ _PATTERNS_KEPT = 16
 class _Entry(NamedTuple):
     """One model's answers for one column of labels."""
 
-    trial: Trial
+    run: Run
     label: str
     renames: Renames
 
@@ -44,36 +40,44 @@ def matrix(
     renames: Renames | None = None,
     options: ReadOptions | None = None,
 ) -> dict[str, dict[str, Any]]:
-    """By label and then by test set, what `tridic matrix --json` prints. Mappings give names to models and tables."""
-    entrants = name_each(models, "model")
+    """Score every model on every test set. Returns, by label and test set, what `tridic matrix --json` prints.
+
+    Args:
+        models: Models or model files. A mapping, or `NAME=PATH`, gives them names.
+        data: The test sets, named in the same ways.
+        report: A web page to write.
+        renames: The tables' own names for columns. `NAME:COLUMN` holds for one model or test set only.
+        options: The encoding, separator or sheet to read.
+    """
+    named = name_each(models, "model")
     tests = name_each(data if isinstance(data, Mapping) else as_sources(data), "table")
-    if not entrants or not tests:
-        raise UsageError("name the models with --model and the test sets with --data")
-    classifiers = {model.name: as_classifier(model.source) for model in entrants}
+    if not named or not tests:
+        raise UsageError("matrix-nothing-named", "name the models with --model and the test sets with --data")
+    classifiers = {model.name: as_classifier(model.source) for model in named}
     columns = list(dict.fromkeys(name for each in classifiers.values() for name in mappable_columns(each)))
     check_renames(renames, columns)
-    check_owners(renames, [*entrants, *tests], columns)
-    inputs = [*(model.source for model in entrants), *(path for test in tests for path in shard_paths(test.source))]
+    check_owners(renames, [*named, *tests], columns)
+    inputs = [*(model.source for model in named), *(path for test in tests for path in shard_paths(test.source))]
     result: dict[str, dict[str, Any]] = {}
     diagnoses, failures = {}, {}
     with checked_outputs(report, None, inputs):
         for test in tests:
-            maps = {model.name: _renames_between(model, test, renames) for model in entrants}
+            maps = {model.name: _renames_between(model, test, renames) for model in named}
             expected = [header for name in maps for header in expected_headers(classifiers[name], maps[name])]
-            table, trials = read_table(test.source, options, expect=expected), {}
+            table, runs = read_table(test.source, options, expect=expected), {}
             for name, classifier in classifiers.items():
                 try:
-                    trials[name] = run_trial(classifier, [table], test.name, maps[name])
+                    runs[name] = run_test(classifier, [table], test.name, maps[name])
                 except InputError as failure:
                     failures[name, test.name] = failure
-            if not trials:
-                raise failures[entrants[0].name, test.name]
-            for label, entries in _by_label_column(trials, maps, table).items():
+            if not runs:
+                raise failures[named[0].name, test.name]
+            for label, entries in _by_label_column(runs, maps, table).items():
                 result.setdefault(label, {})[test.name] = found = _compare_on_one_set(entries, table)
                 if report:
                     best = entries[found["best"]]
-                    diagnoses[label, test.name] = diagnose(best.trial, best.label, table, best.renames)
-        _account_for(failures, list(classifiers), [test.name for test in tests])
+                    diagnoses[label, test.name] = diagnose(best.run, best.label, table, best.renames)
+        _report_failures(failures, list(classifiers), [test.name for test in tests])
         if report:
             from tridic.evaluation.report.html import write_matrix
 
@@ -85,32 +89,37 @@ def _renames_between(model: Named, test: Named, renames: Renames | None) -> dict
     return test.renames(model.renames(test.renames(renames)))
 
 
-def _account_for(failures: dict[tuple[str, str], InputError], models: list[str], tests: list[str]) -> None:
+def _report_failures(failures: dict[tuple[str, str], InputError], models: list[str], tests: list[str]) -> None:
     """A model need not be able to read every table, but one that reads none is a mistake."""
     for model in models:
         if all((model, test) in failures for test in tests):
-            raise InputError(f"{model} can read none of the tables: {failures[model, tests[0]]}")
+            raise InputError(
+                "matrix-model-unusable",
+                "{model} can read none of the tables: {reason}",
+                model=model,
+                reason=failures[model, tests[0]].message,
+            )
     for (model, _), failure in failures.items():
-        log.warning("%s is not scored: %s", model, failure)
+        warn("matrix-model-skipped", "{model} is not scored: {reason}", model=model, reason=failure.message)
 
 
 def _by_label_column(
-    trials: dict[str, Trial], maps: Mapping[str, Renames], table: pl.DataFrame
+    runs: dict[str, Run], maps: Mapping[str, Renames], table: pl.DataFrame
 ) -> dict[str, dict[str, _Entry]]:
     """Models are compared where they answer the same column, whatever each calls it."""
     names: dict[str | None, str] = {}
     entries: dict[str, dict[str, _Entry]] = {}
-    for model, trial in trials.items():
-        for label in trial.answers:
-            column = trial.classifier.roles.locate(label, table.columns, maps[model])
+    for model, run in runs.items():
+        for label in run.answers:
+            column = run.classifier.roles.locate(label, table.columns, maps[model])
             name = names.setdefault(column, label if label not in names.values() else f"{label} ({column})")
-            entries.setdefault(name, {})[model] = _Entry(trial, label, maps[model])
+            entries.setdefault(name, {})[model] = _Entry(run, label, maps[model])
     return entries
 
 
 def _compare_on_one_set(entries: dict[str, _Entry], table: pl.DataFrame) -> dict[str, Any]:
-    scores = {model: score_trial(entry.trial, entry.label) for model, entry in entries.items()}
-    answers = {model: entry.trial.answers[entry.label] for model, entry in entries.items()}
+    scores = {model: score_run(entry.run, entry.label) for model, entry in entries.items()}
+    answers = {model: entry.run.answers[entry.label] for model, entry in entries.items()}
     for other in list(answers.values()):
         answers = {
             model: own.join(other, on="row", how="semi", maintain_order="left") for model, own in answers.items()
@@ -129,9 +138,9 @@ def _compare_on_one_set(entries: dict[str, _Entry], table: pl.DataFrame) -> dict
 
 def _columns_read(entries: dict[str, _Entry], table: pl.DataFrame) -> list[str]:
     found = (
-        entry.trial.classifier.roles.locate(field, table.columns, entry.renames)
+        entry.run.classifier.roles.locate(field, table.columns, entry.renames)
         for entry in entries.values()
-        for field in entry.trial.classifier.roles.fields
+        for field in entry.run.classifier.roles.fields
     )
     return list(dict.fromkeys(filter(None, found)))
 

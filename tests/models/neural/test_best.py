@@ -7,7 +7,7 @@ import pytest
 import tridic
 from tridic.errors import MissingDependencyError
 from tridic.models.combine import best, planning
-from tridic.models.neural.encoders.choice import candidates
+from tridic.models.combine.planning import candidates
 from tridic.models.neural.encoders.network import count_weights
 from tridic.tables.roles import Roles
 

@@ -10,7 +10,7 @@ from tridic.errors import InputError
 from tridic.examples import read_examples
 from tridic.files import cache_folder
 from tridic.models import create_model
-from tridic.models.neural.lessons import Lesson
+from tridic.models.neural.holdout import Holdout
 from tridic.models.neural.training import checkpoints, loop
 from tridic.tables.roles import Roles
 from tridic.training import make_task
@@ -90,10 +90,10 @@ def test_only_whole_groups_judge_and_the_rest_of_their_fold_is_learnt(topics):
     table = topics(9000).with_row_index("series").with_columns(text=pl.col("text") + pl.col("series").cast(str))
     examples = read_examples(table.with_columns(pl.col("series") // 7), "topic", Roles.of("text", group="series"))
     task = make_task(examples, None, 0, {})
-    lesson = Lesson(task)
-    assert 720 <= lesson.judges.sum() < 727
-    assert not set(task.groups[lesson.judges]) & set(task.groups[lesson.learnt])
-    assert (lesson.judges ^ lesson.learnt).all()
+    holdout = Holdout(task)
+    assert 720 <= holdout.validation.sum() < 727
+    assert not set(task.groups[holdout.validation]) & set(task.groups[holdout.learnt])
+    assert (holdout.validation ^ holdout.learnt).all()
 
 
 @pytest.mark.parametrize("kind", ["cnn", "transformer"])

@@ -14,7 +14,6 @@ from tridic.tables.roles import Roles
 
 # Several of these can train side by side; the others use every core themselves, and seed PyTorch's global generator.
 _LIGHT_KINDS = ("fast", "bayes")
-_FORM = 'write a candidate as "KIND KEY=VALUE ...", such as "bayes fields=title words=lemmas"'
 
 
 @dataclass(frozen=True)
@@ -30,17 +29,26 @@ class Candidate:
     def parse(cls, text: str) -> Self:
         words = shlex.shlex(text, posix=True)
         words.whitespace_split, words.commenters, words.escape = True, "", ""
+        malformed = UsageError(
+            "candidate-malformed",
+            '--model {text!r}: write a candidate as "KIND KEY=VALUE ...", such as "bayes fields=title words=lemmas"',
+            text=text,
+        )
         try:
             kind, *assignments = words
             settings = dict(assignment.split("=", 1) for assignment in assignments)
         except ValueError:
-            raise UsageError(f"--model {text!r}: {_FORM}") from None
+            raise malformed from None
         if "=" in kind:
-            raise UsageError(f"--model {text!r}: {_FORM}")
+            raise malformed
         fields, pair = (tuple(filter(None, settings.pop(key, "").split(","))) for key in ("fields", "pair"))
         context = settings.pop("context", "yes").lower()
         if len(pair) not in (0, 2) or context not in ("yes", "no"):
-            raise UsageError(f"--model {text!r}: write pair=FIRST,SECOND and context=yes or context=no")
+            raise UsageError(
+                "candidate-pair-or-context",
+                "--model {text!r}: write pair=FIRST,SECOND and context=yes or context=no",
+                text=text,
+            )
         return cls(settings.pop("name", text.strip()), kind, settings, fields, pair, context == "yes")
 
     @property
@@ -83,9 +91,11 @@ def as_candidates(
         candidates.append(replace(candidate, name=name, settings={**shared, **candidate.settings}))
         create_model(candidate.kind, Roles(), candidates[-1].settings)
     if not candidates:
-        raise UsageError("name the candidates with --model, as in --model fast --model bayes")
+        raise UsageError("candidates-missing", "name the candidates with --model, as in --model fast --model bayes")
     if unused:
-        raise UsageError(f"--set {next(iter(unused))}: no candidate has such a setting")
+        raise UsageError(
+            "candidate-setting-unused", "--set {key}: no candidate has such a setting", key=next(iter(unused))
+        )
     return candidates
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import time
 import zipfile
 from contextlib import suppress
@@ -14,8 +13,7 @@ import numpy as np
 from tridic import __version__
 from tridic.errors import InputError
 from tridic.files import atomic_path, cache_folder
-
-log = logging.getLogger(__name__)
+from tridic.messages import warn
 
 FORMAT_VERSION = 1
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -55,7 +53,11 @@ class Checkpoints:
         except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
             return None
         if version > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer tridic; upgrade tridic, or delete that folder")
+            raise InputError(
+                "folds-from-newer",
+                "{path} was written by a newer tridic; upgrade tridic, or delete that folder",
+                path=path,
+            )
         return result
 
     def put(self, key: str, result: FoldResult) -> None:
@@ -82,4 +84,8 @@ class Checkpoints:
 
     def _give_up(self, failure: OSError) -> None:
         self._folder = None
-        log.warning("Finished folds cannot be kept (%s); set TRIDIC_CACHE to a folder with room.", failure.strerror)
+        warn(
+            "folds-not-kept",
+            "Finished folds cannot be kept ({cause}); set TRIDIC_CACHE to a folder with room.",
+            cause=failure.strerror,
+        )

@@ -1,30 +1,27 @@
 """`compare`: which of several candidates is better, by repeated cross-validation on one table."""
 
-import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tridic.errors import UsageError, listed
+from tridic.errors import UsageError
+from tridic.evaluation.arguments import checked_outputs
 from tridic.evaluation.compare.candidates import Candidate, as_candidates
-from tridic.evaluation.compare.folds import Design, HeldOut, cross_validate, lay_out
+from tridic.evaluation.compare.folds import Folds, HeldOut, cross_validate, deal_folds
 from tridic.evaluation.diagnosis import Diagnosis, suspect_rows
-from tridic.evaluation.outputs import checked_outputs
-from tridic.evaluation.report import wording
 from tridic.evaluation.scores import class_scores
 from tridic.evaluation.significance import decide, paired_t_tests
 from tridic.examples import Examples, read_examples
 from tridic.files import PathLike
+from tridic.messages import Message, notify, warn
 from tridic.models import create_model
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, Source, find_column, read_table, shard_paths
 from tridic.tables.roles import Renames, Roles, as_names, renames_for, source_name
-
-log = logging.getLogger(__name__)
 
 USUAL_CANDIDATES = ("fast", "bayes")
 _UNEVEN_FOLD = 2  # Times an even share of the rows.
@@ -52,23 +49,45 @@ def compare(
     options: ReadOptions | None = None,
     exact_labels: bool = False,
 ) -> dict[str, Any]:
-    """What `tridic compare --json` prints. Each of `models` is "KIND KEY=VALUE ..."."""
+    """Cross-validate several candidates on the same folds. Returns what `tridic compare --json` prints.
+
+    Args:
+        data: A labelled table.
+        label: The column to learn.
+        models: The candidates, each written as "KIND KEY=VALUE ...".
+        text: Columns of text. Without any role, they are chosen from the table.
+        names: Columns of authors or publishers.
+        pair: The two sides of a pair.
+        dialogue: The column that says which dialogue a turn belongs to.
+        speaker: The column that says who speaks.
+        group: Rows that share a value in this column stay in one fold.
+        settings: Each goes to every candidate that has such a setting.
+        folds: How many parts are held out in turn.
+        repeats: How many times the rows are dealt anew.
+        seed: The same data and seed give the same folds and models.
+        report: A web page to write.
+        suspects: A table to write, with the rows that are probably mislabelled.
+        cluster: The address of a Ray cluster to train on, or "local".
+        renames: The table's own names for columns.
+        options: The encoding, separator or sheet to read.
+        exact_labels: Keep apart labels that differ only in case or spacing.
+    """
     if len(labels := as_names(label)) != 1:
-        raise UsageError("compare takes one --label; run it once for each")
+        raise UsageError("compare-one-label", "compare takes one --label; run it once for each")
     started, runner = time.perf_counter(), Runner(cluster)
     candidates, roles = as_candidates(models, settings), Roles.of(text, names, pair, dialogue, speaker, group)
     with checked_outputs(report, suspects, shard_paths(data)) as suspect_writer:
         renames = renames_for(data, renames)
         table = read_table(data, options, expect=roles.headers([*labels, *roles.inputs], renames))
         examples, shared = _read(table, labels[0], roles, candidates, renames, exact_labels)
-        entrants = [(candidate, candidate.roles_within(shared, examples.roles)) for candidate in candidates]
-        for candidate, own_roles in entrants:
+        with_roles = [(candidate, candidate.roles_within(shared, examples.roles)) for candidate in candidates]
+        for candidate, own_roles in with_roles:
             create_model(candidate.kind, own_roles, candidate.settings)
-        design = lay_out(examples, folds, repeats, seed)
-        for note in (notes := _notes(design)):
-            log.warning("%s", note)
-        held_out = cross_validate(design, entrants, runner)
-        result = _summarise(design, entrants, held_out) | {"notes": notes}
+        design = deal_folds(examples, folds, repeats, seed)
+        for note in (notes := list(_notes(design))):
+            warn(note)
+        held_out = cross_validate(design, with_roles, runner)
+        result = _summarise(design, with_roles, held_out) | {"notes": [str(note) for note in notes]}
         if report or suspect_writer:
             found = _diagnose(held_out[list(result["candidates"]).index(result["best"])], table.height)
             if suspect_writer:
@@ -77,8 +96,13 @@ def compare(
                 from tridic.evaluation.report.html import write_comparison
 
                 write_comparison(report, result, found, source_name(data))
-    trained = wording.count(len(candidates) * folds * repeats, "model")
-    log.info("Trained and scored %s in %.1f s%s.", trained, time.perf_counter() - started, runner.where)
+    notify(
+        "compare-done",
+        "Trained and scored {n:model|models} in {seconds:.1f} s{where}.",
+        n=len(candidates) * folds * repeats,
+        seconds=time.perf_counter() - started,
+        where=runner.where,
+    )
     return result
 
 
@@ -92,7 +116,8 @@ def _read(
 
     if len(roles.pairs) > 1 and any(candidate.pair for candidate in candidates):
         raise UsageError(
-            "a repeated --pair stacks the pairs for every candidate; give one --pair, and pair= for others"
+            "compare-pairs-twice",
+            "a repeated --pair stacks the pairs for every candidate; give one --pair, and pair= for others",
         )
     examples = None
     if not roles.fields and not all(candidate.columns for candidate in candidates):
@@ -110,25 +135,32 @@ def _read(
     return examples, roles
 
 
-def _notes(design: Design) -> list[str]:
-    scored, notes = design.truth >= 0, []
-    groups = design.examples.groups[scored]
-    classes_and_groups = np.unique(design.truth[scored].astype(np.int64) * len(design.truth) + groups)
-    spread = np.bincount(classes_and_groups // len(design.truth), minlength=len(design.classes))
-    if lone := [repr(design.classes[place]) for place in np.flatnonzero(spread == 1)]:
-        notes.append(f"Only one row or group has the class {listed(lone)}, so it is wrong whenever held out.")
-    if (largest := np.bincount(groups).max() / len(groups)) > _UNEVEN_FOLD / design.folds:
-        notes.append(f"One group has {largest:.0%} of the rows, so the folds are uneven and the tests are rough.")
+def _notes(design: Folds) -> Iterator[Message]:
+    """What makes the comparison less reliable."""
+    scored = design.truth >= 0
+    rows = pl.DataFrame({"class": design.truth[scored], "group": design.examples.groups[scored]})
+    in_one_group = rows.unique().filter(pl.col("class").is_unique())["class"].sort()
+    if lone := [repr(design.classes[place]) for place in in_one_group]:
+        yield Message(
+            "compare-lone-class",
+            "Only one row or group has the class {classes}, so it is wrong whenever held out.",
+            classes=lone,
+        )
+    if (largest := np.bincount(rows["group"]).max() / rows.height) > _UNEVEN_FOLD / design.folds:
+        yield Message(
+            "compare-large-group",
+            "One group has {share:.0%} of the rows, so the folds are uneven and the tests are rough.",
+            share=largest,
+        )
     if skipped := np.count_nonzero(~scored):
-        notes.append(f"Left out: {wording.count(int(skipped))} with no label or no text.")
-    return notes
+        yield Message("compare-rows-left-out", "Left out: {n:row|rows} with no label or no text.", n=int(skipped))
 
 
-def _summarise(design: Design, entrants: Sequence[tuple[Candidate, Roles]], held_out: list[HeldOut]) -> dict[str, Any]:
+def _summarise(design: Folds, with_roles: Sequence[tuple[Candidate, Roles]], held_out: list[HeldOut]) -> dict[str, Any]:
     candidates: dict[str, dict[str, Any]] = {
         candidate.name: {"kind": candidate.kind, "settings": dict(candidate.settings), "fields": list(roles.fields)}
         | _figures(answers)
-        for (candidate, roles), answers in zip(entrants, held_out, strict=True)
+        for (candidate, roles), answers in zip(with_roles, held_out, strict=True)
     }
     pairs = [
         {"a": a, "b": b, **paired_t_tests(candidates[a]["scores"], candidates[b]["scores"], design.folds)}

@@ -1,10 +1,8 @@
 """Repeated cross-validation: every candidate is trained from nothing on the same folds."""
 
-import logging
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,19 +16,16 @@ from tridic.errors import InputError, UsageError
 from tridic.evaluation import diagnosis
 from tridic.evaluation.compare.candidates import Candidate, narrowed
 from tridic.evaluation.compare.checkpoints import Checkpoints, FoldResult
-from tridic.evaluation.report import wording
 from tridic.examples import Examples
+from tridic.messages import collect_notices, notify
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Roles
 from tridic.training import fit, make_task
 
-log = logging.getLogger(__name__)
-
 MOST_FOLDS = 100
 MOST_REPEATS = 100
-_TRAINING_LOGS = ("tridic.examples", "tridic.training", "tridic.models")
 
 
 class Job(NamedTuple):
@@ -41,7 +36,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class Folds:
     """The rows of one label, and how each repeat deals them."""
 
     examples: Examples
@@ -63,9 +58,12 @@ class Design:
             return FoldResult(np.full(rows, learnt[0]), np.ones(rows), np.full(rows, np.nan), {})
         test, started = examples.take(held), time.perf_counter()
         seed = (self.seed + job.repeat) % 2**32
-        classifier = fit(examples.take(~held), job.candidate.kind, job.candidate.settings, seed=seed)
+        with collect_notices():  # Every fold would say the same about the rows.
+            classifier = fit(examples.take(~held), job.candidate.kind, job.candidate.settings, seed=seed)
         trained = time.perf_counter()
-        picks, confidence, given = diagnosis.weigh_labels(classifier, self.label, test.table, test.labels[self.label])
+        picks, confidence, given = diagnosis.label_probabilities(
+            classifier, self.label, test.table, test.labels[self.label]
+        )
         facts: dict[str, Any] = {
             "train_seconds": trained - started,
             "rows_per_second": len(test) / (time.perf_counter() - trained),
@@ -86,7 +84,7 @@ class Design:
 class HeldOut:
     """One candidate's answers. Arrays are repeats by rows, and each entry is from a model that never saw the row."""
 
-    design: Design
+    design: Folds
     predicted: np.ndarray
     confidence: np.ndarray
     given: np.ndarray
@@ -115,19 +113,27 @@ class HeldOut:
         return diagnosis.rank_suspects(pl.concat(map(self.answers, range(len(self.predicted)))))
 
 
-def lay_out(examples: Examples, folds: int, repeats: int, seed: int) -> Design:
+def deal_folds(examples: Examples, folds: int, repeats: int, seed: int) -> Folds:
     """Deal the rows of `examples`, which have one label, by group and stratified."""
     if not 2 <= folds <= MOST_FOLDS or not 1 <= repeats <= MOST_REPEATS:
-        raise UsageError(f"give --folds from 2 to {MOST_FOLDS} and --repeats from 1 to {MOST_REPEATS}")
+        raise UsageError(
+            "folds-out-of-range",
+            "give --folds from 2 to {most_folds} and --repeats from 1 to {most_repeats}",
+            most_folds=MOST_FOLDS,
+            most_repeats=MOST_REPEATS,
+        )
     cells, groups = examples.labels.to_series(), examples.groups
-    with quiet_training():
+    with collect_notices():
         classes = make_task(examples, None, seed, {}).classes[cells.name]
     truth = np.where(examples.fingerprints == 0, -1, class_numbers(cells, classes))
     scored = truth >= 0
     if (group_count := len(np.unique(groups[scored]))) < folds:
         raise InputError(
-            f"the labelled rows form only {wording.count(group_count, 'group')}, too few for {folds} folds "
-            "(duplicates and rows of one --group or dialogue stay together); add rows, or lower --folds"
+            "folds-too-few-groups",
+            "the labelled rows form only {n:group|groups}, too few for {folds} folds (duplicates and rows of one "
+            "--group or dialogue stay together); add rows, or lower --folds",
+            n=group_count,
+            folds=folds,
         )
     # Only scored rows are dealt, so that the folds are even in what counts. The others follow their groups.
     usable, dealt = examples.take(scored), np.zeros((repeats, len(examples)), np.int8)
@@ -136,11 +142,15 @@ def lay_out(examples: Examples, folds: int, repeats: int, seed: int) -> Design:
         fold_of_group[groups[scored]] = usable.deal([1] * folds, int(repeat_seed), groups[scored])
         dealt[repeat] = fold_of_group[groups]
         if len(np.unique(dealt[repeat, scored])) < folds:
-            raise InputError(f"the groups are too uneven to fill {folds} folds; lower --folds, or use another --group")
-    return Design(examples, classes, truth, dealt, folds, seed)
+            raise InputError(
+                "folds-uneven",
+                "the groups are too uneven to fill {folds} folds; lower --folds, or use another --group",
+                folds=folds,
+            )
+    return Folds(examples, classes, truth, dealt, folds, seed)
 
 
-def cross_validate(design: Design, candidates: Sequence[tuple[Candidate, Roles]], runner: Runner) -> list[HeldOut]:
+def cross_validate(design: Folds, candidates: Sequence[tuple[Candidate, Roles]], runner: Runner) -> list[HeldOut]:
     examples, repeats = design.examples, len(design.dealt)
     rows = examples.table.write_csv() + examples.labels.write_csv()
     store = Checkpoints(rows.encode(), examples.groups.tobytes(), design.dealt.tobytes(), str(design.seed).encode())
@@ -148,8 +158,13 @@ def cross_validate(design: Design, candidates: Sequence[tuple[Candidate, Roles]]
     jobs = [Job(*candidate, *place) for place in places for candidate in candidates]
     done = {repr(job): result for job in jobs if (result := store.get(repr(job)))}
     if done:
-        log.info("Going on from an interrupted run: %d of %d trainings are done.", len(done), len(jobs))
-    with progress("Cross-validating", len(jobs) - len(done)) as advance, quiet_training():
+        notify(
+            "folds-resumed",
+            "Going on from an interrupted run: {done} of {total} trainings are done.",
+            done=len(done),
+            total=len(jobs),
+        )
+    with progress("Cross-validating", len(jobs) - len(done)) as advance:
         for light in (True, False):
             waiting = [job for job in jobs if job.candidate.is_light == light and repr(job) not in done]
             runner.threads = None if light else 1
@@ -161,21 +176,7 @@ def cross_validate(design: Design, candidates: Sequence[tuple[Candidate, Roles]]
     return [_gather(design, {place: done[repr(Job(*each, *place))] for place in places}) for each in candidates]
 
 
-@contextmanager
-def quiet_training() -> Iterator[None]:
-    """Drop what training says about its rows, which it would say again for every fold or trial."""
-
-    levels = {speaker: speaker.level for speaker in map(logging.getLogger, _TRAINING_LOGS)}
-    for speaker in levels:
-        speaker.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        for speaker, level in levels.items():
-            speaker.setLevel(level)
-
-
-def _gather(design: Design, results: dict[tuple[int, int], FoldResult]) -> HeldOut:
+def _gather(design: Folds, results: dict[tuple[int, int], FoldResult]) -> HeldOut:
     arrays = [np.empty(design.dealt.shape, dtype) for dtype in (np.int32, np.float32, np.float32)]
     for (repeat, fold), result in results.items():
         for array, values in zip(arrays, result[:3], strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tridic.errors import listed
+from tridic.messages import Message
 
 NO_ANSWER = "(no answer)"
 _HARMLESS_LIFT = 0.01
@@ -11,6 +11,10 @@ _HARMLESS_LIFT = 0.01
 
 def count(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return str(Message("names-listed", "{names}", names=list(names)))
 
 
 def interval(scores: dict[str, Any]) -> str:

@@ -57,14 +57,19 @@ def search_space(kind: str, roles: Roles, fixed: Mapping[str, Any]) -> tuple[Spa
     """What is left to vary once the user has `fixed` some settings, and the default of each."""
     kind = kind.partition(":")[0]
     if kind not in _SPACES:
-        raise UsageError(f"{kind} chooses its own settings, so `tridic train` will do; tune takes {', '.join(_SPACES)}")
+        raise UsageError(
+            "tune-kind-untunable",
+            "{kind} chooses its own settings, so `tridic train` will do; tune takes {kinds:all}",
+            kind=kind,
+            kinds=TUNABLE_KINDS,
+        )
     known, taken = model_class(kind).settings_type.model_fields, {key.replace("-", "_") for key in fixed}
     space = {name: values for name, values in _SPACES[kind].items() if name not in taken}
     defaults = {name: known[name].default for name in space if name != _FIELD_WEIGHTS}
     if (each_field := space.pop(_FIELD_WEIGHTS, None)) and len(roles.fields) > 1:
         space |= {f"{_FIELD_WEIGHTS}.{field}": each_field for field in roles.fields}
     if not space:
-        raise UsageError(f"--set leaves nothing of {kind} to tune; use `tridic train`")
+        raise UsageError("tune-nothing-left", "--set leaves nothing of {kind} to tune; use `tridic train`", kind=kind)
     return space, {name: defaults.get(name, 1.0) for name in space}
 
 

@@ -1,9 +1,9 @@
 """`tune`: the best settings that Optuna finds in a given time, judged on held-out groups of the training rows."""
 
-import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any, NamedTuple
@@ -13,12 +13,11 @@ import numpy as np
 from tridic.classifier import Classifier
 from tridic.errors import UsageError, require_extra
 from tridic.evaluation.compare.candidates import Candidate
-from tridic.evaluation.compare.folds import quiet_training
-from tridic.evaluation.report import wording
 from tridic.evaluation.scores import design_effect
 from tridic.evaluation.tune.spaces import Space, search_space, suggest, takes_minutes
 from tridic.examples import Sources, as_sources, read_with_dev
 from tridic.files import PathLike, check_output
+from tridic.messages import collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Task
 from tridic.progress import progress
@@ -27,13 +26,11 @@ from tridic.tables import ReadOptions, shard_paths
 from tridic.tables.roles import Renames, Roles
 from tridic.training import calibrated, make_task
 
-log = logging.getLogger(__name__)
-
 _MOST_MINUTES = 7 * 24 * 60
 _TRAINING_SHARE = 0.8  # Of the time that is left; a network also has to be built and exported.
 
 
-class Attempt(NamedTuple):
+class _Trial(NamedTuple):
     settings: dict[str, Any]  # Those that were varied.
     learner: Model[Any]
     held_out: Scores
@@ -44,6 +41,8 @@ class Attempt(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuned:
+    """What `tune` found."""
+
     classifier: Classifier
     settings: dict[str, Any]  # What the search changed; empty if nothing clearly beat the defaults.
     accuracy: float  # Held out, over all labels. The winner of a search is a little flattered by it.
@@ -73,9 +72,35 @@ def tune(
     options: ReadOptions | None = None,
     exact_labels: bool = False,
 ) -> Tuned:
-    """Search for at most `minutes` and `trials`. `settings` stay as given; the defaults are always tried, and first."""
+    """Search for a kind's best settings. The defaults are always tried, and first.
+
+    Args:
+        data: One labelled table, or several.
+        label: The columns to learn.
+        minutes: The time that the search may take.
+        text: Columns of text. Without any role, they are chosen from the table.
+        names: Columns of authors or publishers.
+        pair: The two sides of a pair.
+        dialogue: The column that says which dialogue a turn belongs to.
+        speaker: The column that says who speaks.
+        group: Rows that share a value in this column stay on one side of every split.
+        model: The kind of model.
+        settings: Settings that stay as given.
+        dev: Rows to score the trials on, in place of held-out ones.
+        trials: Stop after so many.
+        seed: For the folds, the models and the search.
+        output: The model file to write.
+        cluster: The address of a Ray cluster to train on, or "local".
+        renames: The tables' own names for columns.
+        options: The encoding, separator or sheet to read.
+        exact_labels: Keep apart labels that differ only in case or spacing.
+    """
     if not 0 < minutes <= _MOST_MINUTES or (trials is not None and trials < 1):
-        raise UsageError(f"give --minutes above 0 and up to {_MOST_MINUTES:,}, and --trials from 1 up")
+        raise UsageError(
+            "tune-limits",
+            "give --minutes above 0 and up to {most_minutes:,}, and --trials from 1 up",
+            most_minutes=_MOST_MINUTES,
+        )
     started, fixed, roles = time.time(), dict(settings or {}), Roles.of(text, names, pair, dialogue, speaker, group)
     create_model(model, roles, fixed)
     require_extra("tune", "optuna")
@@ -89,21 +114,27 @@ def tune(
     # A kind that is cheap to train is judged on every fold, the others on what they can afford.
     folds = task.fold_count if Candidate(model, model).is_light and dev is None else None
 
-    def attempt(varied: dict[str, Any]) -> Attempt:
+    def run_trial(varied: dict[str, Any]) -> _Trial:
         limit = {"minutes": max(_TRAINING_SHARE * (deadline - time.time()), 1) / 60} if takes_minutes(model) else {}
-        return _attempt(create_model(model, roles, limit | fixed | varied), varied, task, folds)
+        return _run_trial(create_model(model, roles, limit | fixed | varied), varied, task, folds)
 
-    plain = attempt({})
-    best, history = _search(attempt, plain, space, defaults, runner, deadline, trials, seed)
-    chosen = best if _clearly_beats(best, plain) else plain
+    baseline = run_trial({})
+    best, history = _search(run_trial, baseline, space, defaults, runner, deadline, trials, seed)
+    chosen = best if _clearly_beats(best, baseline) else baseline
     classifier = calibrated(chosen.learner, task, chosen.held_out, examples)
     if output is not None:
         classifier.save(output)
-    log.info("Ran %s in %.1f s%s.", wording.count(len(history), "trial"), time.time() - started, runner.where)
-    return Tuned(classifier, chosen.settings, float(chosen.right.mean()), float(plain.right.mean()), history)
+    notify(
+        "tune-done",
+        "Ran {n:trial|trials} in {seconds:.1f} s{where}.",
+        n=len(history),
+        seconds=time.time() - started,
+        where=runner.where,
+    )
+    return Tuned(classifier, chosen.settings, float(chosen.right.mean()), float(baseline.right.mean()), history)
 
 
-def _attempt(learner: Model[Any], varied: dict[str, Any], task: Task, folds: int | None) -> Attempt:
+def _run_trial(learner: Model[Any], varied: dict[str, Any], task: Task, folds: int | None) -> _Trial:
     started = time.perf_counter()
     held_out, right, groups = learner.fit(task, folds), [], []
     for label, targets in task.targets.items():
@@ -111,27 +142,39 @@ def _attempt(learner: Model[Any], varied: dict[str, Any], task: Task, folds: int
         right.append(held_out[label][scored].argmax(axis=1) == targets[scored])
         groups.append(task.groups[scored])
     seconds = time.perf_counter() - started
-    return Attempt(varied, learner, held_out, np.concatenate(right), np.concatenate(groups), seconds)
+    return _Trial(varied, learner, held_out, np.concatenate(right), np.concatenate(groups), seconds)
 
 
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    import optuna
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+@_quiet_optuna()
 def _search(
-    attempt: Callable[[dict[str, Any]], Attempt],
-    plain: Attempt,
+    run_trial: Callable[[dict[str, Any]], _Trial],
+    baseline: _Trial,
     space: Space,
     defaults: dict[str, Any],
     runner: Runner,
     deadline: float,
     most_trials: int | None,
     seed: int,
-) -> tuple[Attempt, list[dict[str, Any]]]:
+) -> tuple[_Trial, list[dict[str, Any]]]:
     import optuna
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.enqueue_trial(defaults)
     suggest(first := study.ask(), space)
-    study.tell(first, float(plain.right.mean()))
-    best, history, shown = plain, [_record(plain)], time.time()
+    study.tell(first, float(baseline.right.mean()))
+    best, history, shown = baseline, [_record(baseline)], time.time()
 
     def proposals() -> Iterator[tuple[int, dict[str, Any], float]]:
         for _ in islice(count(), most_trials and most_trials - 1):
@@ -142,11 +185,12 @@ def _search(
             trial = study.ask()
             yield trial.number, suggest(trial, space), last_start
 
-    def work(proposal: tuple[int, dict[str, Any], float]) -> tuple[int, Attempt | None]:
+    def work(proposal: tuple[int, dict[str, Any], float]) -> tuple[int, _Trial | None]:
         number, varied, last_start = proposal
-        return number, attempt(varied) if time.time() <= last_start else None
+        with collect_notices():  # The first trial has said it all.
+            return number, run_trial(varied) if time.time() <= last_start else None
 
-    with progress("Tuning, seconds", round(max(deadline - shown, 1))) as advance, quiet_training():
+    with progress("Tuning, seconds", round(max(deadline - shown, 1))) as advance:
         for number, done in runner.map(lambda: work, proposals()):
             if done:
                 study.tell(number, float(done.right.mean()))
@@ -155,15 +199,19 @@ def _search(
             advance(time.time() - shown)
             shown = time.time()
     if len(history) == 1 and most_trials != 1:
-        log.warning("There was time only for the defaults, which took %.0f s; raise --minutes.", plain.seconds)
+        warn(
+            "tune-defaults-only",
+            "There was time only for the defaults, which took {seconds:.0f} s; raise --minutes.",
+            seconds=baseline.seconds,
+        )
     return best, history
 
 
-def _record(done: Attempt) -> dict[str, Any]:
+def _record(done: _Trial) -> dict[str, Any]:
     return {"settings": done.settings, "accuracy": float(done.right.mean()), "seconds": done.seconds}
 
 
-def _clearly_beats(rival: Attempt, plain: Attempt) -> bool:
+def _clearly_beats(winner: _Trial, baseline: _Trial) -> bool:
     """By more than a standard error: the best of many trials leads by some even if no setting matters."""
-    gains = rival.right.astype(np.int8) - plain.right
-    return bool(gains.mean() > math.sqrt(gains.var() * design_effect(gains, plain.groups) / len(gains)))
+    gains = winner.right.astype(np.int8) - baseline.right
+    return bool(gains.mean() > math.sqrt(gains.var() * design_effect(gains, baseline.groups) / len(gains)))

@@ -1,6 +1,5 @@
 """`best`: trains what fits in the time, and joins it with `fast` if rows that had no say in the weights gain by it."""
 
-import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -12,16 +11,15 @@ import polars as pl
 from pydantic import Field, Json
 
 from tridic.errors import MissingDependencyError, require_extra
+from tridic.messages import notify, warn
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Settings, State, Task
 from tridic.models.combine.planning import neural_recipes, partial_views
 from tridic.models.combine.pooling import Pool, scored_by_all
 from tridic.models.linear.fast import FastSettings
-from tridic.models.neural.lessons import Location
+from tridic.models.neural.model import Location
 from tridic.tables.roles import Roles
 from tridic.text.tokens import fingerprints
-
-log = logging.getLogger(__name__)
 
 _CLOSING_SHARE = 0.04  # Of the time.
 _ROWS_TO_WEIGH_VIEWS = 15_000
@@ -41,7 +39,7 @@ class _Member(NamedTuple):
     name: str
     model: Model[Any]
     held_out: Scores
-    is_cheap: bool
+    is_linear: bool
 
 
 class Best(Model[BestSettings]):
@@ -57,12 +55,12 @@ class Best(Model[BestSettings]):
         for kind, settings in neural_recipes(task, self.roles, self.settings.encoder, deadline):
             model = create_model(kind, self.roles, settings)
             try:
-                members.append(_Member(kind, model, model.fit(task, scored_folds), is_cheap=False))
+                members.append(_Member(kind, model, model.fit(task, scored_folds), is_linear=False))
             except MissingDependencyError as missing:
                 if self.settings.encoder:
                     raise
-                log.warning("Going on without %s: %s.", kind, missing)
-        members = _worth_keeping(task, members)
+                warn("best-member-skipped", "Going on without {kind}: {reason}.", kind=kind, reason=missing.message)
+        members = _select_members(task, members)
         self.children, self.history = [member.model for member in members], members[-1].model.history
         if len(members) == 1:
             self._pools = {}
@@ -97,76 +95,90 @@ class Best(Model[BestSettings]):
 
         def member(name: str, roles: Roles, own_task: Task) -> _Member:
             model = create_model("fast", roles, self.settings.fast.model_dump())
-            return _Member(name, model, model.fit(own_task, scored_folds), is_cheap=True)
+            return _Member(name, model, model.fit(own_task, scored_folds), is_linear=True)
 
         members = [member("fast", self.roles, task)]
         for roles in partial_views(self.roles):
             # A row with nothing in these fields is still an example of what such rows are.
             narrowed = replace(task, fingerprints=fingerprints(task.table, roles.fields))
-            members.append(member(f"fast on {' + '.join(roles.fields)}", roles, narrowed))
+            members.append(member(f"fast({', '.join(roles.fields)})", roles, narrowed))
         return members
 
 
 def _fit_pool(task: Task, label: str, members: Sequence[_Member], among: np.ndarray | bool = True) -> Pool:
     rows = task.scored_rows(label, members[0].held_out[label]) & among
-    scores, cheap = [member.held_out[label][rows] for member in members], sum(member.is_cheap for member in members)
-    return Pool.fit(scores, task.targets[label][rows], task.class_counts(label), cheap)
+    scores, linear = [member.held_out[label][rows] for member in members], sum(member.is_linear for member in members)
+    return Pool.fit(scores, task.targets[label][rows], task.class_counts(label), linear)
 
 
-def _worth_keeping(task: Task, members: list[_Member]) -> list[_Member]:
-    """All that have weight; failing that the cheap ones, which more rows can judge; failing that `fast`."""
-    weights = np.max([_report(task, label, members) for label in task.targets], axis=0)
-    heard = [
-        members[0],
-        *(each for each, weight in zip(members[1:], weights[1:], strict=True) if weight >= _LEAST_WEIGHT),
-    ]
-    cheap = [member for member in heard if member.is_cheap]
-    for team in [heard, cheap] if len(cheap) < len(heard) else [heard]:
-        if len(team) > 1:
-            gains = np.concatenate([_gains(task, label, team) for label in task.targets], axis=1)
-            if _is_clear(gains[1]):
-                log.info(
-                    "On %s separate rows they gain %.1f points over fast.", f"{gains.shape[1]:,}", 100 * gains[0].mean()
-                )
-                return team
-    reason = "the rest gains nothing on separate rows" if members[1:] else "no other model could be trained"
-    log.info("Keeping fast alone: %s.", reason)
-    return members[:1]
+def _select_members(task: Task, members: list[_Member]) -> list[_Member]:
+    """`fast` and all that have weight; failing that the linear ones, which more rows validate; failing that `fast`."""
+    fast, *others = members
+    weights = np.max([_report_weights(task, label, members) for label in task.targets], axis=0)
+    weighty = [fast, *(each for each, weight in zip(others, weights[1:], strict=True) if weight >= _LEAST_WEIGHT)]
+    linear = [member for member in weighty if member.is_linear]
+    for chosen in [weighty, linear] if len(linear) < len(weighty) else [weighty]:
+        if len(chosen) == 1:
+            continue
+        in_accuracy, in_brier = np.concatenate([_gains(task, label, chosen) for label in task.targets], axis=1)
+        if _is_clear(in_brier):
+            notify(
+                "best-gain",
+                "On {n:separate row|separate rows} they gain {points:.1f} points over fast.",
+                n=len(in_accuracy),
+                points=100 * in_accuracy.mean(),
+            )
+            return chosen
+    if others:
+        notify("best-no-gain", "Keeping fast alone: the rest gains nothing on separate rows.")
+    else:
+        notify("best-no-members", "Keeping fast alone: no other model could be trained.")
+    return [fast]
 
 
-def _judges(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
+def _validation_rows(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
+    """The labelled rows that every member held out."""
     return np.all([task.scored_rows(label, member.held_out[label]) for member in members], axis=0)
 
 
-def _report(task: Task, label: str, members: Sequence[_Member]) -> tuple[float, ...]:
-    weights, rows = _fit_pool(task, label, members).weights, _judges(task, label, members)
+def _report_weights(task: Task, label: str, members: Sequence[_Member]) -> tuple[float, ...]:
+    weights, rows = _fit_pool(task, label, members).weights, _validation_rows(task, label, members)
     for member, weight in zip(members, weights, strict=True):
         right = np.count_nonzero(member.held_out[label][rows].argmax(axis=1) == task.targets[label][rows])
-        log.info(
-            "%s: %s is %.1f%% right and weighs %.2f.", label, member.name, 100 * right / max(1, rows.sum()), weight
+        notify(
+            "best-member-weight",
+            "{label}: {member} is {accuracy:.1%} right and weighs {weight:.2f}.",
+            label=label,
+            member=member.name,
+            accuracy=right / max(1, rows.sum()),
+            weight=weight,
         )
     return weights
 
 
 def _gains(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
-    """For each row, what they gain over `fast` in being right, and in Brier score: weighed on the other half."""
+    """What the pool gains over `fast` on each row, in accuracy and in Brier score.
+
+    The rows are cut in two, and each half is scored with weights that were fitted on the other.
+    """
     from scipy.special import softmax
 
-    judges, gains = _judges(task, label, members), []
-    halves = np.isin(task.groups, np.unique(task.groups[judges])[::2])
-    for half in (halves, ~halves):
-        rows, pool = judges & half, _fit_pool(task, label, members, among=~half)
+    validation, gains = _validation_rows(task, label, members), []
+    first_half = np.isin(task.groups, np.unique(task.groups[validation])[::2])
+    for half in (first_half, ~first_half):
+        rows, pool = validation & half, _fit_pool(task, label, members, among=~half)
         scores, truth = [member.held_out[label][rows] for member in members], task.targets[label][rows]
-        mixed, alone = softmax(pool.mix(scores), axis=1), pool.calibrations[0].probabilities(scores[0])
-        gains.append(_merits(mixed, truth) - _merits(alone, truth))
+        pooled, alone = softmax(pool.mix(scores), axis=1), pool.calibrations[0].probabilities(scores[0])
+        gains.append(_row_scores(pooled, truth) - _row_scores(alone, truth))
     return np.concatenate(gains, axis=1)
 
 
-def _merits(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _row_scores(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Whether each row is right, and one less its Brier score."""
     for_truth = probabilities[np.arange(len(truth)), truth]
     return np.stack([probabilities.argmax(axis=1) == truth, 2 * for_truth - np.square(probabilities).sum(axis=1)])
 
 
 def _is_clear(gains: np.ndarray) -> bool:
-    """By the Brier score, and by more than its standard error: counting right rows would turn on two or three."""
+    """Whether the mean gain in Brier score passes its standard error. Accuracy would turn on two or three rows."""
     return len(gains) > 1 and bool(gains.mean() > max(_LEAST_GAIN, gains.std() / math.sqrt(len(gains))))

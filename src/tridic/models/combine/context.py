@@ -42,19 +42,19 @@ class _Turns:
 
     def features(self, rows: np.ndarray, random: np.random.Generator | None = None) -> np.ndarray:
         """In training, some turns lose their speakers, and as many only the speakers' names."""
-        luck = np.full((len(rows), 1), 2) if random is None else random.random((len(rows), 1)) / _SHARE_ANONYMOUS
+        draw = np.full((len(rows), 1), 2) if random is None else random.random((len(rows), 1)) / _SHARE_ANONYMOUS
         near = rows[:, None] + np.array(_OFFSETS)
         inside = (near >= 0) & (near < len(self._dialogues))
         near = np.where(inside, near, rows[:, None])
         inside &= self._dialogues[near] == self._dialogues[rows, None]
         own, theirs = self._speakers[rows, None], self._speakers[near]
-        same = np.where((own == 0) | (theirs == 0) | (luck < 1), 0.5, own == theirs)
+        same = np.where((own == 0) | (theirs == 0) | (draw < 1), 0.5, own == theirs)
         sides = (np.stack([same, 1 - same], axis=2) * inside[:, :, None]).astype(np.float32)
         neighbours = sides[:, :, :, None] * self._shares[near][:, :, None, :]
         return np.hstack(
             [
                 self._shares[rows],
-                self._roles[rows] & (luck >= 2),
+                self._roles[rows] & (draw >= 2),
                 self._lengths[rows, None],
                 self._lengths[near] * inside,
                 sides.reshape(len(rows), -1),

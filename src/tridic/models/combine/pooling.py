@@ -1,4 +1,4 @@
-"""Several models' opinions as one: a weighted product of their probabilities.
+"""Several models' scores as one: a weighted product of their probabilities.
 
 A mean lets the surest member speak alone. In a product, weak members that read other things still settle close calls.
 """
@@ -27,26 +27,29 @@ class Pool(BaseModel):
     prior_weight: float = 1.0
 
     @classmethod
-    def fit(cls, scores: Sequence[np.ndarray], targets: np.ndarray, counts: np.ndarray, cheap: int) -> Self:
+    def fit(cls, scores: Sequence[np.ndarray], targets: np.ndarray, counts: np.ndarray, linear: int) -> Self:
         """From held-out scores, which are NaN where a member has none.
 
-        The first `cheap` members have scored far more rows than the others, so their shares are settled first.
+        The first `linear` members have scored far more rows than the others, so their shares are settled first.
         """
         every = 1 + scores[0].size // _MOST_SCORES
-        wide, common = np.flatnonzero(scored_by_all(scores[:cheap]))[::every], np.flatnonzero(scored_by_all(scores))
-        common = common[:: 1 + len(common) * len(counts) // _MOST_SCORES]
+        linear_rows, shared_rows = (
+            np.flatnonzero(scored_by_all(scores[:linear]))[::every],
+            np.flatnonzero(scored_by_all(scores)),
+        )
+        shared_rows = shared_rows[:: 1 + len(shared_rows) * len(counts) // _MOST_SCORES]
         priors = np.log((counts + 1) / (counts + 1).sum()).astype(np.float32)
-        own_rows = [wide if place < cheap else common for place in range(len(scores))]
+        own_rows = [linear_rows if place < linear else shared_rows for place in range(len(scores))]
         calibrations = [Calibration.fit(own[rows], targets[rows]) for own, rows in zip(scores, own_rows, strict=True)]
 
         def evidence(members: int, rows: np.ndarray) -> np.ndarray:
             return np.stack([_evidence(calibrations[at], scores[at][rows], priors) for at in range(members)])
 
-        weights, prior_weight = _fit_weights(evidence(cheap, wide), priors, targets[wide])
-        if len(scores) > cheap:
-            found = evidence(len(scores), common)
-            joined = np.concatenate([np.tensordot(weights, found[:cheap], 1)[None], found[cheap:]])
-            outer, prior_weight = _fit_weights(joined, priors, targets[common])
+        weights, prior_weight = _fit_weights(evidence(linear, linear_rows), priors, targets[linear_rows])
+        if len(scores) > linear:
+            found = evidence(len(scores), shared_rows)
+            joined = np.concatenate([np.tensordot(weights, found[:linear], 1)[None], found[linear:]])
+            outer, prior_weight = _fit_weights(joined, priors, targets[shared_rows])
             weights = np.concatenate([outer[0] * weights, outer[1:]])
         return cls(
             calibrations=tuple(calibrations),

@@ -1,18 +1,16 @@
 """From PyTorch to the smallest ONNX graph that is as good on held-out rows."""
 
 import io
-import logging
 import warnings
 from collections.abc import Callable
 
 import torch
 from torch import nn
 
+from tridic.messages import notify
 from tridic.models.neural.quantize import quantize
 from tridic.models.neural.runtime import Graph
 from tridic.models.neural.training.batches import Batch
-
-log = logging.getLogger(__name__)
 
 MOST_LOSS = 0.005
 
@@ -43,8 +41,11 @@ def smallest_graph(content: bytes, accuracy: float, measure: Callable[[Graph], f
         graph = Graph(quantize(content, spare_narrowing))
         if (loss := accuracy - measure(graph)) < MOST_LOSS:
             return graph, precision
-        log.debug("%s loses %.2f points", precision, 100 * loss)
-    log.info("int8 loses %.1f points on held-out rows, so the weights stay in fp32.", 100 * loss)
+    notify(
+        "int8-refused",
+        "int8 loses {points:.1f} points on held-out rows, so the weights stay in fp32.",
+        points=100 * loss,
+    )
     return Graph(content), "fp32"
 
 

@@ -2,15 +2,30 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Self, TypeVar
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 import polars as pl
+from pydantic import Field, PlainSerializer
 
 from tridic.errors import require_extra
-from tridic.models.base import Model, Scores, State, Task
-from tridic.models.neural.lessons import Lesson, NeuralSettings, split_outputs
+from tridic.models.base import Model, Scores, Settings, State, Task
+from tridic.models.neural.holdout import Holdout, split_outputs
 from tridic.models.neural.runtime import Graph
+
+# A model file names a local file or folder, but does not say where it was.
+Location = Annotated[
+    str, PlainSerializer(lambda name: Path(name).name if Path(name).is_absolute() else name, when_used="json")
+]
+
+
+class NeuralSettings(Settings):
+    device: Literal["auto", "cpu", "cuda"] = Field(
+        "auto", description="Where to train; auto takes a GPU if there is one."
+    )
+    int8: bool = Field(True, description="Store the weights in int8 if that loses under 0.5 points.")
+
 
 KindSettings = TypeVar("KindSettings", bound=NeuralSettings)
 
@@ -24,10 +39,10 @@ class NeuralModel(Model[KindSettings]):
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
-        from tridic.models.neural.training.hardware import training_turn
+        from tridic.models.neural.training.hardware import exclusive_training
 
         self.sizes = {label: len(names) for label, names in task.classes.items()}
-        with training_turn(task.seed):
+        with exclusive_training(task.seed):
             return self._fit(task, scored_folds)
 
     def scores(self, batch: pl.DataFrame) -> Scores:
@@ -58,25 +73,25 @@ class NeuralModel(Model[KindSettings]):
     @abstractmethod
     def _restore_own(self, state: State) -> None: ...
 
-    def _keep(
-        self, exported: bytes, lesson: Lesson, accuracy: float, outputs: Callable[[Graph, np.ndarray], np.ndarray]
+    def _choose_graph(
+        self, exported: bytes, holdout: Holdout, accuracy: float, outputs: Callable[[Graph, np.ndarray], np.ndarray]
     ) -> np.ndarray:
         """Choose the graph's precision, and return its outputs for the held-out rows.
 
-        `accuracy` is the network's on the lesson's judges; `outputs` scores the rows of a mask with a graph.
+        `accuracy` is the network's on the validation rows; `outputs` scores the rows of a mask with a graph.
         """
         from tridic.models.neural.export import smallest_graph
 
-        judged: list[np.ndarray] = []
+        validated: list[np.ndarray] = []
 
         def measure(graph: Graph) -> float:
-            judged[:] = [outputs(graph, lesson.judges)]
-            return lesson.accuracy(judged[0])
+            validated[:] = [outputs(graph, holdout.validation)]
+            return holdout.accuracy(validated[0])
 
         if self.settings.int8:
             self.graph, self.precision = smallest_graph(exported, accuracy, measure)
         else:
             self.graph, self.precision = Graph(exported), "fp32"
-        if self.precision != "fp32" and np.array_equal(lesson.judges, lesson.held_out):
-            return judged[0]
-        return outputs(self.graph, lesson.held_out)
+        if self.precision != "fp32" and np.array_equal(holdout.validation, holdout.held_out):
+            return validated[0]
+        return outputs(self.graph, holdout.held_out)

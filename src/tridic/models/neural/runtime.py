@@ -41,7 +41,9 @@ class Graph:
                     self.content, options, providers=["CPUExecutionProvider"]
                 )
             except (Fail, InvalidArgument, InvalidGraph, InvalidProtobuf) as cause:
-                raise InputError("onnxruntime cannot open this model's network; upgrade it, or retrain") from cause
+                raise InputError(
+                    "onnx-unreadable", "onnxruntime cannot open this model's network; upgrade it, or retrain"
+                ) from cause
         return self._session
 
 

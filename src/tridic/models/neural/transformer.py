@@ -1,6 +1,5 @@
 """`transformer`: fine-tunes a Hugging Face encoder on texts, several fields, pairs or turns in context."""
 
-import logging
 import math
 import time
 from dataclasses import replace
@@ -10,11 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from tridic.messages import notify
 from tridic.models.base import Scores, State, Task
 from tridic.models.neural.encoders import EncoderSettings
 from tridic.models.neural.encoders.passages import Passages
 from tridic.models.neural.encoders.reader import Reader
-from tridic.models.neural.lessons import Lesson, lessons
+from tridic.models.neural.holdout import Holdout, holdouts
 from tridic.models.neural.model import NeuralModel
 from tridic.models.neural.runtime import run
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from tridic.models.neural.training.hardware import Hardware
     from tridic.models.neural.training.loop import Training
 
-log = logging.getLogger(__name__)
 
 _ENOUGH_STEPS = 600
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 10
@@ -45,41 +44,49 @@ class Transformer(NeuralModel[TransformerSettings]):
 
     def _fit(self, task: Task, scored_folds: int | None) -> Scores:
         held_out, started = task.no_scores(), time.monotonic()
-        for lesson in lessons(task, scored_folds):
+        for holdout in holdouts(task, scored_folds):
             seconds = None
             if self.settings.minutes:
-                seconds = (60 * self.settings.minutes - (time.monotonic() - started)) / (lesson.fold + 1)
-            lesson.fill(held_out, self._learn(lesson, seconds))
+                seconds = (60 * self.settings.minutes - (time.monotonic() - started)) / (holdout.fold + 1)
+            holdout.fill(held_out, self._learn(holdout, seconds))
         return held_out
 
-    def _learn(self, lesson: Lesson, seconds: float | None) -> np.ndarray:
+    def _learn(self, holdout: Holdout, seconds: float | None) -> np.ndarray:
         from tridic.models.neural.encoders.opening import export_encoder, open_encoder
         from tridic.models.neural.training.hardware import choose_hardware
         from tridic.models.neural.training.loop import outputs
 
-        settings, table, started = self.settings, lesson.task.table, time.monotonic()
+        settings, table, started = self.settings, holdout.task.table, time.monotonic()
         hardware = choose_hardware(settings.device, settings.precision)
-        network, self._reader = open_encoder(settings, table, self.roles, hardware, sum(lesson.sizes))
+        network, self._reader = open_encoder(settings, table, self.roles, hardware, sum(holdout.sizes))
         passages = self._reader.passages(table, self.roles)
         feed = replace(passages, batch_size=settings.batch_size, on_gpu=hardware.is_gpu)
-        training = self._training(network, feed, lesson, hardware)
+        training = self._training(network, feed, holdout, hardware)
         if seconds is not None:
-            left = seconds - (time.monotonic() - started) - _closing_seconds(network, feed, lesson, hardware)
+            left = seconds - (time.monotonic() - started) - _closing_seconds(network, feed, holdout, hardware)
             training.schedule = replace(training.schedule, seconds=max(left, seconds / 4, 0.1))
-        log.info("Fine-tuning %s on %s.", settings.encoder, hardware)
+        notify(
+            "fine-tuning",
+            "Fine-tuning {encoder} on the {device} in {precision}.",
+            encoder=settings.encoder,
+            device="GPU" if hardware.is_gpu else "CPU",
+            precision="bf16" if hardware.bf16 else "fp32",
+        )
         self.history, checkpoint = training.run(), training.checkpoint
         del training  # The optimiser's moments make room for the export.
-        if lesson.fold:
-            scores = outputs(network, feed, lesson.held_out, hardware)
+        if holdout.fold:
+            scores = outputs(network, feed, holdout.held_out, hardware)
         else:
             accuracy = self.history[-1].get("held_out_accuracy", 0.0)
             exported = export_encoder(network, self._reader)
-            scores = self._keep(exported, lesson, accuracy, lambda graph, rows: run(graph, passages, rows))
+            scores = self._choose_graph(exported, holdout, accuracy, lambda graph, rows: run(graph, passages, rows))
         if checkpoint:
             checkpoint.discard()
         return scores
 
-    def _training(self, network: "EncoderNetwork", feed: Passages, lesson: Lesson, hardware: "Hardware") -> "Training":
+    def _training(
+        self, network: "EncoderNetwork", feed: Passages, holdout: Holdout, hardware: "Hardware"
+    ) -> "Training":
         from tridic.models.neural.training.checkpoints import Checkpoint
         from tridic.models.neural.training.hardware import check_memory
         from tridic.models.neural.training.loop import Schedule, Training, outputs
@@ -89,7 +96,7 @@ class Transformer(NeuralModel[TransformerSettings]):
         largest_batch = np.sort(np.diff(feed.offsets))[-settings.batch_size :].sum()
         states = int(largest_batch) * config.hidden_size * config.num_hidden_layers
         check_memory(_BYTES_PER_WEIGHT * weights + _BYTES_PER_STATE * states, hardware)
-        steps = math.ceil(np.count_nonzero(lesson.learnt) / settings.batch_size)
+        steps = math.ceil(np.count_nonzero(holdout.learnt) / settings.batch_size)
         epochs = settings.epochs or int(np.clip(math.ceil(_ENOUGH_STEPS / steps), _FEWEST_EPOCHS, _MOST_EPOCHS))
         rate = settings.learning_rate or _usual_rate(config.hidden_size, settings.batch_size)
         # The device and the time are left out, so that a training can resume under others.
@@ -98,14 +105,14 @@ class Transformer(NeuralModel[TransformerSettings]):
             network,
             [network.optimizer(rate)],
             feed,
-            lesson.targets,
-            lesson.task.weights,
-            lesson.sizes,
+            holdout.targets,
+            holdout.task.weights,
+            holdout.sizes,
             Schedule(epochs, clip=1.0, graphed=True),
             hardware,
-            lesson.task.seed,
-            assess=lambda: lesson.figures(outputs(network, feed, lesson.judges, hardware)),
-            checkpoint=Checkpoint(lesson.checkpoint_path(*recipe, weights)),
+            holdout.task.seed,
+            validate=lambda: holdout.metrics(outputs(network, feed, holdout.validation, hardware)),
+            checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights)),
         )
 
     def _outputs(self, batch: pl.DataFrame) -> np.ndarray:
@@ -122,11 +129,11 @@ def _usual_rate(width: int, batch_size: int) -> float:
     return 1e-4 * min(1, 384 / width) ** 1.4 * float(np.clip(batch_size / 32, 1, 4)) ** 0.5
 
 
-def _closing_seconds(network: "EncoderNetwork", feed: Passages, lesson: Lesson, hardware: "Hardware") -> float:
+def _closing_seconds(network: "EncoderNetwork", feed: Passages, holdout: Holdout, hardware: "Hardware") -> float:
     """What to leave for the export and for scoring the held-out rows, in PyTorch and in up to three graphs."""
     from tridic.models.neural.training.hardware import choose_hardware, operations_per_second
 
     weights = sum(each.numel() for each in network.parameters())
-    tokens = np.diff(feed.offsets)[lesson.held_out].sum() * (1 if feed.dialogues is None else 1.5)
+    tokens = np.diff(feed.offsets)[holdout.held_out].sum() * (1 if feed.dialogues is None else 1.5)
     speed = operations_per_second(choose_hardware("cpu") if hardware.is_gpu else hardware)
     return float(weights * (40_000 + 10 * tokens) / speed)

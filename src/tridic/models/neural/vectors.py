@@ -13,7 +13,7 @@ from tridic.models.calibration import Calibration
 from tridic.models.neural.encoders import EncoderSettings
 from tridic.models.neural.encoders.passages import Passages
 from tridic.models.neural.encoders.reader import Reader
-from tridic.models.neural.lessons import Lesson
+from tridic.models.neural.holdout import Holdout
 from tridic.models.neural.model import NeuralModel
 from tridic.models.neural.runtime import Graph, run
 
@@ -49,12 +49,12 @@ class Vectors(NeuralModel[VectorsSettings]):
         )
         held_out, folds = task.no_scores(), task.folds_to_score(scored_folds)
         heads = [self._fit_label(task, label, features, folds, scores) for label, scores in held_out.items()]
-        # int8 is judged with the heads that have not learnt from the judges.
-        lesson, self._head = Lesson(task), np.hstack([without_first for without_first, _ in heads])
-        accuracy = lesson.accuracy(_apply(self._head, features[lesson.judges]))
-        lesson.held_out = lesson.judges
+        # int8 is checked with the heads that have not learnt from the validation rows.
+        holdout, self._head = Holdout(task), np.hstack([without_first for without_first, _ in heads])
+        accuracy = holdout.accuracy(_apply(self._head, features[holdout.validation]))
+        holdout.held_out = holdout.validation
         exported = export_encoder(network, self._reader)
-        self._keep(exported, lesson, accuracy, lambda graph, rows: self._score(graph, task.table.filter(rows)))
+        self._choose_graph(exported, holdout, accuracy, lambda graph, rows: self._score(graph, task.table.filter(rows)))
         self._head = np.hstack([whole for _, whole in heads])
         return held_out
 
@@ -68,11 +68,11 @@ class Vectors(NeuralModel[VectorsSettings]):
         def fit(rows: np.ndarray, cost: float, start: np.ndarray | None) -> np.ndarray:
             return _fit_head(features[rows], targets[rows], task.weights[rows], held_out.shape[1], cost, start)
 
-        judges = first & (targets != UNLABELLED)
+        validation = first & (targets != UNLABELLED)
         head, cost, least_loss = None, 0.0, np.inf
         for tried_cost in [self.settings.cost] if self.settings.cost else _COSTS:
             tried = fit(known & ~first, tried_cost, head)
-            loss = _calibrated_loss(_apply(tried, features[judges]), targets[judges])
+            loss = _calibrated_loss(_apply(tried, features[validation]), targets[validation])
             if loss > least_loss:
                 break
             head, cost, least_loss = tried, tried_cost, loss

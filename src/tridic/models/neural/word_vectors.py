@@ -1,7 +1,6 @@
 """Word vectors in the .vec text format: trained on unlabelled text, and read for the networks."""
 
 import gzip
-import logging
 import tempfile
 import warnings
 import zlib
@@ -14,13 +13,12 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError, require_extra
 from tridic.files import PathLike, atomic_path, check_output
+from tridic.messages import notify
 from tridic.progress import progress
 from tridic.tables import ReadOptions, Source, require_column, shard_paths, stream_table
 from tridic.tables.roles import as_names, guess_text_columns, source_name
 from tridic.text.lemmas import lemmatize
 from tridic.text.tokens import tokenize
-
-log = logging.getLogger(__name__)
 
 _SPREAD = 0.2  # Vectors from any source are scaled to it, so that one learning rate suits all.
 _ENOUGH_WORDS = 10_000_000  # To be read in all epochs together.
@@ -50,10 +48,24 @@ def embed(
     seed: int = 0,
     options: ReadOptions | None = None,
 ) -> Embedded:
-    """Train word2vec on the `text` columns, and write a .vec file. Only one thread gives a repeatable result."""
+    """Train word2vec on unlabelled text, for the setting `word_vectors` of the networks.
+
+    Args:
+        data: A table with text.
+        output: The .vec or .vec.gz file to write.
+        text: Its columns of text. By default they are chosen from the table.
+        lemmas: A language code, to learn lemmas in place of word forms.
+        dimensions: The size of a vector.
+        epochs: Passes over the text. By default 5, and up to 40 for little text.
+        min_count: Rarer words get no vector.
+        skip_gram: Use skip-gram in place of CBOW.
+        threads: More are faster, but only one gives a repeatable result.
+        seed: For the starting vectors and the sampling.
+        options: The encoding, separator or sheet to read.
+    """
     require_extra("neural", "gensim")
     if min(dimensions, min_count, threads, 1 if epochs is None else epochs) < 1:
-        raise UsageError("dimensions, epochs, min_count and threads must each be at least 1")
+        raise UsageError("embed-sizes", "dimensions, epochs, min_count and threads must each be at least 1")
     check_output(output, shard_paths(data))
     from gensim.models import Word2Vec
 
@@ -63,7 +75,12 @@ def embed(
         _write_corpus(data, as_names(text), lemmas, options, corpus)
         model.build_vocab(corpus_file=str(corpus))
         if len(model.wv) < 2:
-            raise InputError(f"{source_name(data)} has too few words that occur {min_count} times; give more text")
+            raise InputError(
+                "embed-too-little-text",
+                "{where} has too few words that occur {n:time|times}; give more text",
+                where=source_name(data),
+                n=min_count,
+            )
         _train(model, corpus, epochs or int(np.clip(_ENOUGH_WORDS // model.corpus_total_words, 5, 40)))
         lines = pl.DataFrame(model.wv.vectors).insert_column(0, pl.Series("word", model.wv.index_to_key))
         with _opener(output)(partial, "wb") as file:
@@ -86,13 +103,21 @@ def read_vectors(paths: Sequence[str], needed: np.ndarray, spare: int) -> WordVe
         parts.append(WordVectors(hashes[kept], _read_numbers(path, set(lines[kept].tolist()))))
         if len(sizes := {part.vectors.shape[1] for part in parts}) > 1:
             raise InputError(
-                f"{path} and {paths[0]} have vectors of different sizes, {sorted(sizes)}; give aligned ones"
+                "word-vectors-sizes-differ",
+                "{path} and {first} have vectors of different sizes, {sizes}; give aligned ones",
+                path=path,
+                first=paths[0],
+                sizes=sorted(sizes),
             )
     hashes, firsts = np.unique(np.concatenate([part.hashes for part in parts]), return_index=True)
     vectors = np.concatenate([part.vectors for part in parts])[firsts]
     if not (covered := np.isin(needed, hashes).mean()) > 0:
-        raise InputError(f"no word of the text is in {', '.join(paths)}; give vectors of its language")
-    log.info("The word vectors cover %.0f%% of the text.", 100 * covered)
+        raise InputError(
+            "word-vectors-foreign",
+            "no word of the text is in {paths:all}; give vectors of its language",
+            paths=list(paths),
+        )
+    notify("word-vectors-coverage", "The word vectors cover {share:.0%} of the text.", share=covered)
     return WordVectors(hashes, vectors * np.float32(_SPREAD / max(vectors.std(), 1e-9)))
 
 
@@ -103,8 +128,16 @@ def _write_corpus(
         for batch in stream_table(data, options, expect=text):
             if not text:
                 if not (text := guess_text_columns(batch)):
-                    raise InputError(f"no column of {source_name(data)} looks like text; name one with --text")
-                log.info("Reading text from %s. Choose others with --text.", ", ".join(text))
+                    raise InputError(
+                        "embed-no-text",
+                        "no column of {where} looks like text; name one with --text",
+                        where=source_name(data),
+                    )
+                notify(
+                    "embed-text-chosen",
+                    "Reading text from {columns:all}. Choose others with --text.",
+                    columns=list(text),
+                )
             for name in text:
                 cells = batch[require_column(batch.columns, name, source_name(data))].drop_nulls()
                 if lemmas:
@@ -131,9 +164,11 @@ def _entries(path: str) -> Iterator[tuple[bytes, bytes]]:
                 if len(parts) == 2 and (number or not all(part.strip().isdigit() for part in parts)):
                     yield parts[0], parts[1]
     except FileNotFoundError:
-        raise InputError(f"there is no file of word vectors {path}; make one with `tridic embed`") from None
+        raise InputError(
+            "word-vectors-missing", "there is no file of word vectors {path}; make one with `tridic embed`", path=path
+        ) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as cause:
-        raise InputError(f"{path} is cut short or damaged; copy it again") from cause
+        raise InputError("word-vectors-damaged", "{path} is cut short or damaged; copy it again", path=path) from cause
 
 
 def _read_numbers(path: str, wanted: set[int]) -> np.ndarray:
@@ -148,7 +183,9 @@ def _read_numbers(path: str, wanted: set[int]) -> np.ndarray:
         vectors = np.full((1, 1), np.nan)
     if not np.isfinite(vectors).all():
         raise InputError(
-            f"{path} is cut short or no .vec file; each line must have a word and as many numbers as the others"
+            "word-vectors-malformed",
+            "{path} is cut short or no .vec file; each line must have a word and as many numbers as the others",
+            path=path,
         )
     return vectors[0 not in wanted :]
 

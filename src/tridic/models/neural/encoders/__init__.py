@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tridic.models.neural.lessons import Location, NeuralSettings
+from tridic.models.neural.model import Location, NeuralSettings
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MAX_TOKENS = 256

@@ -121,7 +121,11 @@ def _fetch(name: str, load: Callable[..., Loaded]) -> Loaded:
     is_folder = Path(name).expanduser().is_dir()
     source = str(Path(name).expanduser()) if is_folder else name
     if not is_folder and (name.startswith((".", "~")) or Path(name).is_absolute() or name.count("/") > 1):
-        raise InputError(f"there is no folder {name}; give a folder with a Hugging Face model, or a model's name")
+        raise InputError(
+            "encoder-folder-missing",
+            "there is no folder {name}; give a folder with a Hugging Face model, or a model's name",
+            name=name,
+        )
     with _quiet():
         for offline in (True,) if is_folder else (True, False):
             try:
@@ -133,9 +137,16 @@ def _fetch(name: str, load: Callable[..., Loaded]) -> Loaded:
                 cause = failure
     reason = str(cause).strip().splitlines()[0][:160] if str(cause).strip() else type(cause).__name__
     if is_folder:
-        raise InputError(f"{name} holds no usable encoder ({reason}); save one there with save_pretrained") from cause
+        raise InputError(
+            "encoder-unusable",
+            "{name} holds no usable encoder ({reason}); save one there with save_pretrained",
+            name=name,
+            reason=reason,
+        ) from cause
     raise MissingDependencyError(
-        f"the model {name} could not be downloaded; check its name and the network, or give a folder with a copy"
+        "encoder-not-downloaded",
+        "the model {name} could not be downloaded; check its name and the network, or give a folder with a copy",
+        name=name,
     ) from cause
 
 
@@ -157,9 +168,17 @@ def pools_first_token(name: str) -> bool:
 
 def _usable(name: str, model: Any, tokenizer: Any) -> tuple[Any, Any]:
     if model.config.is_encoder_decoder:
-        raise InputError(f"{name} is an encoder-decoder model; choose an encoder such as BERT, RoBERTa or XLM-R")
+        raise InputError(
+            "encoder-has-decoder",
+            "{name} is an encoder-decoder model; choose an encoder such as BERT, RoBERTa or XLM-R",
+            name=name,
+        )
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"{name} has no tokenizer that the tokenizers library can run; add its tokenizer.json")
+        raise InputError(
+            "encoder-tokenizer-missing",
+            "{name} has no tokenizer that the tokenizers library can run; add its tokenizer.json",
+            name=name,
+        )
     return model, tokenizer
 
 

@@ -47,7 +47,11 @@ def _check_export(network: EncoderNetwork, reader: Reader, name: str) -> None:
     """Find out before training, not after it, that a rare architecture does not survive export."""
     other, everyone = reader.rows([pl.Series(["a", "a a a a a a", "a a"])]), np.ones(3, np.bool_)
     other.marks = np.ones_like(other.ids)
-    refusal = InputError(f"{name} cannot be exported to ONNX; choose another encoder, such as one of BERT's family")
+    refusal = InputError(
+        "encoder-not-exportable",
+        "{name} cannot be exported to ONNX; choose another encoder, such as one of BERT's family",
+        name=name,
+    )
     try:
         exported = run(Graph(export_encoder(network, reader)), other, everyone)
     except Exception as failure:

@@ -96,5 +96,5 @@ def _bucket(width: int) -> int:
 def _anonymize(marks: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
     if random is None:
         return marks
-    luck = random.random((len(marks), 1)) / _SHARE_ANONYMOUS
-    return np.where((luck < 1) | (marks == 0), 0, np.where(luck < 2, 1 + (marks - 1) % 2, marks))
+    draw = random.random((len(marks), 1)) / _SHARE_ANONYMOUS
+    return np.where((draw < 1) | (marks == 0), 0, np.where(draw < 2, 1 + (marks - 1) % 2, marks))

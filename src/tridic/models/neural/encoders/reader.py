@@ -1,6 +1,5 @@
 """Text to an encoder's tokens, with the `tokenizers` library alone."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -11,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import require_extra
+from tridic.messages import notify
 from tridic.models.base import State
 from tridic.models.combine.speakers import recurring_speakers, speaker_names, speaker_numbers
 from tridic.models.neural.encoders.passages import Passages
 from tridic.models.neural.training.batches import offsets_of
 from tridic.tables.roles import Roles
 from tridic.tables.splits import dialogue_numbers
-
-log = logging.getLogger(__name__)
 
 _LONGEST_TOKEN = 16  # Characters, on average: what lies beyond so many for each token is not even read.
 _ROWS_AT_ONCE = 10_000
@@ -52,8 +50,11 @@ class Reader:
         whole = np.stack([lengths for _, lengths in fields], axis=1)
         kept = _share_room(whole, max(room, 0))
         if cut := np.count_nonzero((kept < whole).any(axis=1)):
-            log.info(
-                "%s rows are cut at the model's limit of %d tokens.", f"{cut:,}", min(self.max_tokens, self.positions)
+            notify(
+                "rows-cut-to-tokens",
+                "{n:row is|rows are} cut at the model's limit of {limit} tokens.",
+                n=int(cut),
+                limit=min(self.max_tokens, self.positions),
             )
         sizes = kept + [len(joint) for joint in joints]
         starts = offsets_of(sizes.ravel())

@@ -22,25 +22,25 @@ def find_peaks(responses: np.ndarray, lengths: np.ndarray, peaks: np.ndarray, pl
 
 @kernel
 def spread_peaks(
-    slopes: np.ndarray,
+    gradients: np.ndarray,
     places: np.ndarray,
     words: np.ndarray,
     filters: np.ndarray,
-    word_slopes: np.ndarray,
-    filter_slopes: np.ndarray,
+    word_gradients: np.ndarray,
+    filter_gradients: np.ndarray,
 ) -> None:
     """A convolution's gradients. Only the window at a peak has any. `words` has each row's vectors end to end."""
     size = filters.shape[1]
-    for row in range(len(slopes)):
+    for row in range(len(gradients)):
         for unit in range(len(filters)):
-            slope, first = slopes[row, unit], places[row, unit]
-            if slope != 0:
-                window, window_slopes = words[row, first : first + size], word_slopes[row, first : first + size]
-                weights, weight_slopes = filters[unit], filter_slopes[unit]
+            gradient, first = gradients[row, unit], places[row, unit]
+            if gradient != 0:
+                window, window_gradients = words[row, first : first + size], word_gradients[row, first : first + size]
+                weights, weight_gradients = filters[unit], filter_gradients[unit]
                 for step in range(size):
-                    weight_slopes[step] += slope * window[step]
+                    weight_gradients[step] += gradient * window[step]
                 for step in range(size):
-                    window_slopes[step] += slope * weights[step]
+                    window_gradients[step] += gradient * weights[step]
 
 
 @kernel
@@ -76,22 +76,22 @@ def run_gru(
 
 @kernel
 def unwind_gru(
-    state_slopes: np.ndarray,
+    state_gradients: np.ndarray,
     lengths: np.ndarray,
     weights: np.ndarray,
     gates: np.ndarray,
     states: np.ndarray,
-    slopes: np.ndarray,
+    gradients: np.ndarray,
 ) -> None:
-    """Fill `slopes` for the three gates' recurrent sums, then for the new state's input."""
+    """Fill `gradients` for the three gates' recurrent sums, then for the new state's input."""
     units = weights.shape[1]
     carried = np.empty(units, np.float32)
     for row in range(len(lengths)):
         carried[:] = 0
         for place in range(lengths[row] - 1, -1, -1):
             reset, update, new, recalled = _quarters(gates[row, place], units)
-            to_reset, to_update, to_recalled, to_new = _quarters(slopes[row, place], units)
-            before, arriving = states[row, place], state_slopes[row, place]
+            to_reset, to_update, to_recalled, to_new = _quarters(gradients[row, place], units)
+            before, arriving = states[row, place], state_gradients[row, place]
             for unit in range(units):
                 carried[unit] += arriving[unit]
             for unit in range(units):
@@ -104,15 +104,15 @@ def unwind_gru(
                 to_reset[unit] = to_recalled[unit] * recalled[unit] * (_ONE - reset[unit])
             for unit in range(units):
                 carried[unit] *= update[unit]
-            _add_product(slopes[row, place], weights, carried)
+            _add_product(gradients[row, place], weights, carried)
 
 
 @kernel
-def gather_slopes(ids: np.ndarray, slopes: np.ndarray, sums: np.ndarray, touched: np.ndarray) -> None:
+def gather_gradients(ids: np.ndarray, gradients: np.ndarray, sums: np.ndarray, touched: np.ndarray) -> None:
     for use in range(len(ids)):
         if ids[use]:  # Padding stays zero.
             touched[ids[use]] = True
-            line, more = sums[ids[use]], slopes[use]
+            line, more = sums[ids[use]], gradients[use]
             for step in range(len(line)):
                 line[step] += more[step]
 
@@ -131,13 +131,13 @@ def adam_rows(
     for word in ids:
         if touched[word]:
             touched[word] = False
-            slopes, line, mean, square = sums[word], table[word], means[word], squares[word]
+            gradients, line, mean, square = sums[word], table[word], means[word], squares[word]
             for step in range(len(line)):
-                mean[step] += np.float32(0.1) * (slopes[step] - mean[step])
-                square[step] += np.float32(0.001) * (slopes[step] * slopes[step] - square[step])
+                mean[step] += np.float32(0.1) * (gradients[step] - mean[step])
+                square[step] += np.float32(0.001) * (gradients[step] * gradients[step] - square[step])
             for step in range(len(line)):
                 line[step] -= rate * mean[step] / (np.sqrt(square[step]) + np.float32(1e-8))
-            slopes[:] = 0
+            gradients[:] = 0
 
 
 @kernel

@@ -10,11 +10,11 @@ import polars as pl
 
 from tridic.errors import UsageError
 from tridic.models.base import Scores, Settings, State, Task
-from tridic.models.neural.lessons import Lesson, lessons
+from tridic.models.neural.holdout import Holdout, holdouts
 from tridic.models.neural.model import NeuralModel
 from tridic.models.neural.networks.acts import Turns, WithTurns, add_previous_acts
 from tridic.models.neural.networks.shape import NetworkSettings, Shape
-from tridic.models.neural.networks.words import FIRST_WORD, Runs, Words, hash_fields, number_words, vocabulary_places
+from tridic.models.neural.networks.words import FIRST_WORD, Ragged, Words, hash_fields, number_words, vocabulary_places
 from tridic.models.neural.runtime import run
 from tridic.models.neural.training.batches import offsets_of
 from tridic.models.neural.word_vectors import WordVectors, read_vectors
@@ -41,68 +41,70 @@ class Network(NeuralModel[NetworkSettings]):
                 runs.values for runs, place in zip(hashed, vocabulary_places(self.roles), strict=True) if not place
             ]
             if not texts:
-                raise UsageError("word_vectors are for text, and this model has only --names; add --text")
+                raise UsageError(
+                    "word-vectors-need-text", "word_vectors are for text, and this model has only --names; add --text"
+                )
             pretrained = read_vectors(self.settings.word_vectors, np.concatenate(texts), self.settings.spare_words)
-        for lesson in lessons(task, scored_folds):
-            lesson.fill(held_out, self._learn(lesson, hashed, pretrained))
+        for holdout in holdouts(task, scored_folds):
+            holdout.fill(held_out, self._learn(holdout, hashed, pretrained))
         return held_out
 
-    def _learn(self, lesson: Lesson, hashed: Sequence[Runs], pretrained: WordVectors | None) -> np.ndarray:
+    def _learn(self, holdout: Holdout, hashed: Sequence[Ragged], pretrained: WordVectors | None) -> np.ndarray:
         from tridic.models.neural.export import export
         from tridic.models.neural.training.checkpoints import Checkpoint
         from tridic.models.neural.training.hardware import choose_hardware
         from tridic.models.neural.training.loop import Schedule, Training, outputs
 
-        settings, task, hardware = self.settings, lesson.task, choose_hardware(self.settings.device, "fp32")
-        network = self._build(lesson, hashed, pretrained).to(hardware.device)
+        settings, task, hardware = self.settings, holdout.task, choose_hardware(self.settings.device, "fp32")
+        network = self._build(holdout, hashed, pretrained).to(hardware.device)
         words, turns = Words.of(hashed, self._vocabularies, self.roles), self._turns(task.table)
         words.batch_size = settings.batch_size
-        words.prepare(lesson.learnt, self._vocabularies, self.roles)
+        words.prepare(holdout.learnt, self._vocabularies, self.roles)
 
         def score(rows: np.ndarray) -> np.ndarray:
             if network.previous_act is not None:
                 self._transitions = network.previous_act.transitions.detach().cpu().numpy().copy()
             return self._in_context(partial(outputs, network, words, hardware=hardware), turns, rows)
 
-        steps = math.ceil(lesson.learnt.sum() / settings.batch_size)
+        steps = math.ceil(holdout.learnt.sum() / settings.batch_size)
         patience = settings.patience * math.ceil(_STEPS_OF_PATIENCE / steps)
         recipe = settings.model_dump(exclude={"device", "minutes"}), pretrained and pretrained.vectors.sum()
-        checkpoint = Checkpoint(lesson.checkpoint_path(self.kind, self.roles, *recipe))
+        checkpoint = Checkpoint(holdout.checkpoint_path(self.kind, self.roles, *recipe))
         self.history = Training(
             network,
             network.optimizers(settings.learning_rate),
             words if turns is None else WithTurns(words, turns.follows),
-            lesson.targets,
+            holdout.targets,
             task.weights,
-            lesson.sizes,
+            holdout.sizes,
             Schedule(settings.epochs, settings.minutes and 60 * settings.minutes, patience, smoothing=_SMOOTHING),
             hardware,
             task.seed,
-            assess=lambda: lesson.figures(score(lesson.judges)),
+            validate=lambda: holdout.metrics(score(holdout.validation)),
             checkpoint=checkpoint,
         ).run()
-        if lesson.fold:
-            scores = score(lesson.held_out)
+        if holdout.fold:
+            scores = score(holdout.held_out)
         else:
-            accuracy = lesson.accuracy(score(lesson.judges))
+            accuracy = holdout.accuracy(score(holdout.validation))
             exported = export(network, words.load(np.array([0, task.table.height - 1])))
-            scores = self._keep(
+            scores = self._choose_graph(
                 exported,
-                lesson,
+                holdout,
                 accuracy,
                 lambda graph, rows: self._in_context(partial(run, graph, words), turns, rows),
             )
         checkpoint.discard()
         return scores
 
-    def _build(self, lesson: Lesson, hashed: Sequence[Runs], pretrained: WordVectors | None) -> "WordNetwork":
+    def _build(self, holdout: Holdout, hashed: Sequence[Ragged], pretrained: WordVectors | None) -> "WordNetwork":
         """Choose the vocabularies, and make an untrained network for them."""
         import torch
 
         from tridic.models.neural.networks.blocks import PreviousAct, WordNetwork
         from tridic.models.neural.networks.shortcuts import WordTable
 
-        settings, learnt, places = self.settings, lesson.learnt, vocabulary_places(self.roles)
+        settings, learnt, places = self.settings, holdout.learnt, vocabulary_places(self.roles)
         self._vocabularies, tables = [], []
         for place in range(1 + len(self.roles.names)):
             given = None if place else pretrained
@@ -119,8 +121,8 @@ class Network(NeuralModel[NetworkSettings]):
             self._vocabularies.append(vocabulary)
             tables.append(WordTable(vectors, trainable))
         mean_lengths = [len(runs.values) / max(1, int(np.count_nonzero(np.diff(runs.offsets)))) for runs in hashed]
-        previous_act = PreviousAct(lesson.sizes, len(learnt)) if self._reads_turns else None
-        return WordNetwork(self.shape, settings, self.roles, tables, mean_lengths, sum(lesson.sizes), previous_act)
+        previous_act = PreviousAct(holdout.sizes, len(learnt)) if self._reads_turns else None
+        return WordNetwork(self.shape, settings, self.roles, tables, mean_lengths, sum(holdout.sizes), previous_act)
 
     @property
     def _reads_turns(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from tridic.models.neural.lessons import Location, NeuralSettings
+from tridic.models.neural.model import Location, NeuralSettings
 
 POOL = 3  # Positions that become one between a convolution and the recurrent layer on top of it.
 

@@ -29,16 +29,16 @@ class ConvolutionPeaks(torch.autograd.Function):
         return torch.from_numpy(peaks)
 
     @staticmethod
-    def backward(context: Any, peak_slopes: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, peak_gradients: Tensor) -> tuple[Tensor | None, ...]:
         words, filters, fired, places = context.kept
-        slopes, lines = np.ascontiguousarray(peak_slopes.numpy() * fired), words.reshape(len(words), -1)
-        word_slopes, filter_slopes = np.zeros_like(lines), np.zeros_like(filters)
-        kernels.spread_peaks(slopes, places, lines, filters, word_slopes, filter_slopes)
+        gradients, lines = np.ascontiguousarray(peak_gradients.numpy() * fired), words.reshape(len(words), -1)
+        word_gradients, filter_gradients = np.zeros_like(lines), np.zeros_like(filters)
+        kernels.spread_peaks(gradients, places, lines, filters, word_gradients, filter_gradients)
         return (
-            torch.from_numpy(word_slopes.reshape(words.shape)),
+            torch.from_numpy(word_gradients.reshape(words.shape)),
             None,
-            torch.from_numpy(filter_slopes),
-            torch.from_numpy(slopes.sum(axis=0)),
+            torch.from_numpy(filter_gradients),
+            torch.from_numpy(gradients.sum(axis=0)),
         )
 
 
@@ -57,17 +57,17 @@ class GruPeaks(torch.autograd.Function):
         return torch.from_numpy(peaks)
 
     @staticmethod
-    def backward(context: Any, peak_slopes: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(context: Any, peak_gradients: Tensor) -> tuple[Tensor | None, ...]:
         counts, matrix, gates, states, places = context.kept
         (rows, width, _), units = gates.shape, matrix.shape[1]
-        state_slopes, slopes = np.zeros((rows, width, units), np.float32), np.zeros_like(gates)
-        state_slopes[np.arange(rows)[:, None], places, np.arange(units)] = peak_slopes.numpy()
-        kernels.unwind_gru(state_slopes, counts, matrix, gates, states, slopes)
-        both = torch.from_numpy(slopes)
+        state_gradients, gradients = np.zeros((rows, width, units), np.float32), np.zeros_like(gates)
+        state_gradients[np.arange(rows)[:, None], places, np.arange(units)] = peak_gradients.numpy()
+        kernels.unwind_gru(state_gradients, counts, matrix, gates, states, gradients)
+        both = torch.from_numpy(gradients)
         recurrent = both.view(rows * width, -1)[:, : 3 * units]
         before = torch.from_numpy(states[:, :-1].reshape(rows * width, units))
-        input_slopes = torch.cat([both[:, :, : 2 * units], both[:, :, 3 * units :]], dim=2)
-        return input_slopes, None, recurrent.T @ before, recurrent.sum(dim=0)
+        input_gradients = torch.cat([both[:, :, : 2 * units], both[:, :, 3 * units :]], dim=2)
+        return input_gradients, None, recurrent.T @ before, recurrent.sum(dim=0)
 
 
 class WordTable(nn.Module):
@@ -102,8 +102,8 @@ class RowAdam(torch.optim.Optimizer):
             rate = self.param_groups[0]["lr"] * (1 - 0.999 ** state["steps"]) ** 0.5 / (1 - 0.9 ** state["steps"])
             uses = [(ids.numpy().ravel(), found.grad.numpy().reshape(-1, sums.shape[1])) for ids, found in table.uses]
             table.uses.clear()
-            for ids, slopes in uses:
-                kernels.gather_slopes(ids, np.ascontiguousarray(slopes), sums, touched)
+            for ids, gradients in uses:
+                kernels.gather_gradients(ids, np.ascontiguousarray(gradients), sums, touched)
             arrays = table.vectors.detach().numpy(), state["means"].numpy(), state["squares"].numpy()
             for ids, _ in uses:
                 kernels.adam_rows(ids, sums, touched, *arrays, np.float32(rate))

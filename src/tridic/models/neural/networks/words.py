@@ -1,6 +1,5 @@
 """A table's fields as numbered words."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,20 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tridic.messages import notify
 from tridic.models.neural.networks.shape import POOL, NetworkSettings
 from tridic.models.neural.training.batches import Batch, offsets_of, padded, scoring_batches, training_batches
 from tridic.tables.roles import Roles
 from tridic.text.lemmas import lemmatize
 from tridic.text.tokens import tokenize
 
-log = logging.getLogger(__name__)
-
 PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
 _SCORING_TOKENS = 4096
-_FORGETFULNESS = 0.25  # A word seen N times is read as unknown in this many of N + this many of its uses.
+_WORD_DROPOUT = 0.25  # A word seen N times is read as unknown in this many of N + this many of its uses.
 
 
-class Runs(NamedTuple):
+class Ragged(NamedTuple):
     """Row N has the `values` from `offsets[N]` up to `offsets[N + 1]`."""
 
     values: np.ndarray
@@ -31,7 +29,7 @@ class Runs(NamedTuple):
         return self.values[np.repeat(rows, np.diff(self.offsets))]
 
 
-def hash_fields(table: pl.DataFrame, roles: Roles, settings: NetworkSettings) -> list[Runs]:
+def hash_fields(table: pl.DataFrame, roles: Roles, settings: NetworkSettings) -> list[Ragged]:
     fields, cut = [], np.zeros(table.height, np.bool_)
     for field in roles.fields:
         column = table[field]
@@ -41,9 +39,14 @@ def hash_fields(table: pl.DataFrame, roles: Roles, settings: NetworkSettings) ->
         lengths = np.diff(tokens.offsets)
         cut |= lengths > settings.max_tokens
         kept = np.arange(len(tokens.hashes)) - np.repeat(tokens.offsets[:-1], lengths) < settings.max_tokens
-        fields.append(Runs(tokens.hashes[kept], offsets_of(np.minimum(lengths, settings.max_tokens))))
+        fields.append(Ragged(tokens.hashes[kept], offsets_of(np.minimum(lengths, settings.max_tokens))))
     if cut.any():
-        log.info("%s rows are cut at the model's limit of %d words.", f"{cut.sum():,}", settings.max_tokens)
+        notify(
+            "rows-cut-to-words",
+            "{n:row is|rows are} cut at the model's limit of {limit} words.",
+            n=int(cut.sum()),
+            limit=settings.max_tokens,
+        )
     return fields
 
 
@@ -64,14 +67,14 @@ def number_words(hashes: np.ndarray, vocabulary: np.ndarray) -> np.ndarray:
 class Words:
     """A feed, whose entries are row numbers."""
 
-    fields: Sequence[Runs]
+    fields: Sequence[Ragged]
     batch_size: int = 32
-    forgetting: Sequence[np.ndarray] = ()  # By field and word: how often training reads it as unknown.
+    dropout: Sequence[np.ndarray] = ()  # By field and word: how often training reads it as unknown.
 
     @classmethod
-    def of(cls, hashed: Sequence[Runs], vocabularies: Sequence[np.ndarray], roles: Roles) -> "Words":
+    def of(cls, hashed: Sequence[Ragged], vocabularies: Sequence[np.ndarray], roles: Roles) -> "Words":
         used = zip(hashed, vocabulary_places(roles), strict=True)
-        return cls([Runs(number_words(runs.values, vocabularies[place]), runs.offsets) for runs, place in used])
+        return cls([Ragged(number_words(runs.values, vocabularies[place]), runs.offsets) for runs, place in used])
 
     def prepare(self, learnt: np.ndarray, vocabularies: Sequence[np.ndarray], roles: Roles) -> None:
         """Rare words are hidden now and then, which teaches the network what to do with unknown ones."""
@@ -79,8 +82,8 @@ class Words:
         counts = [np.zeros(len(words) + FIRST_WORD) for words in vocabularies]
         for runs, place in zip(self.fields, places, strict=True):
             counts[place] += np.bincount(runs.of_rows(learnt), minlength=len(counts[place]))
-        chances = [np.where(each > 0, _FORGETFULNESS / (_FORGETFULNESS + each), 0) for each in counts]
-        self.forgetting = [chances[place] for place in places]
+        chances = [np.where(each > 0, _WORD_DROPOUT / (_WORD_DROPOUT + each), 0) for each in counts]
+        self.dropout = [chances[place] for place in places]
 
     def plan(self, wanted: np.ndarray, random: np.random.Generator | None = None) -> list[np.ndarray]:
         rows = np.flatnonzero(wanted)
@@ -96,6 +99,6 @@ class Words:
             lengths = runs.offsets[entry + 1] - starts
             ids = padded(runs.values, starts, lengths, POOL * max(1, -(-int(lengths.max()) // POOL)), PADDING)
             if random is not None:
-                ids[random.random(ids.shape) < self.forgetting[place][ids]] = UNKNOWN
+                ids[random.random(ids.shape) < self.dropout[place][ids]] = UNKNOWN
             inputs[f"field_{place}"] = ids
         return Batch(inputs, entry)

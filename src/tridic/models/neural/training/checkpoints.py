@@ -1,6 +1,5 @@
 """The state of an unfinished training, kept so that the same command resumes."""
 
-import logging
 import pickle
 import time
 from contextlib import suppress
@@ -11,8 +10,7 @@ import torch
 
 from tridic.errors import InputError
 from tridic.files import atomic_path
-
-log = logging.getLogger(__name__)
+from tridic.messages import warn
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN = 60.0
@@ -35,10 +33,14 @@ class Checkpoint:
         try:
             state = torch.load(self.path, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            log.warning("The checkpoint %s is damaged, so training starts again.", self.path)
+            warn("checkpoint-damaged", "The checkpoint {path} is damaged, so training starts again.", path=self.path)
             return None
         if state["format_version"] > FORMAT_VERSION:
-            raise InputError(f"the checkpoint {self.path} is from a newer tridic; upgrade tridic, or delete the file")
+            raise InputError(
+                "checkpoint-from-newer",
+                "the checkpoint {path} is from a newer tridic; upgrade tridic, or delete the file",
+                path=self.path,
+            )
         return state
 
     def save(self, state: dict[str, Any]) -> None:
@@ -48,7 +50,11 @@ class Checkpoint:
             with atomic_path(self.path) as partial, partial.open("wb") as file:
                 torch.save({"format_version": FORMAT_VERSION, **state}, file)
         except (OSError, RuntimeError):
-            log.warning("No checkpoint could be written to %s; is the disk full? Training goes on.", self.path.parent)
+            warn(
+                "checkpoint-not-written",
+                "No checkpoint could be written to {folder}; is the disk full? Training goes on.",
+                folder=self.path.parent,
+            )
         now = time.monotonic()
         self._due = now + (SECONDS_BETWEEN and max(SECONDS_BETWEEN, _WORK_TO_WRITING * (now - started)))
 

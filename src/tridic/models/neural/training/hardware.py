@@ -19,9 +19,6 @@ class Hardware(NamedTuple):
     device: str
     bf16: bool
 
-    def __str__(self) -> str:
-        return f"the {'GPU' if self.is_gpu else 'CPU'} in {'bf16' if self.bf16 else 'fp32'}"
-
     @property
     def is_gpu(self) -> bool:
         return self.device == "cuda"
@@ -35,7 +32,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     """bf16 only where it is native: emulated, it is several times slower than fp32."""
     has_gpu = torch.cuda.is_available()
     if device == "cuda" and not has_gpu:
-        raise UsageError("PyTorch finds no GPU here; install its CUDA build, or leave out device=cuda")
+        raise UsageError("gpu-missing", "PyTorch finds no GPU here; install its CUDA build, or leave out device=cuda")
     if has_gpu and device != "cpu":
         device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -45,7 +42,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
 
 
 @contextmanager
-def training_turn(seed: int) -> Iterator[None]:
+def exclusive_training(seed: int) -> Iterator[None]:
     """PyTorch's random state and threads belong to the process, so trainings take turns and put them back."""
     with _one_training, torch.random.fork_rng(range(torch.cuda.device_count())):
         threads = torch.get_num_threads()
@@ -63,8 +60,9 @@ def training_turn(seed: int) -> Iterator[None]:
 
 def out_of_memory() -> InputError:
     return InputError(
-        "there is too little memory to train this model; lower --set batch_size or max_tokens, "
-        "or choose a smaller model (any checkpoint is kept)"
+        "training-out-of-memory",
+        "there is too little memory to train this model; lower --set batch_size or max_tokens, or choose a "
+        "smaller model (any checkpoint is kept)",
     )
 
 

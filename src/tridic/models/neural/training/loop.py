@@ -1,6 +1,5 @@
 """The one training loop. It needs only PyTorch and numpy."""
 
-import logging
 import math
 import sys
 import time
@@ -13,14 +12,13 @@ import torch
 from torch import nn
 
 from tridic.errors import InputError
+from tridic.messages import notify
 from tridic.models.neural.runtime import run
 from tridic.models.neural.training.batches import NO_ROW, Batch, Feed
 from tridic.models.neural.training.checkpoints import Checkpoint
 from tridic.models.neural.training.hardware import Hardware
 from tridic.models.neural.training.steps import GraphedStep, Step
 from tridic.progress import progress
-
-log = logging.getLogger(__name__)
 
 _WARM_UP = 0.06
 _LEAST_SHARE_OF_MEAN = 0.3
@@ -69,8 +67,11 @@ class _Clock:
         is_due = now - self._noted > max(_SECONDS_BETWEEN_NOTES, (now - self._started) / 3)
         if is_due and share > self._first_share and not sys.stderr.isatty():
             self._noted, left = now, (now - self._started) * (1 - share) / (share - self._first_share)
-            bound = "about" if self._schedule.patience is None else "at most"
-            log.info("Training: %.0f%% done, %s %d min left.", 100 * share, bound, math.ceil(left / 60))
+            values = {"share": share, "minutes": math.ceil(left / 60)}
+            if self._schedule.patience is None:
+                notify("training-progress", "Training: {share:.0%} done, about {minutes} min left.", **values)
+            else:
+                notify("training-progress-bound", "Training: {share:.0%} done, at most {minutes} min left.", **values)
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Training:
     schedule: Schedule
     hardware: Hardware
     seed: int = 0
-    assess: Callable[[], dict[str, float]] = dict  # "held_out_accuracy" and the like, of the network as it stands.
+    validate: Callable[[], dict[str, float]] = dict  # "held_out_accuracy" and the like, of the network as it stands.
     checkpoint: Checkpoint | None = None
 
     def run(self) -> list[dict[str, float]]:
@@ -94,7 +95,7 @@ class Training:
         step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, schedule.smoothing, self.hardware)
         with progress("Training", 100) as advance:
             clock = _Clock(schedule, at.share_of_time, advance)
-            while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._is_stale(at):
+            while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._has_stalled(at):
                 self._run_epoch(step, at, clock)
         self.network.load_state_dict(at.best_weights, strict=False)
         self.network.eval()
@@ -126,7 +127,7 @@ class Training:
         self.network.eval()
         at.epoch, at.batch, at.loss_sum = at.epoch + 1, 0, 0.0
         if self.schedule.patience is None:
-            at.history.append({"epoch": at.epoch, "loss": loss, **self.assess()})
+            at.history.append({"epoch": at.epoch, "loss": loss, **self.validate()})
             return
         # At a steady rate the weights jitter, so what is judged and kept is their running mean over the epochs.
         latest = {name: each.detach().clone() for name, each in self.network.named_parameters() if each.requires_grad}
@@ -135,13 +136,13 @@ class Training:
             name: at.mean_weights.get(name, each).to(each.device).lerp(each, share) for name, each in latest.items()
         }
         self.network.load_state_dict(at.mean_weights, strict=False)
-        at.history.append({"epoch": at.epoch, "loss": loss, **self.assess()})
+        at.history.append({"epoch": at.epoch, "loss": loss, **self.validate()})
         self.network.load_state_dict(latest, strict=False)
-        merits = [(each.get("held_out_accuracy", 0), -each.get("held_out_loss", each["loss"])) for each in at.history]
-        if merits[-1] == max(merits):
+        ranks = [(each.get("held_out_accuracy", 0), -each.get("held_out_loss", each["loss"])) for each in at.history]
+        if ranks[-1] == max(ranks):
             at.best_epoch, at.best_weights = at.epoch, at.mean_weights
 
-    def _is_stale(self, at: _Position) -> bool:
+    def _has_stalled(self, at: _Position) -> bool:
         """Neither the held-out accuracy nor the held-out loss has improved of late."""
         if self.schedule.patience is None or not at.history:
             return False
@@ -169,7 +170,12 @@ class Training:
             optimizer.load_state_dict({**optimizer.state_dict(), "state": moments})
         torch.set_rng_state(state["random"])
         at = _Position(**state["position"])
-        log.info("Resuming in epoch %d from the checkpoint %s.", at.epoch + 1, self.checkpoint.path)
+        notify(
+            "training-resumed",
+            "Resuming in epoch {epoch} from the checkpoint {path}.",
+            epoch=at.epoch + 1,
+            path=self.checkpoint.path,
+        )
         return at
 
 
@@ -194,5 +200,8 @@ def adam(groups: Sequence[tuple[Sequence[nn.Parameter], float, float]]) -> Any:
 
 def _finite(loss: float) -> float:
     if not math.isfinite(loss):
-        raise InputError("the loss turned NaN, so training stopped; lower --set learning_rate (any checkpoint is kept)")
+        raise InputError(
+            "loss-not-finite",
+            "the loss turned NaN, so training stopped; lower --set learning_rate (any checkpoint is kept)",
+        )
     return loss

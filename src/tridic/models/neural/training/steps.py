@@ -1,6 +1,5 @@
 """One step of learning: run as it is, or replayed from a CUDA graph."""
 
-import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,9 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from tridic.messages import notify
 from tridic.models.neural.training.hardware import Hardware
-
-log = logging.getLogger(__name__)
 
 _MOST_GRAPHS = 48
 
@@ -110,7 +108,7 @@ class GraphedStep(Step):
         except RuntimeError as failure:
             if isinstance(failure, torch.OutOfMemoryError):
                 raise
-            log.info("This encoder cannot run from CUDA graphs, so it trains more slowly.")
+            notify("cuda-graphs-unusable", "This encoder cannot run from CUDA graphs, so it trains more slowly.")
             self._recordable = False
         finally:
             torch.cuda.set_sync_debug_mode("default")

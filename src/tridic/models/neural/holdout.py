@@ -1,65 +1,53 @@
-"""A task as a network sees it: the rows that it learns from, and those that judge it."""
+"""A task's rows, split into those that a network learns from and those that validate it."""
 
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PlainSerializer
 
 from tridic import __version__
 from tridic.errors import InputError
 from tridic.files import cache_folder
-from tridic.models.base import UNLABELLED, Scores, Settings, Task
+from tridic.models.base import UNLABELLED, Scores, Task
 
-_FEWEST_JUDGES, _MOST_JUDGES = 400, 3000
-_SHARE_OF_JUDGES = 0.08
-
-# A model file names a local file or folder, but does not say where it was.
-Location = Annotated[
-    str, PlainSerializer(lambda name: Path(name).name if Path(name).is_absolute() else name, when_used="json")
-]
+_FEWEST_ROWS, _MOST_ROWS = 400, 3000
+_VALIDATION_SHARE = 0.08
 
 
-class NeuralSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where to train; auto takes a GPU if there is one."
-    )
-    int8: bool = Field(True, description="Store the weights in int8 if that loses under 0.5 points.")
-
-
-class Lesson:
-    """One fold is held out, or only as much of it as it takes to judge: a network is too dear to train again."""
+class Holdout:
+    """One fold is held out, or only as much of it as validation needs: a network is too dear to train again."""
 
     def __init__(self, task: Task, fold: int = 0, whole_fold: bool = False) -> None:
         self.task, self.fold = task, fold
         self.sizes = [len(names) for names in task.classes.values()]
         self._truth = np.stack(list(task.targets.values())).astype(np.int64)
         in_fold = task.folds == fold
-        self.judges = _some_groups(task, in_fold, self._truth != UNLABELLED)
-        self.held_out = in_fold if whole_fold or task.has_dev else self.judges
+        self.validation = _some_groups(task, in_fold, self._truth != UNLABELLED)
+        self.held_out = in_fold if whole_fold or task.has_dev else self.validation
         self.targets = np.where(task.learnable & ~self.held_out & (task.weights > 0), self._truth, UNLABELLED)
         if (self.targets == UNLABELLED).all():
-            raise InputError("no labelled rows are left once some are held out; add rows, or use --model fast")
+            raise InputError(
+                "holdout-takes-all", "no labelled rows are left once some are held out; add rows, or use --model fast"
+            )
 
     @property
     def learnt(self) -> np.ndarray:
         return (self.targets != UNLABELLED).any(axis=0)
 
-    def figures(self, outputs: np.ndarray) -> dict[str, float]:
-        """Accuracy and loss over all labels, from the output for each of the judges."""
+    def metrics(self, outputs: np.ndarray) -> dict[str, float]:
+        """Accuracy and loss over all labels, from the output for each validation row."""
         from scipy.special import log_softmax
 
         right, losses = [], []
-        for scores, truth in zip(split_outputs(outputs, self.sizes), self._truth[:, self.judges], strict=True):
+        for scores, truth in zip(split_outputs(outputs, self.sizes), self._truth[:, self.validation], strict=True):
             known = np.flatnonzero(truth != UNLABELLED)
             right += (scores[known].argmax(axis=1) == truth[known]).tolist()
             losses += (-log_softmax(scores, axis=1)[known, truth[known]]).tolist()
         return {"held_out_accuracy": float(np.mean(right)), "held_out_loss": float(np.mean(losses))} if right else {}
 
     def accuracy(self, outputs: np.ndarray) -> float:
-        return self.figures(outputs).get("held_out_accuracy", 0.0)
+        return self.metrics(outputs).get("held_out_accuracy", 0.0)
 
     def fill(self, scores: Scores, outputs: np.ndarray) -> Scores:
         """Put the output for each held-out row into `scores`."""
@@ -70,15 +58,15 @@ class Lesson:
     def checkpoint_path(self, *recipe: object) -> Path:
         """The same for the same text, labels, seed and `recipe`."""
         digest = hashlib.sha256(repr((__version__, self.task.seed, self.task.classes, recipe)).encode())
-        for array in (self.task.table.hash_rows().to_numpy(), self.targets, self.task.weights, self.judges):
+        for array in (self.task.table.hash_rows().to_numpy(), self.targets, self.task.weights, self.validation):
             digest.update(np.ascontiguousarray(array).data)
         return cache_folder("checkpoints") / f"{digest.hexdigest()[:24]}.pt"
 
 
-def lessons(task: Task, scored_folds: int | None) -> list[Lesson]:
+def holdouts(task: Task, scored_folds: int | None) -> list[Holdout]:
     """One for each fold that is to be scored. The last holds out fold 0, and gives the model that is kept."""
     folds = range(min(scored_folds or 1, task.fold_count))
-    return [Lesson(task, fold, whole_fold=scored_folds is not None) for fold in reversed(folds)]
+    return [Holdout(task, fold, whole_fold=scored_folds is not None) for fold in reversed(folds)]
 
 
 def split_outputs(outputs: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
@@ -89,12 +77,12 @@ def _some_groups(task: Task, rows: np.ndarray, labelled: np.ndarray) -> np.ndarr
     """Whole groups among `rows`, with enough rows for each label."""
     places = np.flatnonzero(rows)
     names, groups = np.unique(task.groups[places], return_inverse=True)
-    turns = np.random.default_rng(task.seed).permutation(len(names))[groups]
-    last_turn = 0
+    order = np.random.default_rng(task.seed).permutation(len(names))[groups]
+    last = 0
     for known in labelled:
-        wanted = _MOST_JUDGES if task.has_dev else _SHARE_OF_JUDGES * np.count_nonzero(known)
-        first = np.sort(turns[known[places]])[: int(np.clip(wanted, _FEWEST_JUDGES, _MOST_JUDGES))]
-        last_turn = max(last_turn, first.max(initial=0))
+        wanted = _MOST_ROWS if task.has_dev else _VALIDATION_SHARE * np.count_nonzero(known)
+        first = np.sort(order[known[places]])[: int(np.clip(wanted, _FEWEST_ROWS, _MOST_ROWS))]
+        last = max(last, first.max(initial=0))
     chosen = np.zeros(len(rows), np.bool_)
-    chosen[places[turns <= last_turn]] = True
+    chosen[places[order <= last]] = True
     return chosen

@@ -1,11 +1,14 @@
-"""Names for the several models or tables of one command, and the `--map` entries that hold for only one of them."""
+"""Arguments that the commands share: names for several models or tables, their `--map` entries, and output files."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tridic.errors import UsageError
+from tridic.files import PathLike, check_output
+from tridic.tables import SheetStyle, TableWriter, open_writer
 from tridic.tables.roles import Renames, renames_for
 
 
@@ -27,7 +30,9 @@ def name_each(sources: Mapping[str, Any] | Sequence[Any], noun: str) -> list[Nam
     named = [Named(str(each.source), each.source) if times[each.name] > 1 else each for each in named]
     for name, count in Counter(each.name for each in named).items():
         if count > 1:
-            raise UsageError(f"the {noun} {name} is given twice; drop one, or name them, as in first={name}")
+            raise UsageError(
+                "source-given-twice", "{name} is given twice; drop one, or name them, as in first={name}", name=name
+            )
     return named
 
 
@@ -38,7 +43,34 @@ def check_owners(renames: Renames | None, owners: Iterable[Named], columns: Sequ
         left = owner.renames(left)
     for key in left:
         if ":" in key and key not in columns:
-            raise UsageError(f"--map {key}=...: before the colon, name one of {', '.join(o.name for o in owners)}")
+            raise UsageError(
+                "map-owner-unknown",
+                "--map {key}=...: before the colon, name one of {owners:all}",
+                key=key,
+                owners=[owner.name for owner in owners],
+            )
+
+
+@contextmanager
+def checked_outputs(
+    report: PathLike | None, table: PathLike | None, inputs: list[Any], sheet: str = "Suspects"
+) -> Iterator[TableWriter | None]:
+    """Refuse a bad name for a report or a table before any work is done, and open the table."""
+    if report is not None and not str(report).lower().endswith((".html", ".htm")):
+        raise UsageError(
+            "report-not-html",
+            "--report {report}: a report is a web page; give a name that ends in .html",
+            report=report,
+        )
+    if str(table) == "-":
+        raise UsageError("scores-take-stdout", "standard output is taken by the scores; give the table a file name")
+    for output in filter(None, (report, table)):
+        check_output(output, inputs)
+    if table is None:
+        yield None
+    else:
+        with open_writer(table, style=SheetStyle(name=sheet)) as writer:
+            yield writer
 
 
 def _name_one(source: Any, default: str) -> Named:

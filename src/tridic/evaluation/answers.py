@@ -1,6 +1,5 @@
 """One model's answers on one labelled table, beside the right ones."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import polars as pl
 from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Examples
+from tridic.messages import notify
 from tridic.models.base import Model
 from tridic.models.combine.ensemble import Ensemble
 from tridic.progress import progress
@@ -22,11 +22,9 @@ from tridic.tables.labels import clean_labels, in_spelling_of
 from tridic.tables.roles import Renames, Roles
 from tridic.tables.splits import dialogue_numbers, value_codes
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True)
-class Trial:
+class Run:
     classifier: Classifier
     rows: int
     # By label, its labelled rows: `row` (from 0), `truth`, `predicted`, `confidence`, `seen` and perhaps `group`.
@@ -52,9 +50,7 @@ def labels_in(classifier: Classifier, table: pl.DataFrame, renames: Renames | No
     return roles.select(table, renames, where, present or wanted)
 
 
-def run_trial(
-    classifier: Classifier, tables: Iterable[pl.DataFrame], where: str, renames: Renames | None = None
-) -> Trial:
+def run_test(classifier: Classifier, tables: Iterable[pl.DataFrame], where: str, renames: Renames | None = None) -> Run:
     """Predict batch by batch, and keep the answers for those of the model's labels that the table has."""
     roles, wanted = classifier.roles, list(classifier.labels)
     link = roles.group or roles.dialogue
@@ -74,7 +70,9 @@ def run_trial(
             advance(part[0].height)
     truths, predictions, marks = (pl.concat(frames, how="diagonal") for frames in zip(*parts, strict=True))
     if truths.is_empty():
-        raise InputError(f"{where} has a header but no rows; give a table with labelled rows")
+        raise InputError(
+            "evaluate-no-rows", "{where} has a header but no rows; give a table with labelled rows", where=where
+        )
     if "group" in marks.columns:
         marks = marks.with_columns(group=_group_numbers(marks["group"], is_dialogue=not roles.group))
     answers, no_consensus = {}, {}
@@ -86,10 +84,15 @@ def run_trial(
         if labelled.height:
             answers[name] = labelled
     if not answers:
-        raise InputError(f"{where} has no labels in {', '.join(truths.columns)}; fill some in, or use `tridic predict`")
+        raise InputError(
+            "evaluate-no-labels",
+            "{where} has no labels in {labels:all}; fill some in, or use `tridic predict`",
+            where=where,
+            labels=truths.columns,
+        )
     if missing := [name for name in wanted if name not in answers]:
-        log.info("%s has no labels for %s.", where, ", ".join(missing))
-    return Trial(classifier, truths.height, answers, no_consensus, link if "group" in marks.columns else None)
+        notify("evaluate-label-absent", "{where} has no labels for {labels:all}.", where=where, labels=missing)
+    return Run(classifier, truths.height, answers, no_consensus, link if "group" in marks.columns else None)
 
 
 def seen_rows(classifier: Classifier, inputs: pl.DataFrame) -> np.ndarray:
@@ -97,23 +100,23 @@ def seen_rows(classifier: Classifier, inputs: pl.DataFrame) -> np.ndarray:
     seen, known = np.zeros(inputs.height, np.bool_), classifier.seen
     if not inputs.height or not len(known):
         return seen
-    for roles, table in _readers(classifier.model, inputs):
-        prints = Examples(table, roles, pl.DataFrame(), np.empty(0), pl.DataFrame()).identities
-        new = (known[np.searchsorted(known, prints).clip(max=len(known) - 1)] != prints) & (prints != 0)
+    for roles, table in _member_inputs(classifier.model, inputs):
+        hashes = Examples(table, roles, pl.DataFrame(), np.empty(0), pl.DataFrame()).identities
+        new = (known[np.searchsorted(known, hashes).clip(max=len(known) - 1)] != hashes) & (hashes != 0)
         if classifier.roles.dialogue:  # A member that reads single turns has seen "okay", but not this dialogue.
             dialogues = dialogue_numbers(inputs[classifier.roles.dialogue])
             new = np.bincount(dialogues, new)[dialogues] > 0
-        seen |= ~new & (prints != 0)
+        seen |= ~new & (hashes != 0)
     return seen
 
 
-def _readers(model: Model[Any], inputs: pl.DataFrame) -> Iterator[tuple[Roles, pl.DataFrame]]:
+def _member_inputs(model: Model[Any], inputs: pl.DataFrame) -> Iterator[tuple[Roles, pl.DataFrame]]:
     """Each member of an ensemble hashed its own columns."""
     if not isinstance(model, Ensemble):
         yield model.roles, inputs
         return
     for place, child in enumerate(model.children):
-        yield from _readers(child, model.member_inputs(place, inputs))
+        yield from _member_inputs(child, model.member_inputs(place, inputs))
 
 
 def _group_numbers(names: pl.Series, is_dialogue: bool) -> np.ndarray:
