@@ -72,3 +72,10 @@ def test_frames_and_classifiers_go_by_their_given_names(title_model, make_books)
     result = tridic.matrix({"a": tridic.load(title_model), "b": title_model}, {"new": books.to_pandas()})
     assert result["subject"]["new"]["pairs"][0]["p_holm"] == 1
     assert result["subject"]["new"]["models"]["a"]["accuracy"] > 0.7
+
+
+def test_a_mistake_is_the_same_however_each_model_spells_it(make_books):
+    shouted = make_books().with_columns(pl.col("subject").str.to_uppercase())
+    models = [tridic.train(books, "subject", text="title") for books in (make_books(), shouted)]
+    overlap = tridic.matrix(models, {"new": make_books(seed=1)})["subject"]["new"]["overlap"]
+    assert overlap["same_mistake"] == overlap["none_right"] > 0

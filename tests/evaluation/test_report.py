@@ -90,3 +90,32 @@ def test_one_row_makes_a_report(title_model, tmp_path, row):
 def test_the_finding_owns_up_to_training_rows(title_model, make_books, tmp_path):
     tridic.evaluate(title_model, make_books(), report=tmp_path / "seen.html")
     assert text_of(page(tmp_path / "seen.html").find(".//h1")).endswith("but it was trained on them.")
+
+
+def test_a_class_with_no_test_rows_is_not_among_the_weakest(title_model, make_books, tmp_path):
+    tridic.evaluate(
+        title_model, make_books(seed=1).filter(pl.col("subject") != "botany").drop("level"), report=tmp_path / "r.html"
+    )
+    tree = page(tmp_path / "r.html")
+    assert set(tree.xpath("//table[thead/tr/th='Class']/tbody/tr/td[1]/text()")) == {"algebra", "history"}
+    assert "no row here has that label: botany." in text_of(tree)
+
+
+def test_a_mistaken_turn_is_shown_among_the_turns_of_its_dialogue(tmp_path):
+    talks = pl.DataFrame(
+        [
+            (f"d{n}", *turn)
+            for n in range(20)
+            for turn in (("A", f"where is {n}", "ask"), ("B", f"over there {n}", "tell"))
+        ],
+        ["talk", "who", "text", "act"],
+        orient="row",
+    )
+    model = tridic.train(talks, "act", text="text", dialogue="talk", speaker="who")
+    test = talks.with_columns(pl.col("text") + " now", talks["act"].clone().scatter(3, "ask"))
+    tridic.evaluate(model, test, report=tmp_path / "r.html")
+    turns = page(tmp_path / "r.html").xpath("(//ul[@class='rows'])[1]/li/div[1]/div")
+    assert [(turn.get("class"), text_of(turn)) for turn in turns] == [
+        ("neighbour", "A: where is 1 now"),
+        ("turn", "B: over there 1 now"),
+    ]

@@ -16,22 +16,22 @@ def witnesses(rows, strengths, seed=0):
 
 def test_independent_evidence_adds_up_and_the_prior_counts_once():
     scores, targets = witnesses(8000, [1.5, 1.0])
-    pool = Pool.fit(scores, targets, COUNTS, cheap=2)
+    pool = Pool.fit(scores, targets, COUNTS, linear=2)
     assert [*pool.weights, pool.prior_weight] == pytest.approx([1, 1, 1], abs=0.1)
     assert np.mean(pool.mix(scores).argmax(axis=1) == targets) > np.mean(scores[0].argmax(axis=1) == targets) + 0.03
 
 
 def test_a_copy_shares_the_weight_of_its_original():
     scores, targets = witnesses(8000, [1.5])
-    assert Pool.fit(scores * 2, targets, COUNTS, cheap=2).weights == pytest.approx([0.5, 0.5], abs=0.05)
+    assert Pool.fit(scores * 2, targets, COUNTS, linear=2).weights == pytest.approx([0.5, 0.5], abs=0.05)
 
 
 def test_a_member_that_scored_few_rows_is_weighed_on_those():
     scores, targets = witnesses(8000, [1.0, 1.0, 2.0])
     scores[2][2000:] = np.nan
-    assert Pool.fit(scores, targets, COUNTS, cheap=2).weights == pytest.approx([1, 1, 1], abs=0.15)
+    assert Pool.fit(scores, targets, COUNTS, linear=2).weights == pytest.approx([1, 1, 1], abs=0.15)
 
 
 def test_with_no_rows_members_count_alike():
     scores, targets = witnesses(0, [1.0, 2.0])
-    assert Pool.fit(scores, targets, COUNTS, cheap=2).weights == (0.5, 0.5)
+    assert Pool.fit(scores, targets, COUNTS, linear=2).weights == (0.5, 0.5)

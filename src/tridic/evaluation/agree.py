@@ -12,6 +12,7 @@ from tridic.errors import InputError, UsageError
 from tridic.evaluation.arguments import Named, check_owners, checked_outputs
 from tridic.evaluation.scores import Z_95, confusions
 from tridic.files import PathLike
+from tridic.messages import Message
 from tridic.tables import ReadOptions, Source, find_column, read_table, refuse_clash, shard_paths
 from tridic.tables.labels import clean_labels, in_spelling_of
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, source_name
@@ -125,7 +126,7 @@ def _read(
     return table, cells.with_columns(cells[key].str.normalize("NFKC").str.strip_chars().replace("", None))
 
 
-def _one_label_a_key(keys: pl.Series, cells: pl.Series, name: str, where: str) -> pl.DataFrame:
+def _one_label_a_key(keys: pl.Series, cells: pl.Series, name: str, where: str | Message) -> pl.DataFrame:
     rows = pl.DataFrame({"key": keys, "label": cells}).with_row_index("row").drop_nulls()
     rows = rows.unique(["key", "label"], keep="first", maintain_order=True)
     if (ambiguous := rows.filter(pl.col("key").is_duplicated())).height:

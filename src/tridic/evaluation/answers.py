@@ -10,7 +10,7 @@ import polars as pl
 from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Examples
-from tridic.messages import notify
+from tridic.messages import Message, notify
 from tridic.models.base import Model
 from tridic.models.combine.ensemble import Ensemble
 from tridic.progress import progress
@@ -41,7 +41,9 @@ def expected_headers(classifier: Classifier, renames: Renames | None) -> list[st
     return classifier.roles.headers(mappable_columns(classifier), renames)
 
 
-def labels_in(classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: str) -> pl.DataFrame:
+def labels_in(
+    classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: str | Message
+) -> pl.DataFrame:
     """The columns of those of the model's labels that the table has, or is said to have; at least one."""
     roles, wanted = classifier.roles, list(classifier.labels)
     present = [
@@ -50,7 +52,9 @@ def labels_in(classifier: Classifier, table: pl.DataFrame, renames: Renames | No
     return roles.select(table, renames, where, present or wanted)
 
 
-def run_test(classifier: Classifier, tables: Iterable[pl.DataFrame], where: str, renames: Renames | None = None) -> Run:
+def run_test(
+    classifier: Classifier, tables: Iterable[pl.DataFrame], where: str | Message, renames: Renames | None = None
+) -> Run:
     """Predict batch by batch, and keep the answers for those of the model's labels that the table has."""
     roles, wanted = classifier.roles, list(classifier.labels)
     link = roles.group or roles.dialogue

@@ -11,6 +11,7 @@ from tridic.evaluation.scores import RIGHT
 from tridic.models.base import Model
 from tridic.tables import refuse_clash
 from tridic.tables.labels import class_numbers
+from tridic.tables.roles import Roles
 
 MISTAKES_SHOWN = 20
 _LEAST_ODDS = 4  # A label is suspect when another is so many times likelier.
@@ -19,11 +20,12 @@ _LEAST_PROBABILITY = 1e-9
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """What a report shows of one model and one label. In every frame, `row` is a place in `texts`."""
+    """What a report shows of one model and one label. In every frame, `row` is a place in `inputs`."""
 
     answers: pl.DataFrame
-    texts: pl.DataFrame
-    row_numbers: np.ndarray  # For each of `texts`, its row in the user's table, from 1.
+    inputs: pl.DataFrame
+    roles: Roles
+    row_numbers: np.ndarray  # For each of `inputs`, its row in the user's table, from 1.
     reasons: dict[int, str | None]  # By row, for the surest mistakes.
     suspects: pl.DataFrame
     curves: list[tuple[str, list[dict[str, float]]]]

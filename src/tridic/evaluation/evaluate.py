@@ -103,7 +103,8 @@ def diagnose(run: Run, label: str, table: pl.DataFrame, renames: Renames | None)
     )
     return Diagnosis(
         answers=answers,
-        texts=inputs[list(classifier.roles.fields)],
+        inputs=inputs,
+        roles=classifier.roles,
         row_numbers=np.arange(1, table.height + 1),
         reasons=dict(zip(mistakes["row"], reasons(classifier, label, inputs[mistakes["row"]], picks), strict=True)),
         suspects=_suspects_by_model(run, label, inputs) if suspects is None else suspects,

@@ -18,6 +18,7 @@ from tridic.examples import Sources, as_sources
 from tridic.files import PathLike
 from tridic.messages import warn
 from tridic.tables import ReadOptions, Source, read_table, shard_paths
+from tridic.tables.labels import in_spelling_of
 from tridic.tables.roles import Renames, check_renames
 
 _EXAMPLES_KEPT = 5
@@ -149,7 +150,10 @@ def _overlap(answers: dict[str, pl.DataFrame], right: np.ndarray, texts: pl.Data
     """`right` is models by rows. A pattern is one set of models being right and the rest wrong."""
     first, *others = answers.values()
     none_right = ~right.any(axis=0)
-    alike = np.all([first["predicted"].eq_missing(other["predicted"]).to_numpy() for other in others], axis=0)
+    spellings = first["predicted"].drop_nulls().unique().to_list()  # Each model spells the classes its own way.
+    alike = np.all(
+        [first["predicted"].eq_missing(in_spelling_of(other["predicted"], spellings)) for other in others], axis=0
+    )
     patterns, pattern_of_row, sizes = np.unique(right.T, axis=0, return_inverse=True, return_counts=True)
 
     def examples(pattern: int) -> list[dict[str, Any]]:

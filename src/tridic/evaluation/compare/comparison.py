@@ -201,7 +201,8 @@ def _diagnose(held_out: HeldOut, table_rows: int) -> Diagnosis:
     examples = held_out.design.examples
     return Diagnosis(
         answers=held_out.answers(0),
-        texts=examples.table[list(examples.roles.fields)],
+        inputs=examples.table,
+        roles=examples.roles,
         row_numbers=np.arange(len(examples)) % table_rows + 1,  # Stacked pairs go through the table again.
         reasons={row: reason for facts in held_out.facts for row, reason in facts.get("reasons", ())},
         suspects=held_out.suspects(),

@@ -11,17 +11,18 @@ from tridic.evaluation.diagnosis import Diagnosis
 from tridic.evaluation.report import wording
 from tridic.evaluation.report.details import describe
 from tridic.files import PathLike, atomic_path
+from tridic.messages import Message
 
 
 def write_evaluation(
-    path: PathLike, result: dict[str, Any], diagnoses: Mapping[str, Diagnosis], data: str, model: str | None
+    path: PathLike, result: dict[str, Any], diagnoses: Mapping[str, Diagnosis], data: str | Message, model: str | None
 ) -> None:
     details = {label: describe(found) for label, found in diagnoses.items()}
-    _write(path, "evaluation.html", result=result, details=details, data=data, model=model)
+    _write(path, "evaluation.html", result=result, details=details, data=str(data), model=model)
 
 
-def write_comparison(path: PathLike, result: dict[str, Any], best: Diagnosis, data: str) -> None:
-    _write(path, "comparison.html", result=result, details=describe(best), data=data)
+def write_comparison(path: PathLike, result: dict[str, Any], best: Diagnosis, data: str | Message) -> None:
+    _write(path, "comparison.html", result=result, details=describe(best), data=str(data))
 
 
 def write_matrix(path: PathLike, result: dict[str, Any], diagnoses: Mapping[tuple[str, str], Diagnosis]) -> None:

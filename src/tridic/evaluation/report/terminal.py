@@ -113,7 +113,11 @@ def _agreement_text(label: str, figures: dict[str, Any]) -> str:
 def _label_text(label: str, scores: dict[str, Any]) -> str:
     grouping = f", allowing for {scores['grouped_by']}" if scores["grouped_by"] else ""
     classes = [
-        [name, *(f"{figures[key]:.1%}" for key in ("precision", "recall", "f1")), f"{figures['rows']:,}"]
+        [
+            name,
+            *(f"{figures[key]:.1%}" if figures["rows"] else "-" for key in ("precision", "recall", "f1")),
+            f"{figures['rows']:,}",
+        ]
         for name, figures in scores["classes"].items()
     ]
     lines = [
