@@ -1,37 +1,76 @@
 """The one way in which hot loops are compiled."""
 
-import logging
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.runtime import rtsys
+
+from tridic.messages import notify
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, *, nogil: bool = True) -> Function:
     """Compile with numba, cached on disk. Kernels release the GIL and run on plain threads.
 
     numba's own `parallel=True` is not used: it dies in a forked child, or under two calling threads.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # No folder can be written to, as in a read-only container.
-        compiled.enable_caching()
+        compiled._cache = _KernelCache(function)
     return compiled
 
 
-class _CompileNotice(event.Listener):
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("tridic."):
-            self.said = True
-            logging.getLogger(__name__).info("Compiling for this machine; later runs start at once.")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
+class _StoredKernel(CompileResultCacheImpl):
+    def reduce(self, compiled: Any) -> Any:
+        # Loading imports the module of each callee's environment. One that holds no constants is never read.
+        *code, environments = super().reduce(compiled)
+        return (*code, tuple(environment for environment in environments if environment.consts))
 
 
-event.register("numba:compile", _CompileNotice())
+class _KernelCache(FunctionCache):
+    """numba's cache, made quicker to load from, and aware of the other files that a kernel calls into."""
+
+    _impl_class = _StoredKernel
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The base class first imports everything that compiling needs, SciPy included, which takes 0.3 s.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            if compiled := self._load_overload(signature, context):
+                return compiled
+        _announce_compiling()
+        return None
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        sources = sorted(_modules_used(self._py_func))
+        return super()._index_key(signature, codegen), tuple(map(_source_hash, sources))
+
+
+def _modules_used(function: Any) -> set[str]:
+    """The function's own module, and those of the kernels and tuple types that it names, and so on."""
+    modules = {function.__module__}
+    for name in function.__code__.co_names:
+        named = function.__globals__.get(name)
+        if hasattr(named, "py_func"):
+            modules |= _modules_used(named.py_func)
+        elif getattr(named, "__module__", "").startswith("tridic."):
+            modules.add(named.__module__)
+    return modules
+
+
+@cache
+def _source_hash(module: str) -> str:
+    return sha256(Path(str(sys.modules[module].__file__)).read_bytes()).hexdigest()
+
+
+@cache
+def _announce_compiling() -> None:
+    notify("compiling", "Compiling for this machine; later runs start at once.")
