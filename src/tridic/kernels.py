@@ -1,5 +1,6 @@
 """The one way in which hot loops are compiled."""
 
+import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 
-from tridic.messages import notify
+from tridic.messages import Message
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -73,4 +74,5 @@ def _source_hash(module: str) -> str:
 
 @cache
 def _announce_compiling() -> None:
-    notify("compiling", "Compiling for this machine; later runs start at once.")
+    # Not `notify`: this is no notice about the user's file, to be gathered with those.
+    logging.getLogger("tridic").info(Message("compiling", "Compiling for this machine; later runs start at once."))

@@ -14,5 +14,9 @@ def lemmatize(column: pl.Series, language: str) -> pl.Series:
     try:
         lemmas = pl.Series([simplemma.lemmatize(form, lang=language) for form in forms], dtype=pl.String)
     except ValueError:
-        raise UsageError(f"there are no lemmas for the language {language!r}; give a code such as cs or en") from None
+        raise UsageError(
+            "lemmas-missing",
+            "there are no lemmas for the language '{language}'; give a code such as cs or en",
+            language=language,
+        ) from None
     return words.list.eval(pl.element().replace(forms, lemmas)).list.join(" ").alias(column.name)

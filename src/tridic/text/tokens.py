@@ -69,7 +69,11 @@ def _encode(column: pl.Series, keep_accents: bool = False) -> tuple[np.ndarray, 
         column = column.fill_null("") if column.null_count() else column
         joined, lengths = column.str.join("").cast(pl.Binary).item(), column.str.len_bytes().to_numpy(writable=True)
     if len(joined) > _MOST_BYTES:
-        raise InputError(f"the column '{column.name}' has over 1 GB of text, the limit for training; take a sample")
+        raise InputError(
+            "column-too-large",
+            "the column '{name}' has over 1 GB of text, the limit for training; take a sample",
+            name=column.name,
+        )
     text, table = np.frombuffer(joined, np.uint8), character_table(keep_accents)
     while (page := _first_unfilled_page(text, table.filled)) >= 0:
         table.fill(page)

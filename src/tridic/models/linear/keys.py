@@ -17,7 +17,7 @@ def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
         slots = np.zeros(1 << ((9 * len(keys) // 4 + 16).bit_length() + spare_bits), np.uint64)
         if _insert(slots, keys, values):
             return slots
-    raise InputError("the model's terms are damaged; train it again")
+    raise InputError("model-terms-damaged", "the model's terms are damaged; train it again")
 
 
 @kernel

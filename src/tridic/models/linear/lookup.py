@@ -36,7 +36,7 @@ class Lookup(NamedTuple):
         alike = (("term_keys", "term_energies"), ("part_keys", "part_rows"), ("steps", "biases"))
         # Kernels do not check bounds, and these arrays may come from a file.
         if any(sizes[one] != sizes[other] for one, other in alike) or sizes["weights"] < rows * sizes["steps"] + WIDTH:
-            raise InputError("the model's weights do not fit together; train it again")
+            raise InputError("model-weights-damaged", "the model's weights do not fit together; train it again")
         term_index = build_index(arrays["term_keys"], np.arange(sizes["term_keys"], dtype=np.uint32))
         return cls(**arrays, term_index=term_index, part_index=build_index(arrays["part_keys"], arrays["part_rows"]))
 
