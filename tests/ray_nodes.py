@@ -12,9 +12,9 @@ from tridic.runner import Runner
 HOST = "127.0.0.2"  # Ray replaces 127.0.0.1 by the machine's outward address.
 # `ray start`, less the server that calls outside hosts even with usage statistics off.
 RAY_START = """
-from unittest.mock import patch
 from ray.scripts.scripts import main
-with patch("ray._private.node.Node.start_api_server"):
+from tridic.ray_session import without_api_server
+with without_api_server():
     main()
 """
 

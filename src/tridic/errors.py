@@ -8,7 +8,7 @@ from tridic.messages import Message
 
 
 class TridicError(Exception):
-    """A failure that the user can mend. `message` holds its code and values, and `str()` gives it in English.
+    """A failure that the user can mend. `message` holds its code and values, and `str()` puts it into words.
 
     The arguments are those of `tridic.messages.Message`, or a Message.
     """

@@ -9,14 +9,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from gettext import NullTranslations
+from numbers import Real
 from typing import Any
 
 ENGLISH = NullTranslations()
 _MOST_LISTED = 5
+_spoken: ContextVar[NullTranslations] = ContextVar("spoken", default=ENGLISH)
 
 
 class Message:
-    """Something to tell the user. `str()` gives it in English.
+    """Something to tell the user. `str()` gives it in English, or in the language of `speaking`.
 
     Args:
         code: A stable name, such as "column-missing". One code has one template.
@@ -30,10 +32,11 @@ class Message:
 
     def words(self, language: NullTranslations = ENGLISH) -> str:
         """The sentence in the language of a gettext catalogue, in which the code is the entry's context."""
-        return _Wording(language).vformat(language.pgettext(self.code, self.template), (), self.values)
+        with speaking(language):
+            return _Wording().vformat(language.pgettext(self.code, self.template), (), self.values)
 
     def __str__(self) -> str:
-        return self.words()
+        return self.words(_spoken.get())
 
     def __repr__(self) -> str:
         return f"Message({self.code!r}, {self.words()!r})"
@@ -45,26 +48,47 @@ class Message:
         return hash(self.code)
 
 
-class _Wording(string.Formatter):
-    def __init__(self, language: NullTranslations) -> None:
-        self.language = language
+@contextmanager
+def speaking(language: NullTranslations) -> Iterator[None]:
+    """In this block and thread, `str()` gives messages and errors in another language.
 
+    Args:
+        language: A catalogue from `tridic.locale`.
+    """
+    token = _spoken.set(language)
+    try:
+        yield
+    finally:
+        _spoken.reset(token)
+
+
+class _Wording(string.Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
-        if isinstance(value, Message):
-            return value.words(self.language)
         if isinstance(value, list | tuple):
             return self._listed(value, len(value) if format_spec == "all" else _MOST_LISTED)
         if "|" in format_spec:
             forms = format_spec.split("|")
-            plural = getattr(self.language, "plural", lambda count: count != 1)
-            return f"{value:,} {forms[min(plural(value), len(forms) - 1)]}"
+            plural = getattr(_spoken.get(), "plural", lambda count: count != 1)
+            return f"{_number(value, ',')} {forms[min(plural(round(value)), len(forms) - 1)]}"
+        if isinstance(value, Real) and format_spec:
+            return _number(value, format_spec)
         return format(value, format_spec)
 
     def _listed(self, items: Sequence[Any], most: int) -> str:
         shown = ", ".join(self.format_field(item, "") for item in items[:most])
         if len(items) <= most:
             return shown
-        return Message("and-more", "{shown} and {n:,} more", shown=shown, n=len(items) - most).words(self.language)
+        return str(Message("and-more", "{shown} and {n:,} more", shown=shown, n=len(items) - most))
+
+
+def _number(value: Real, format_spec: str) -> str:
+    """1,200 is little more than one to a Czech reader."""
+    marks = {
+        ord(","): Message("thousands-separator", ","),
+        ord("."): Message("decimal-separator", "."),
+        ord("%"): Message("percent-sign", "%"),
+    }
+    return format(value, format_spec).translate({mark: str(local) for mark, local in marks.items()})
 
 
 _log = logging.getLogger("tridic")

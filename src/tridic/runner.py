@@ -1,6 +1,5 @@
 """Mapping work over batches, in order: on this machine's threads or on a Ray cluster."""
 
-import logging
 import os
 import threading
 import uuid
@@ -10,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from tridic.errors import ServiceError, TridicError, UsageError, require_extra
+from tridic.errors import ServiceError, TridicError, UsageError
+from tridic.messages import Message
+from tridic.ray_session import connect_to_ray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +27,9 @@ def thread_count() -> int:
         return 1
     if wanted := os.environ.get("TRIDIC_THREADS"):
         if not wanted.isdecimal() or int(wanted) < 1:
-            raise UsageError(f"TRIDIC_THREADS is {wanted!r}; set it to a whole number from 1 up")
+            raise UsageError(
+                "threads-invalid", "TRIDIC_THREADS is {wanted!r}; set it to a whole number from 1 up", wanted=wanted
+            )
         return int(wanted)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -64,10 +67,12 @@ class Runner:
     @property
     def where(self) -> str:
         """The end of a closing summary: " on 2 Ray workers", or nothing for a local run."""
-        return "" if self.cluster is None else f" on {len(self._workers_seen)} Ray workers"
+        if self.cluster is None:
+            return ""
+        return str(Message("on-ray-workers", " on {n} Ray workers", n=len(self._workers_seen)))
 
     def _map_on_ray(self, make_work: Callable[[], Callable[[Item], Result]], items: Iterable[Item]) -> Iterator[Result]:
-        ray = _connect_to_ray(str(self.cluster))
+        ray = connect_to_ray(str(self.cluster), thread_count())
         # In a list, the reference reaches the task unresolved: only a worker's first task fetches the model.
         # Pickled here, its arrays arrive writable, which is what the cached kernels were compiled for.
         job, shipped = uuid.uuid4().hex, [ray.put(ray.cloudpickle.dumps(make_work))]
@@ -79,7 +84,9 @@ class Runner:
             except ray.exceptions.RayTaskError as failure:
                 raise (failure.cause if isinstance(failure.cause, TridicError) else failure) from None
             except ray.exceptions.RayError as failure:
-                raise ServiceError(f"the Ray cluster failed ({type(failure).__name__}); see `ray status`") from failure
+                raise ServiceError(
+                    "ray-failed", "the Ray cluster failed ({cause}); see `ray status`", cause=type(failure).__name__
+                ) from failure
             self._workers_seen.add(worker)
             return result
 
@@ -101,36 +108,6 @@ def _in_order(
 
 def _mark_pool_thread() -> None:
     _pool_thread.inside = True
-
-
-def _connect_to_ray(address: str) -> Any:
-    require_extra("cluster", "ray")
-    if address == "local":  # Read when Ray is imported. Despite its name, it keeps Ray on loopback on every system.
-        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-    from unittest.mock import patch
-
-    import ray
-
-    if ray.is_initialized():
-        return ray
-    # Ray prints its notices, such as of a lost node, to standard output, where they would land among the results.
-    patch("ray._private.worker.print_to_stdstream", _log_ray_notice).start()
-    quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
-    if address == "local":
-        # Without a dashboard, that server's only work is usage statistics: even when they are off, it asks the
-        # clouds' metadata services where it runs. Ray has no option for leaving it out.
-        with patch("ray._private.node.Node.start_api_server"), patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"):
-            ray.init(address, num_cpus=thread_count(), include_dashboard=False, **quiet)
-        return ray
-    try:
-        ray.init(address, **quiet)
-    except (ConnectionError, ValueError) as failure:
-        raise ServiceError(f"no Ray cluster answers at {address}; start one, or use --cluster local") from failure
-    return ray
-
-
-def _log_ray_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
-    logging.getLogger(__name__).warning("Ray: %s", " ".join(notice["lines"]).partition("\n")[0])
 
 
 def _run_on_ray_worker(job: str, shipped: list[Any], item: Any) -> tuple[str, Any]:

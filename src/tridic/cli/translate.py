@@ -62,7 +62,9 @@ def translate(
 ) -> None:
     """Translate columns of a table. Each distinct text is translated once, and a stopped run goes on."""
     if output is None and not dry_run:
-        raise UsageError("name the output with -o, or only count the characters with --dry-run")
+        raise UsageError(
+            "translate-output-missing", "name the output with -o, or only count the characters with --dry-run"
+        )
     from tridic import translation
     from tridic.tables import ReadOptions
 

@@ -82,14 +82,26 @@ class Cache:
 @contextmanager
 def open_cache(path: Path, setup: str) -> Iterator[Cache]:
     path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():  # It holds the user's texts. SQLite gives its journal files the same mode.
+        path.touch(mode=0o600)
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             _prepare(database, path)
             yield Cache(database, setup)
     except sqlite3.DatabaseError as error:
-        damaged = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-        mend = "name another file with --cache" if damaged else "check its permissions and the free disk space"
-        raise InputError(f"cannot use the translation cache {path} ({error}); {mend}") from error
+        if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise InputError(
+                "translation-cache-damaged",
+                "cannot use the translation cache {path} ({cause}); name another file with --cache",
+                path=path,
+                cause=str(error),
+            ) from error
+        raise InputError(
+            "translation-cache-unusable",
+            "cannot use the translation cache {path} ({cause}); check its permissions and the free disk space",
+            path=path,
+            cause=str(error),
+        ) from error
 
 
 def _prepare(database: sqlite3.Connection, path: Path) -> None:
@@ -97,9 +109,16 @@ def _prepare(database: sqlite3.Connection, path: Path) -> None:
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     ).fetchone()
     if tables and application != _APPLICATION_ID:
-        raise InputError(f"{path} is not a translation cache; name another file with --cache")
+        raise InputError(
+            "translation-cache-foreign", "{path} is not a translation cache; name another file with --cache", path=path
+        )
     if version > FORMAT:
-        raise InputError(f"the translation cache {path} has format {version}, newer than this tridic's; upgrade tridic")
+        raise InputError(
+            "translation-cache-newer",
+            "the translation cache {path} has format {version}, newer than this tridic's; upgrade tridic",
+            path=path,
+            version=version,
+        )
     # With a write-ahead log, a commit survives a kill without waiting for the disk.
     database.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

@@ -24,7 +24,7 @@ class Columns:
     ) -> "Columns":
         found = [require_column(present, name) for name in texts]
         if len(set(found)) < len(found):
-            raise UsageError("one column is named twice with --column; name each once")
+            raise UsageError("translate-column-twice", "one column is named twice with --column; name each once")
         usual_label = next(filter(None, (find_column(present, name) for name in LABEL_HEADERS)), None)
         columns = cls(
             texts=found,

@@ -18,17 +18,21 @@ class Languages:
     def parse(cls, source: str, target: str) -> "Languages":
         languages = cls(_spell(source), _spell(target))
         if languages.source == languages.target:
-            raise UsageError(f"--from and --to are both {source}; name two different languages")
+            raise UsageError(
+                "languages-equal", "--from and --to are both {language}; name two different languages", language=source
+            )
         return languages
 
 
 def _spell(code: str) -> str:
     """`EN_gb` as `en-GB`, and `zh-hant` as `zh-Hant`."""
     if not _CODE.fullmatch(code):
-        raise UsageError(f"'{code}' is not a language code; give one such as en, cs or pt-BR")
+        raise UsageError(
+            "language-code-invalid", "'{given}' is not a language code; give one such as en, cs or pt-BR", given=code
+        )
     language, _, variant = code.replace("_", "-").lower().partition("-")
     if language == "cz":
-        raise UsageError("cz is the country; the code of the Czech language is cs")
+        raise UsageError("language-code-cz", "cz is the country; the code of the Czech language is cs")
     return f"{language}-{variant.title() if len(variant) == 4 else variant.upper()}" if variant else language
 
 

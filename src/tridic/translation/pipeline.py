@@ -1,6 +1,5 @@
 """`translate`: read the whole table, translate what the cache lacks, check the result, and only then write."""
 
-import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ import polars as pl
 
 from tridic.errors import UsageError, require_extra
 from tridic.files import PathLike, cache_folder, check_output
+from tridic.messages import notify
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, SheetStyle, Source, as_text, open_writer, shard_paths, stream_table
 from tridic.tables.spool import Spool, open_spool
@@ -21,8 +21,6 @@ from tridic.translation.languages import Languages
 from tridic.translation.quality import flag_rows, inspect_rows, name_flags
 from tridic.translation.summary import Summary, Translation
 from tridic.translation.translator import Translator
-
-log = logging.getLogger(__name__)
 
 _BATCH_ROWS = 20_000
 
@@ -51,8 +49,26 @@ def translate(
 ) -> Translation:
     """Add `<column>_<target>` for each `column`, and `translation_flags_<target>`.
 
-    The arguments are the options of `tridic translate`; `source` and `target` are its --from and --to. With an
-    `output`, the rows are streamed to that file and only the summary is returned.
+    Args:
+        data: A table: a file, a folder or glob of files, a frame, or a list of rows.
+        column: The column or columns to translate.
+        source: The language of the text, such as "en".
+        target: The language wanted, such as "cs".
+        engine: "local" or "local:NAME" runs here. "lindat", "google", "deepl" and "libre" send the text to a service.
+        output: A file to stream the rows to. The result then holds only the summary.
+        together: Send a row's columns as one passage.
+        dry_run: Only count the characters that would be sent.
+        label: The column of labels, for the flag `label_conflict`. By default `label` or `gold_label`.
+        reference: For each column, a column with a known translation. The summary then has chrF and BLEU.
+        suffix: Added to the names of the new columns.
+        skip_failed: Leave a cell empty if the service keeps failing on it.
+        cache: The file that keeps translations. By default it is in the user's cache folder.
+        url: Another address for the service.
+        connections: How many requests a service gets at once.
+        beam: The beam width of a local model.
+        prompt: What a local model reads before each sentence.
+        cluster: The address of a Ray cluster, or "local", for a local model.
+        options: The encoding, separator or sheet of the input, if they should not be detected.
     """
     started = time.monotonic()
     texts, references = ([names] if isinstance(names, str) else list(names) for names in (column, reference))
@@ -83,17 +99,20 @@ def translate(
             flags = _assemble(inputs, outputs, translator, columns, languages, summary)
         table = _deliver(_finished_rows(inputs, outputs, flags, columns), output, columns)
     where = runner.where if summary.texts_sent else ""
-    log.info("translated %s rows in %.1f s%s", f"{summary.rows:,}", time.monotonic() - started, where)
+    seconds = time.monotonic() - started
+    notify(
+        "translated", "translated {n:row|rows} in {seconds:.1f} s{where}", n=summary.rows, seconds=seconds, where=where
+    )
     return Translation(table, summary)
 
 
 def _check_columns(texts: list[str], references: list[str]) -> None:
     if not texts:
-        raise UsageError("name at least one column to translate with --column")
+        raise UsageError("translate-no-column", "name at least one column to translate with --column")
     if references:
         require_extra("translate", "sacrebleu")
         if len(references) != len(texts):
-            raise UsageError("give one --reference for each --column, in the same order")
+            raise UsageError("translate-references-uneven", "give one --reference for each --column, in the same order")
 
 
 class _AbandonedError(Exception):
@@ -104,7 +123,9 @@ def _check_writable(output: PathLike, data: Source, cache_file: Path, dry_run: b
     """Find a wrong extension or a read-only folder now, not in the morning."""
     check_output(output, shard_paths(data))
     if Path(output).resolve() == cache_file.resolve():
-        raise UsageError(f"the output {output} is the cache; choose another name for one of them")
+        raise UsageError(
+            "output-is-cache", "the output {output} is the cache; choose another name for one of them", output=output
+        )
     if not dry_run and not Path(output).is_fifo():  # Closing a pipe would end its reader.
         with suppress(_AbandonedError), open_writer(output):
             raise _AbandonedError

@@ -4,17 +4,18 @@ from itertools import combinations
 
 import polars as pl
 
+from tridic.messages import Message
 from tridic.translation.languages import Languages
 from tridic.translation.numbers import numbers_differ
 
 FLAGS = {
-    "empty": "have no translation",
-    "unchanged": "came back unchanged",
-    "length": "are much longer or shorter",
-    "numbers": "have other numbers",
-    "same_sides": "have two sides that became equal",
-    "duplicate": "became duplicates of an earlier row",
-    "label_conflict": "became equal to a row with another label",
+    "empty": Message("flag-empty", "have no translation"),
+    "unchanged": Message("flag-unchanged", "came back unchanged"),
+    "length": Message("flag-length", "are much longer or shorter"),
+    "numbers": Message("flag-numbers", "have other numbers"),
+    "same_sides": Message("flag-same-sides", "have two sides that became equal"),
+    "duplicate": Message("flag-duplicate", "became duplicates of an earlier row"),
+    "label_conflict": Message("flag-label-conflict", "became equal to a row with another label"),
 }
 _WILD_RATIO = 2.5
 _LENGTH_SLACK = 5  # Added to both lengths: "go" may well become "pojďme".

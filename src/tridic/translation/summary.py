@@ -1,9 +1,11 @@
 """What a run of `translate` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from tridic.messages import Message
 from tridic.translation.quality import FLAGS
 
 
@@ -24,20 +26,46 @@ class Summary:
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.characters_sent:,} characters {'to send' if self.dry_run else 'sent'} in {self.texts_sent:,} texts "
-            f"(row by row: {self.characters_row_by_row:,} characters)",
-            f"{self.rows:,} rows hold {self.distinct_texts:,} distinct texts; {self.texts_cached:,} were in the cache",
-        ]
+        return "\n".join(map(str, self._lines()))
+
+    def _lines(self) -> Iterator[Message]:
+        sent = {"sent": self.characters_sent, "texts": self.texts_sent, "all": self.characters_row_by_row}
+        if self.dry_run:
+            yield Message(
+                "characters-to-send",
+                "{sent:,} characters to send in {texts:,} texts (row by row: {all:,} characters)",
+                **sent,
+            )
+        else:
+            yield Message(
+                "characters-sent",
+                "{sent:,} characters sent in {texts:,} texts (row by row: {all:,} characters)",
+                **sent,
+            )
+        yield Message(
+            "distinct-texts",
+            "{rows:,} rows hold {texts:,} distinct texts; {cached:,} were in the cache",
+            rows=self.rows,
+            texts=self.distinct_texts,
+            cached=self.texts_cached,
+        )
         if self.rows_redone:
-            lines.append(f"{self.rows_redone:,} rows did not split back, and go cell by cell")
+            yield Message("rows-redone", "{n:,} rows did not split back, and go cell by cell", n=self.rows_redone)
         if not self.dry_run:
-            lines.append(f"{self.rows_flagged:,} rows are flagged")
-            lines += [f"{rows:>9,}  {flag:<15} {FLAGS[flag]}" for flag, rows in self.flags.items() if rows]
+            yield Message("rows-flagged", "{n:,} rows are flagged", n=self.rows_flagged)
+        for flag, rows in self.flags.items():
+            if rows:
+                yield Message("flag-count", "{n:>9,}  {flag:<15} {meaning}", n=rows, flag=flag, meaning=FLAGS[flag])
         for column, score in self.scores.items():
-            figures = f"chrF {score['chrf']:.1f}, BLEU {score['bleu']:.1f}" if score["rows"] else "no score"
-            lines.append(f"{column}: {figures} on {score['rows']:,} rows with a reference")
-        return "\n".join(lines)
+            if score["rows"]:
+                yield Message(
+                    "translation-score",
+                    "{column}: chrF {chrf:.1f}, BLEU {bleu:.1f} on {rows:,} rows with a reference",
+                    column=column,
+                    **score,
+                )
+            else:
+                yield Message("translation-unscored", "{column}: no score on 0 rows with a reference", column=column)
 
 
 @dataclass(frozen=True)

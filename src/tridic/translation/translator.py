@@ -1,18 +1,16 @@
 """Getting every text of a table into the cache, and the translated cells out of it."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 
 import polars as pl
 
 from tridic.errors import ServiceError
+from tridic.messages import Message, notify
 from tridic.progress import progress
 from tridic.translation.cache import Cache
 from tridic.translation.engines.protocol import Engine, Refused
 from tridic.translation.summary import Summary
 from tridic.translation.texts import Row, fill, lay_out_rows, lines_of, passage_of, split_passage
-
-log = logging.getLogger(__name__)
 
 
 class Translator:
@@ -21,7 +19,7 @@ class Translator:
         self._together = together and engine.reads_passages
         self._passed = 0
         if together and not engine.reads_passages:
-            log.info("local models translate one sentence at a time, so --together changes nothing")
+            notify("together-ignored", "local models translate one sentence at a time, so --together changes nothing")
 
     def plan(self, cells: pl.DataFrame) -> None:
         """Note the texts that these rows need."""
@@ -40,8 +38,11 @@ class Translator:
             failure = self._fetch_new_texts() or failure
         if failure and not skip_failed:
             raise ServiceError(
-                f"{failure.reason} for the text {failure.text[:60]!r}; all that could be translated is in the cache: "
-                "run the same command again, or add --skip-failed to leave such cells empty"
+                "text-refused",
+                "{reason} for the text {text!r}; all that could be translated is in the cache: "
+                "run the same command again, or add --skip-failed to leave such cells empty",
+                reason=failure.reason,
+                text=failure.text[:60],
             )
         summary.distinct_texts = self._passed
 
@@ -90,7 +91,7 @@ class Translator:
             return None
         if not texts:
             return None
-        with progress("translating", texts) as advance:
+        with progress(Message("bar-translating", "Translating"), texts) as advance:
             refused = self._send(self._cache.missing(after), advance)
             if refused:  # An outage in the middle of a run looks the same at first.
                 refused = self._send([refusal.text for refusal in refused], advance)
@@ -113,6 +114,10 @@ class Translator:
             if not (kept := self._summary.texts_cached + self._summary.texts_sent):
                 raise
             raise ServiceError(
-                f"{error}; {kept:,} of {self._passed:,} texts are in the cache, and the same command goes on from there"
+                "translation-stopped",
+                "{cause}; {kept:,} of {n:,} texts are in the cache, and the same command goes on from there",
+                cause=error.message,
+                kept=kept,
+                n=self._passed,
             ) from error
         return refused

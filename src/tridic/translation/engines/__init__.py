@@ -30,7 +30,11 @@ def choose_engine(
     from tridic.translation.engines.services import SERVICES
 
     if kind not in SERVICES or (model and kind != "lindat"):
-        raise UsageError(f"there is no engine '{engine}'; choose local[:NAME], lindat[:MODEL], google, deepl or libre")
+        raise UsageError(
+            "engine-unknown",
+            "there is no engine '{engine}'; choose local[:NAME], lindat[:MODEL], google, deepl or libre",
+            engine=engine,
+        )
     _refuse_options(kind, cluster=runner.cluster, beam=beam, prompt=prompt)
     return RemoteEngine(SERVICES[kind](languages, url, model), connections)
 
@@ -38,4 +42,9 @@ def choose_engine(
 def _refuse_options(kind: str, **options: object) -> None:
     for option, value in options.items():
         if value is not None:
-            raise UsageError(f"--{option} does not apply to the {kind} engine; leave it out, or name another --engine")
+            raise UsageError(
+                "engine-option-misplaced",
+                "--{option} does not apply to the {engine} engine; leave it out, or name another --engine",
+                option=option,
+                engine=kind,
+            )

@@ -1,12 +1,10 @@
 """How long all connections to a service wait after a failure, and when to give up."""
 
-import logging
 import time
 
 from tridic.errors import ServiceError
+from tridic.messages import warn
 from tridic.translation.engines.service import ThrottledError, UnavailableError
-
-log = logging.getLogger(__name__)
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60
@@ -41,9 +39,19 @@ class Backoff:
         least = LEAST_THROTTLED_PATIENCE if throttled else LEAST_PATIENCE
         patience = min(max(self._failing_since - self._started, least), MOST_PATIENCE)
         if self._pauses >= _LEAST_RETRIES and now - self._failing_since > patience:
-            raise ServiceError(f"{error}, and nothing succeeded for {now - self._failing_since:.0f} s")
+            raise ServiceError(
+                "service-down",
+                "{cause}, and nothing succeeded for {seconds:.0f} s",
+                cause=error.message,
+                seconds=now - self._failing_since,
+            )
         if error.wait is not None and error.wait > MOST_PATIENCE:
-            raise ServiceError(f"{error} and asks to wait {error.wait / 3600:.1f} hours")
+            raise ServiceError(
+                "service-wait-too-long",
+                "{cause} and asks to wait {hours:.1f} hours",
+                cause=error.message,
+                hours=error.wait / 3600,
+            )
         if self.remaining and (error.wait or 0) <= self.remaining:
             return  # Another request of the same moment has begun the pause.
         if error.wait:
@@ -53,4 +61,4 @@ class Backoff:
             wait = min(first * 2 ** min(self._pauses, 16), LONGEST_WAIT)
         self._pauses += 1
         self._resume_at = now + wait
-        log.warning("%s; trying again in %.3g s", error, wait)
+        warn("service-retry", "{cause}; trying again in {seconds:.3g} s", cause=error.message, seconds=wait)

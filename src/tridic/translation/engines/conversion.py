@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import re
 import subprocess
 import sys
@@ -12,9 +11,8 @@ from typing import Any
 
 from tridic.errors import InputError, MissingDependencyError, require_extra
 from tridic.files import cache_folder
+from tridic.messages import Message, notify
 from tridic.translation.engines.prompts import ModelCard
-
-log = logging.getLogger(__name__)
 
 FORMAT = 1
 _CARD = "tridic.json"
@@ -41,7 +39,12 @@ def converted_model(name: str) -> tuple[Path, ModelCard]:
                     raise
     card = json.loads((folder / _CARD).read_text(encoding="utf-8"))
     if card.pop("format") > FORMAT:
-        raise InputError(f"a newer tridic converted {name}; upgrade tridic, or delete {folder}")
+        raise InputError(
+            "converted-model-newer",
+            "a newer tridic converted {name}; upgrade tridic, or delete {folder}",
+            name=name,
+            folder=folder,
+        )
     return folder, ModelCard(**card)
 
 
@@ -53,13 +56,23 @@ def _convert(name: str, folder: Path) -> None:
     require_extra("translate", "ctranslate2", "torch", "transformers", "sentencepiece")
     location = Path(name).expanduser()
     if not location.is_dir() and (location.exists() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name)):
-        raise InputError(f"{name} is neither a model's folder nor the name of a Hugging Face model")
-    log.info("fetching and converting %s; this happens once", name)
-    outcome = _run_converter(str(location) if location.is_dir() else name, folder)
-    if "failure" in outcome:
-        raise (InputError if location.is_dir() else MissingDependencyError)(
-            f"cannot load the model {name} ({outcome['failure']}); name another with --engine local:NAME, or a service"
+        raise InputError(
+            "translation-model-unknown",
+            "{name} is neither a model's folder nor the name of a Hugging Face model",
+            name=name,
         )
+    notify("converting-translator", "fetching and converting {name}; this happens once", name=name)
+    outcome = _run_converter(str(location) if location.is_dir() else name, folder)
+    if refusal := outcome.get("refusal"):
+        outcome["failure"] = Message(refusal["code"], refusal["template"], **refusal["values"])
+    if "failure" in outcome:
+        message = Message(
+            "translation-model-unloadable",
+            "cannot load the model {name} ({cause}); name another with --engine local:NAME, or a service",
+            name=name,
+            cause=outcome["failure"],
+        )
+        raise InputError(message) if location.is_dir() else MissingDependencyError(message)
     (folder / _CARD).write_text(json.dumps({"format": FORMAT, **outcome["card"]}), encoding="utf-8")
 
 
@@ -68,5 +81,11 @@ def _run_converter(source: str, folder: Path) -> dict[str, Any]:
     command = [sys.executable, "-P", "-m", f"{__package__}.converter", source, str(folder)]
     finished = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=False)
     if finished.returncode or not finished.stdout:
-        return {"failure": f"the converter stopped with status {finished.returncode}, perhaps out of memory"}
+        return {
+            "failure": Message(
+                "converter-stopped",
+                "the converter stopped with status {status}, perhaps out of memory",
+                status=finished.returncode,
+            )
+        }
     return json.loads(finished.stdout.splitlines()[-1])

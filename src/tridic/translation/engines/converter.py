@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tridic.errors import InputError
 from tridic.translation.engines.prompts import ModelCard
 
 _FAMILIES = {"marian": "marian", "m2m_100": "nllb", "t5": "t5", "mt5": "t5", "umt5": "t5"}
@@ -21,6 +22,8 @@ _LANGUAGE_TOKEN = re.compile(r">>\w+<<|<2\w+>|[a-z]{3}_[A-Z][a-z]{3}")
 def convert(source: str, folder: Path) -> dict[str, Any]:
     try:
         return {"card": vars(_write_model(source, folder))}
+    except InputError as error:
+        return {"refusal": vars(error.message)}
     except Exception as error:  # Transformers and its readers of weights share no family of errors.
         return {"failure": (str(error).strip() or type(error).__name__).splitlines()[0][:160]}
 
@@ -33,9 +36,13 @@ def _write_model(source: str, folder: Path) -> ModelCard:
     family = _FAMILIES.get(config.model_type)
     tokenizer: Any = family and AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     if family is None or (family != "marian" and not tokenizer.is_fast):
-        raise ValueError(f"it is a {config.model_type} model, and the local engine runs Marian, NLLB and T5 models")
+        raise InputError(
+            "translation-model-family",
+            "it is a {family} model, and the local engine runs Marian, NLLB and T5 models",
+            family=config.model_type,
+        )
     if getattr(tokenizer, "separate_vocabs", False):
-        raise ValueError("it has two vocabularies, and the converter takes one")
+        raise InputError("translation-model-vocabularies", "it has two vocabularies, and the converter takes one")
     TransformersConverter(source).convert(str(folder), quantization="int8")
     if family == "marian":
         shutil.copyfile(tokenizer.spm_files[0], folder / "source.spm")

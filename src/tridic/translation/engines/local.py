@@ -28,7 +28,7 @@ class LocalEngine:
 
     def __init__(self, name: str, languages: Languages, runner: Runner, beam: int | None, prompt: str | None) -> None:
         if beam is not None and not 1 <= beam <= WIDEST_BEAM:
-            raise UsageError(f"--beam must be from 1 to {WIDEST_BEAM}")
+            raise UsageError("beam-out-of-range", "--beam must be from 1 to {most}", most=WIDEST_BEAM)
         pair = f"{without_variant(languages.source)}-{without_variant(languages.target)}"
         self._name = name or f"Helsinki-NLP/opus-mt-{pair}"
         self._languages, self._runner, self._beam, self._prompt = languages, runner, beam or DEFAULT_BEAM, prompt
@@ -97,7 +97,12 @@ class _Model:
                 str(folder), files=files, compute_type="int8", inter_threads=thread_count(), intra_threads=1
             )
         except RuntimeError as error:
-            raise InputError(f"the converted model is damaged ({error}); delete {folder} and run again") from error
+            raise InputError(
+                "converted-model-damaged",
+                "the converted model is damaged ({cause}); delete {folder} and run again",
+                cause=str(error),
+                folder=folder,
+            ) from error
         self._start = prompt.source_tokens + self._tokenizer.encode(prompt.text.strip())
         self._target_start, self._positions, self._beam = prompt.target_tokens, positions, beam
         self._longest = min(_LONGEST_SENTENCE, positions // 3)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tridic.errors import UsageError
+from tridic.messages import Message
 from tridic.translation.languages import Languages, closest_code, english_name, short_code
 
 
@@ -41,12 +42,20 @@ def choose_prompt(card: ModelCard, languages: Languages, given: str | None) -> P
     if not card.prompts:
         return Prompt(f"translate {english_name(source)} to {english_name(target)}:")
     if (task := f"{source}_to_{target}") not in card.prompts:
-        known = ", ".join(card.prompts).replace("_", " ")
+        known = [_direction(*task.partition("_to_")[::2]) for task in card.prompts]
         raise UsageError(
-            f"{card.name} translates {known}, not {source} to {target}; "
-            "name another model or, if this one was tuned for the pair, give its --prompt"
+            "translation-task-unknown",
+            "{name} translates {known:all}, not {wanted}; "
+            "name another model or, if this one was tuned for the pair, give its --prompt",
+            name=card.name,
+            known=known,
+            wanted=_direction(source, target),
         )
     return Prompt(card.prompts[task])
+
+
+def _direction(source: str | None, target: str | None) -> Message:
+    return Message("translation-direction", "{source} to {target}", source=source, target=target)
 
 
 def _check_marian_pair(card: ModelCard, source: str, target: str) -> None:
@@ -54,7 +63,11 @@ def _check_marian_pair(card: ModelCard, source: str, target: str) -> None:
         # Longer codes name groups of languages, such as `sla` or `ces+slk`.
         if own and len(short_code(own)) == 2 and short_code(own) != wanted:
             raise UsageError(
-                f"{card.name} translates {card.pair[0]} to {card.pair[1]}, not {source} to {target}; name another model"
+                "translation-pair-unknown",
+                "{name} translates {known}, not {wanted}; name another model",
+                name=card.name,
+                known=_direction(*card.pair),
+                wanted=_direction(source, target),
             )
 
 
@@ -62,5 +75,10 @@ def _language_token(card: ModelCard, language: str) -> str:
     tokens = {token.removeprefix("<2").strip("<>"): token for token in card.language_tokens}
     code = closest_code(language, tokens)
     if code is None:
-        raise UsageError(f"{card.name} does not know the language {language}; name another model")
+        raise UsageError(
+            "translation-language-unknown",
+            "{name} does not know the language {language}; name another model",
+            name=card.name,
+            language=language,
+        )
     return tokens[code]

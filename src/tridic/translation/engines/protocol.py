@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from tridic.messages import Message
+
 
 @dataclass(frozen=True)
 class Translated:
@@ -16,7 +18,7 @@ class Refused:
     """One text that the engine fails on, though it works for others."""
 
     text: str
-    reason: str
+    reason: Message
 
 
 class Engine(Protocol):

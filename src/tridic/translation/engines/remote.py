@@ -33,7 +33,9 @@ class RemoteEngine:
 
     def __init__(self, service: Service, connections: int | None = None) -> None:
         if connections is not None and not 1 <= connections <= MOST_CONNECTIONS:
-            raise UsageError(f"--connections must be from 1 to {MOST_CONNECTIONS}")
+            raise UsageError(
+                "connections-out-of-range", "--connections must be from 1 to {most}", most=MOST_CONNECTIONS
+            )
         self.identity = service.identity
         self._service = service
         self._connections = connections or service.connections
@@ -142,8 +144,13 @@ class _Traffic:
             return
         self._miscounts_in_a_row += isinstance(error, MiscountedError)  # Each of these is paid for.
         if self._miscounts_in_a_row == _MOST_MISCOUNTS_IN_A_ROW:
-            raise ServiceError(f"{error}, for {_MOST_MISCOUNTS_IN_A_ROW} texts in a row")
-        yield Refused(texts[0], str(error))
+            raise ServiceError(
+                "service-keeps-miscounting",
+                "{cause}, for {n} texts in a row",
+                cause=error.message,
+                n=_MOST_MISCOUNTS_IN_A_ROW,
+            )
+        yield Refused(texts[0], error.message)
 
 
 def _tries(texts: list[str], error: UnavailableError) -> int:

@@ -9,6 +9,7 @@ import httpx
 
 from tridic.errors import ServiceError, UsageError
 from tridic.http_headers import retry_after
+from tridic.messages import Message
 from tridic.translation.languages import Languages
 from tridic.translation.texts import cut
 
@@ -19,9 +20,7 @@ _SHORTEST_CUT = 40
 class UnavailableError(ServiceError):
     """The same request may succeed later: after `wait` seconds, if the service says when."""
 
-    def __init__(self, message: str, wait: float | None = None) -> None:
-        super().__init__(message)
-        self.wait = wait
+    wait: float | None = None
 
 
 class ThrottledError(UnavailableError):
@@ -90,10 +89,17 @@ class Service(ABC):
 
     def check_key(self) -> None:
         if self.needs_key and not self.key:
-            raise UsageError(f"{self.name} needs a key; put it in the environment variable {self.key_variables[0]}")
+            raise UsageError(
+                "service-key-missing",
+                "{service} needs a key; put it in the environment variable {variable}",
+                service=self.name,
+                variable=self.key_variables[0],
+            )
         if not (self.key.isascii() and self.key.isprintable()):
             raise UsageError(
-                f"the key in {self.key_variables[0]} has a line break or a non-ASCII character; set it anew"
+                "service-key-invalid",
+                "the key in {variable} has a line break or a non-ASCII character; set it anew",
+                variable=self.key_variables[0],
             )
 
     def send(self, client: httpx.Client, texts: list[str]) -> list[str]:
@@ -112,30 +118,66 @@ class Service(ABC):
         try:
             response = client.post(self.url, timeout=TIMEOUT, **self.request(texts))
         except httpx.ReadTimeout:
-            raise TooSlowError(f"{self.name} did not answer within {TIMEOUT.read:g} s") from None
+            raise TooSlowError(
+                "service-too-slow",
+                "{service} did not answer within {seconds:g} s",
+                service=self.name,
+                seconds=TIMEOUT.read,
+            ) from None
         except httpx.RequestError as error:
-            raise UnavailableError(f"cannot reach {self.name} at {self.url} ({self._quote(str(error))})") from None
+            raise UnavailableError(
+                "service-unreachable",
+                "cannot reach {service} at {url} ({cause})",
+                service=self.name,
+                url=self.url,
+                cause=self._quote(str(error)),
+            ) from None
         if not response.is_success:
             raise self._failure(response)
         try:
             translations = [translation.strip() for translation in self.read(response.json(), texts)]
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise UnavailableError(f"the reply from {self.url} is not in the format of {self.name}") from None
+            raise UnavailableError(
+                "service-reply-invalid",
+                "the reply from {url} is not in the format of {service}",
+                url=self.url,
+                service=self.name,
+            ) from None
         if len(translations) != len(texts):
-            raise MiscountedError(f"{self.name} returned {len(translations)} texts for {len(texts)}")
+            raise MiscountedError(
+                "service-miscounted",
+                "{service} returned {got} texts for {sent}",
+                service=self.name,
+                got=len(translations),
+                sent=len(texts),
+            )
         return translations
 
     def _failure(self, response: httpx.Response) -> ServiceError:
         status, detail = response.status_code, _error_message(response)
-        message = f"{self.name} answered {status} ({self._quote(detail)})"
+        answer = Message(
+            "service-answered",
+            "{service} answered {status} ({detail})",
+            service=self.name,
+            status=status,
+            detail=self._quote(detail),
+        )
         kind = self.special_failure(status, detail.lower()) or _usual_failure(status)
+        if kind is None and self.key_variables and (status in (401, 403) or "key" in detail.lower()):
+            return ServiceError(
+                "service-key-refused",
+                "{answer}; check the key in {variable}",
+                answer=answer,
+                variable=self.key_variables[0],
+            )
         if kind is None:
-            about_key = self.key_variables and (status in (401, 403) or "key" in detail.lower())
-            mend = f"the key in {self.key_variables[0]}" if about_key else "--from, --to and --url"
-            return ServiceError(f"{message}; check {mend}")
-        if issubclass(kind, UnavailableError):
-            return kind(message, retry_after(response.headers.get("Retry-After", "")))
-        return kind(f"the quota is spent: {message}" if kind is QuotaError else message)
+            return ServiceError("service-refused", "{answer}; check --from, --to and --url", answer=answer)
+        if kind is QuotaError:
+            return QuotaError("service-quota-spent", "the quota is spent: {answer}", answer=answer)
+        error = kind(answer)
+        if isinstance(error, UnavailableError):
+            error.wait = retry_after(response.headers.get("Retry-After", ""))
+        return error
 
     def _quote(self, words: str) -> str:
         """A server's words on one short line. Some servers repeat the key in them."""
@@ -149,9 +191,9 @@ def _checked(url: str) -> str:
     except httpx.InvalidURL:
         parsed = httpx.URL()
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise UsageError("--url must be a whole address, such as http://localhost:5000")
+        raise UsageError("url-incomplete", "--url must be a whole address, such as http://localhost:5000")
     if parsed.userinfo or parsed.query or parsed.fragment:
-        raise UsageError("--url takes no password and no query; a key belongs in the environment")
+        raise UsageError("url-with-secret", "--url takes no password and no query; a key belongs in the environment")
     return url.rstrip("/")
 
 
@@ -171,4 +213,4 @@ def _error_message(response: httpx.Response) -> str:
         error = body.get("error", body)
         return str(error if isinstance(error, str) else error["message"])
     except (ValueError, LookupError, TypeError, AttributeError):
-        return response.reason_phrase or "no reason given"
+        return response.reason_phrase or "-"

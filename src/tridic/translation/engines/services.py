@@ -18,7 +18,11 @@ class Lindat(Service):
         self._pair = {"src": without_variant(languages.source), "tgt": without_variant(languages.target)}
         model = model or "-".join(self._pair.values())
         if not re.fullmatch(r"\w[\w.-]*", model):
-            raise UsageError(f"'{model}' is not the name of a LINDAT model; give one such as doc-en-cs")
+            raise UsageError(
+                "lindat-model-invalid",
+                "'{model}' is not the name of a LINDAT model; give one such as doc-en-cs",
+                model=model,
+            )
         self.endpoint = f"/models/{model}"
         if model.startswith("doc-"):  # These read the neighbouring lines, which would be other rows.
             self.most_texts = 1
