@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium curl openssl
+SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium curl openssl strace iproute2
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
 .PHONY: demo test test-install bench system

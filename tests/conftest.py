@@ -1,3 +1,4 @@
+import os
 import runpy
 import string
 import sys
@@ -35,6 +36,10 @@ def cli(capfd):
         return Finished(stop.value.code or 0, *capfd.readouterr())
 
     return run
+
+
+def pytest_configure():
+    os.environ["LANGUAGE"] = "en"  # The tests read English messages, whatever the system speaks.
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,8 @@ LAYERS = [
     {"text"},
     {"tables"},
     {"files", "http_headers", "kernels", "progress", "runner"},
-    {"errors"},
+    {"ray_session"},
+    {"errors", "locale"},
     {"messages", "__version__"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

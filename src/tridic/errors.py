@@ -1,5 +1,7 @@
 """The errors that users see. Each message is one line that names the cause and the mend."""
 
+import errno
+import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
@@ -52,6 +54,27 @@ class ServiceError(TridicError):
 def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
     """The first few names, for a message."""
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+_OS_CAUSES = {
+    errno.ENOENT: Message("os-no-file", "No such file or directory"),
+    errno.EACCES: Message("os-no-permission", "Permission denied"),
+    errno.EEXIST: Message("os-file-exists", "File exists"),
+    errno.EISDIR: Message("os-is-folder", "Is a directory"),
+    errno.ENOTDIR: Message("os-not-folder", "Not a directory"),
+    errno.ENOSPC: Message("os-disk-full", "No space left on device"),
+    errno.EROFS: Message("os-read-only", "Read-only file system"),
+    errno.ENAMETOOLONG: Message("os-name-too-long", "File name too long"),
+    errno.EADDRINUSE: Message("os-address-taken", "Address already in use"),
+}
+
+
+def describe_os_error(error: OSError) -> Message:
+    """The cause and the file. Python words these only in English, so the common ones have messages of their own."""
+    cause = _OS_CAUSES.get(error.errno, os.strerror(error.errno)) if error.errno else str(error)
+    if error.filename:
+        return Message("os-error-in-file", "{file}: {cause}", file=error.filename, cause=cause)
+    return Message("os-error", "{cause}", cause=cause)
 
 
 def require_extra(extra: str, *modules: str) -> None:

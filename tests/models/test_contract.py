@@ -43,8 +43,7 @@ def kind(request):
 
 @pytest.fixture
 def train(kind, tiny_settings):
-    if kind not in tiny_settings:
-        pytest.skip(f"no tiny settings for {kind}")
+    assert kind in tiny_settings, f"give {kind} tiny settings in conftest.py"
     roles = {"text": "title", "names": "authors"}
     return lambda: tridic.train(books(240, 0), ["topic", "era"], model=kind, settings=tiny_settings[kind], **roles)
 

@@ -240,3 +240,9 @@ def test_a_killed_run_goes_on_and_repeats_only_the_requests_in_flight(cli, serve
     assert cli(*command).code == 0
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "unbroken.csv").read_bytes()
     assert len(server.billed) <= needed + len(stops) * 2 * 50
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+def test_only_its_owner_can_read_the_cache(run, tmp_path):
+    run(["A secret."], cache=tmp_path / "cache.db")
+    assert (tmp_path / "cache.db").stat().st_mode & 0o777 == 0o600

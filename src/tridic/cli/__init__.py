@@ -2,16 +2,18 @@
 
 import io
 import logging
-import os
 import signal
 import sys
+from gettext import NullTranslations
 from typing import Annotated
 
 import typer
 
 from tridic import __version__
 from tridic.cli import book_records, book_sorting, core, dialogue, embed, evaluation, translate, web
-from tridic.errors import InputError, TridicError
+from tridic.errors import InputError, TridicError, describe_os_error
+from tridic.locale import system_catalogue
+from tridic.messages import Message, speaking
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 books = typer.Typer(no_args_is_help=True, help="Collect, clean and sort book records.")
@@ -37,30 +39,49 @@ def _root(
     """Put labels on text: book records, sentence pairs and dialogue turns."""
 
 
+class _Notices(logging.StreamHandler):
+    """Prints notices in one language, whichever thread sends them."""
+
+    def __init__(self, language: NullTranslations) -> None:
+        super().__init__()
+        self._language = language
+
+    def format(self, record: logging.LogRecord) -> str:
+        with speaking(self._language):
+            return super().format(record)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Messages go to standard error; a known failure becomes one line and its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("tridic")
-    handler = logging.StreamHandler()
+    language = system_catalogue()
+    handler = _Notices(language)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     # `kill` and `docker stop` then end a run as Ctrl-C does, so that it removes its unfinished files.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(arguments, prog_name="tridic")
-    except TridicError as error:
-        _fail(str(error), error.exit_code)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
-        _fail(f"{error.filename}: {cause}" if error.filename else cause, InputError.exit_code)
-    except MemoryError:
-        _fail("out of memory; try fewer rows or a smaller model", InputError.exit_code)
+        with speaking(language):
+            _run(arguments)
     finally:
         log.removeHandler(handler)
         signal.signal(signal.SIGTERM, on_terminate)
 
 
-def _fail(message: str, exit_code: int) -> None:
-    print(f"error: {' '.join(message.splitlines())}", file=sys.stderr)
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="tridic")
+    except TridicError as error:
+        _fail(error.message, error.exit_code)
+    except OSError as error:
+        _fail(describe_os_error(error), InputError.exit_code)
+    except MemoryError:
+        _fail(Message("out-of-memory", "out of memory; try fewer rows or a smaller model"), InputError.exit_code)
+
+
+def _fail(message: Message, exit_code: int) -> None:
+    one_line = " ".join(str(message).splitlines())
+    print(Message("error-line", "error: {message}", message=one_line), file=sys.stderr)
     sys.exit(exit_code)
