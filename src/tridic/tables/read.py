@@ -16,6 +16,7 @@ from tridic.tables.cells import as_text, nameless
 from tridic.tables.columns import find_column
 from tridic.tables.formats.delimited import read_delimited
 from tridic.tables.formats.json_records import looks_like_json, read_json
+from tridic.tables.formats.transcripts import is_transcript, may_be_whisper, text_turns, turns_table, whisper_turns
 from tridic.tables.formats.verbmobil import read_verbmobil, verbmobil_separator
 from tridic.tables.frames import to_polars
 from tridic.tables.limits import MAX_CELL_BYTES, MB
@@ -126,9 +127,13 @@ def _read_file(
         on_disk = os.path.isfile(name) and not name.lower().endswith(".gz")
         return _read_parquet(os.path.abspath(name) if on_disk else io.BytesIO(b"".join(blocks)), name)
     if first.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        from tridic.tables.formats.word import is_word, word_turns
         from tridic.tables.formats.workbook import read_workbook
 
-        return read_workbook(b"".join(blocks), name, options.sheet, expect)
+        content = b"".join(blocks)
+        if is_word(content):
+            return iter([turns_table(word_turns(content, name), name)])
+        return read_workbook(content, name, options.sheet, expect)
     for marks, kind in _OTHER_FORMATS.items():
         if first[:100].removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(marks):
             raise InputError(f"{name} is {kind}, not a table; give a CSV, xlsx, JSON Lines or Parquet file")
@@ -139,10 +144,17 @@ def _read_file(
     sample = first[:100_000].decode(errors="ignore")
     if sample.count("\0") > len(sample) / 4 or "\0" in sample[:1000].partition("\n")[0]:
         raise InputError(f"{name} is not text; give a table, or if it is UTF-16, give --encoding utf-16-le")
+    if format_suffix(name) == ".json" and may_be_whisper(sample):
+        content = b"".join(blocks)
+        if turns := whisper_turns(content.decode(), expect):
+            return iter([turns_table(turns, name)])
+        blocks = iter([content])
     if looks_like_json(sample) or format_suffix(name) in (".json", ".jsonl", ".ndjson"):
         return read_json(blocks, name, keep_types)
     if sample.strip() and (separator := verbmobil_separator(sample, format_suffix(name))):
         return read_verbmobil(blocks, name, separator)
+    if not options.separator and is_transcript(sample, format_suffix(name), expect):
+        return iter([turns_table(text_turns(b"".join(blocks).decode(), name), name)])
     return read_delimited(blocks, name, options.separator, expect)
 
 

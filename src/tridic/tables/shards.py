@@ -13,8 +13,8 @@ from tridic.tables.columns import find_column
 from tridic.tables.options import Source
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods", ".conll"}
-# Beside real tables these are a README or a manifest.
-_PERHAPS_TABLES = {".txt", ".json"}
+# Beside real tables these are a README, a manifest or the transcripts that they were made from.
+_PERHAPS_TABLES = {".txt", ".json", ".vtt", ".srt", ".docx"}
 
 
 def format_suffix(path: str) -> str:
