@@ -72,6 +72,20 @@ def make_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def make_classifier(make_encoder):
+    """The same with an untrained head for some classes."""
+    import transformers
+
+    def make(model_type="bert", classes=("CONTRADICTION", "NEUTRAL", "ENTAILMENT"), **sizes):
+        folder = make_encoder(model_type, initializer_range=0.3, **sizes)
+        kind = transformers.AutoModelForSequenceClassification
+        kind.from_pretrained(folder, id2label=dict(enumerate(classes))).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
 def tiny_encoder(make_encoder):
     return make_encoder()
 

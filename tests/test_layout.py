@@ -13,7 +13,7 @@ LAYERS = [
     {"labelling"},
     {"books", "translation", "dialogue"},
     {"evaluation"},
-    {"estimator", "prediction", "splitting"},
+    {"conversion", "estimator", "prediction", "splitting"},
     {"training"},
     {"classifier", "examples"},
     {"models"},

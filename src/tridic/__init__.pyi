@@ -2,6 +2,7 @@ from . import books as books
 from . import dialogue as dialogue
 from .classifier import Classifier as Classifier
 from .classifier import load as load
+from .conversion import convert as convert
 from .errors import TridicError as TridicError
 from .estimator import TridicClassifier as TridicClassifier
 from .evaluation.agree import agree as agree

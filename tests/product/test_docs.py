@@ -78,10 +78,11 @@ def ports(monkeypatch):
 
 
 @pytest.fixture
-def stand_ins(monkeypatch, service, tiny_encoder):
+def stand_ins(monkeypatch, service, tiny_encoder, make_classifier):
     fetch = network._fetch
-    monkeypatch.setattr(network, "_fetch", lambda name, load: fetch(tiny_encoder, load))
-    monkeypatch.setattr("tridic.models.neural.encoders.opening.pools_first_token", lambda name: False)
+    monkeypatch.setattr(
+        network, "_fetch", lambda name, load: fetch(make_classifier() if "nli" in name else tiny_encoder, load)
+    )
 
     def choose_engine(engine, languages, runner, **options):
         engines.choose_engine(engine, languages, runner, **options)  # Choosing checks the options, and sends nothing.

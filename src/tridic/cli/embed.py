@@ -1,4 +1,4 @@
-"""embed."""
+"""embed and convert."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tridic.cli import options as opt
+from tridic.cli.core import label_summary
 from tridic.messages import notify
 
 app = typer.Typer()
@@ -55,4 +56,55 @@ def embed(
         words=done.words,
         tokens=done.tokens,
         options=use,
+    )
+
+
+@app.command()
+def convert(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A Hugging Face sequence classifier, or a folder with one.")
+    ],
+    output: opt.ModelOutput,
+    label: Annotated[str, typer.Option("--label", metavar="COL", help="The name of what it answers.")] = "label",
+    text: Annotated[
+        str | None, typer.Option("--text", metavar="COL", help="The column that it reads. Default: text.")
+    ] = None,
+    pair: Annotated[
+        tuple[str, str] | None,
+        typer.Option(
+            "--pair", metavar="COL COL", help="Read a pair. Default for an inference model: premise hypothesis."
+        ),
+    ] = None,
+    dev: Annotated[
+        list[str] | None, typer.Option("--dev", metavar="DATA", help="Calibrate, score and check int8 on these rows.")
+    ] = None,
+    settings: opt.Settings = None,
+    column_map: opt.ColumnMap = None,
+    encoding: opt.Encoding = None,
+    separator: opt.Separator = None,
+    sheet: opt.Sheet = None,
+) -> None:
+    """Make a model file of a Hugging Face classifier, with no training."""
+    from tridic import conversion
+    from tridic.tables import ReadOptions
+
+    classifier = conversion.convert(
+        name,
+        output,
+        label=label,
+        text=text,
+        pair=pair,
+        dev=dev,
+        settings=opt.assignments("--set", settings),
+        renames=opt.assignments("--map", column_map),
+        options=ReadOptions(encoding, separator, sheet),
+    )
+    if dev:
+        print(label_summary(label, classifier.info()["labels"][label]))
+    notify(
+        "convert-saved",
+        "Saved {output}, which reads {columns:all} and answers {classes}.",
+        output=output,
+        columns=classifier.roles.inputs,
+        classes=classifier.labels[label].classes,
     )

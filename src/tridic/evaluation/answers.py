@@ -68,7 +68,7 @@ def run_test(
         return truths, classifier.prediction_columns(inputs), pl.DataFrame(marks)
 
     parts = []
-    with progress("Predicting") as advance:
+    with progress(Message("bar-evaluating", "Predicting")) as advance:
         for part in map_threads(answer, classifier.batches(tables, renames)):
             parts.append(part)
             advance(part[0].height)

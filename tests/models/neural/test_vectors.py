@@ -3,8 +3,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 
 import tridic
+from tridic.models.neural.encoders.usage import find_prompt
 
 
 def train(table, encoder, label="topic"):
@@ -31,3 +33,31 @@ def test_an_encoder_that_pools_its_first_token_is_read_so(make_encoder, tiny_enc
     states = [train(topics(), encoder).model.state() for encoder in (tiny_encoder, folder)]
     assert [state.facts["reader"]["first_token_only"] for state in states] == [False, True]
     assert not np.allclose(*(state.arrays["head"] for state in states))
+
+
+@pytest.mark.parametrize(
+    ("config", "card", "prompt"),
+    [
+        ({}, """Start each text with "query: " or "passage: ", as in ['query: how']""", "query: "),
+        ({}, """Unlike E5, it needs no "query: ".""", ""),
+        ({"prompts": {"query": "query: ", "Classification": "task: classify | "}}, "", "task: classify | "),
+        ({"prompts": {"query": "query: "}, "default_prompt_name": None}, "", "query: "),
+        ({"prompts": {"query": "Represent this sentence for searching relevant passages: "}}, "", ""),
+        ({"prompts": {"plain": "Text: "}, "default_prompt_name": "plain"}, "", "Text: "),
+    ],
+)
+def test_the_prompt_is_the_one_for_classifying(config, card, prompt, tmp_path):
+    (tmp_path / "config_sentence_transformers.json").write_text(json.dumps(config))
+    (tmp_path / "README.md").write_text(card)
+    assert find_prompt(str(tmp_path)) == prompt
+
+
+def test_the_prompt_is_read_in_training_and_after_loading(make_encoder, tiny_encoder, topics, tmp_path):
+    folder = Path(make_encoder())
+    (folder / "README.md").write_text('"query: " "query: "')
+    train(topics(), folder).save(tmp_path / "model.tridic")
+    typed = topics().with_columns(text="query: " + pl.col("text"))
+    expected = train(typed, tiny_encoder).model.state().arrays["head"]
+    loaded = tridic.load(tmp_path / "model.tridic").model.state()
+    assert loaded.facts["reader"]["prompt"] == "query: "
+    assert np.corrcoef(loaded.arrays["head"].ravel(), expected.ravel())[0, 1] > 0.95

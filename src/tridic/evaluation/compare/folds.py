@@ -17,7 +17,7 @@ from tridic.evaluation import diagnosis
 from tridic.evaluation.compare.candidates import Candidate, narrowed
 from tridic.evaluation.compare.checkpoints import Checkpoints, FoldResult
 from tridic.examples import Examples
-from tridic.messages import collect_notices, notify
+from tridic.messages import Message, collect_notices, notify
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables.labels import class_numbers
@@ -164,7 +164,7 @@ def cross_validate(design: Folds, candidates: Sequence[tuple[Candidate, Roles]],
             done=len(done),
             total=len(jobs),
         )
-    with progress("Cross-validating", len(jobs) - len(done)) as advance:
+    with progress(Message("bar-cross-validating", "Cross-validating"), len(jobs) - len(done)) as advance:
         for light in (True, False):
             waiting = [job for job in jobs if job.candidate.is_light == light and repr(job) not in done]
             runner.threads = None if light else 1

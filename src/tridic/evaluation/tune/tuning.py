@@ -17,7 +17,7 @@ from tridic.evaluation.scores import design_effect
 from tridic.evaluation.tune.spaces import Space, search_space, suggest, takes_minutes
 from tridic.examples import Sources, as_sources, read_with_dev
 from tridic.files import PathLike, check_output
-from tridic.messages import collect_notices, notify, warn
+from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Task
 from tridic.progress import progress
@@ -190,7 +190,7 @@ def _search(
         with collect_notices():  # The first trial has said it all.
             return number, run_trial(varied) if time.time() <= last_start else None
 
-    with progress("Tuning, seconds", round(max(deadline - shown, 1))) as advance:
+    with progress(Message("bar-tuning", "Tuning, seconds"), round(max(deadline - shown, 1))) as advance:
         for number, done in runner.map(lambda: work, proposals()):
             if done:
                 study.tell(number, float(done.right.mean()))

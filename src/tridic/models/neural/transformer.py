@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,8 @@ from tridic.models.neural.encoders.passages import Passages
 from tridic.models.neural.encoders.reader import Reader
 from tridic.models.neural.holdout import Holdout, holdouts
 from tridic.models.neural.model import NeuralModel
-from tridic.models.neural.runtime import run
+from tridic.models.neural.runtime import Graph, run
+from tridic.tables.roles import Roles
 
 if TYPE_CHECKING:
     from tridic.models.neural.encoders.network import EncoderNetwork
@@ -41,6 +42,15 @@ class Transformer(NeuralModel[TransformerSettings]):
     settings_type = TransformerSettings
 
     _reader: Reader
+
+    @classmethod
+    def of_graph(
+        cls, settings: TransformerSettings, roles: Roles, graph: Graph, reader: Reader, sizes: dict[str, int]
+    ) -> Self:
+        """One that was trained elsewhere, from its graph in fp32."""
+        model = cls(settings, roles)
+        model.graph, model.precision, model.sizes, model._reader = graph, "fp32", sizes, reader
+        return model
 
     def _fit(self, task: Task, scored_folds: int | None) -> Scores:
         held_out, started = task.no_scores(), time.monotonic()

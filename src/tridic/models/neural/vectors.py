@@ -27,6 +27,7 @@ Embed = Callable[[Passages, np.ndarray], np.ndarray]
 
 class VectorsSettings(EncoderSettings):
     cost: float | None = Field(None, gt=0, le=1e6, description="Higher fits more closely. Default: by held-out rows.")
+    prompt: str | None = Field(None, description="Put before each text. Default: what the encoder asks for.")
 
 
 class Vectors(NeuralModel[VectorsSettings]):
@@ -43,7 +44,9 @@ class Vectors(NeuralModel[VectorsSettings]):
         from tridic.models.neural.training.loop import outputs
 
         hardware = choose_hardware(self.settings.device, self.settings.precision)
-        network, self._reader = open_encoder(self.settings, task.table, self.roles, hardware)
+        network, self._reader = open_encoder(
+            self.settings, task.table, self.roles, hardware, prompt=self.settings.prompt
+        )
         features = self._features(
             task.table, lambda feed, rows: outputs(network, replace(feed, on_gpu=hardware.is_gpu), rows, hardware)
         )

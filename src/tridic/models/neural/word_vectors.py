@@ -13,7 +13,7 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError, require_extra
 from tridic.files import PathLike, atomic_path, check_output
-from tridic.messages import notify
+from tridic.messages import Message, notify
 from tridic.progress import progress
 from tridic.tables import ReadOptions, Source, require_column, shard_paths, stream_table
 from tridic.tables.roles import as_names, guess_text_columns, source_name
@@ -63,7 +63,7 @@ def embed(
         seed: For the starting vectors and the sampling.
         options: The encoding, separator or sheet to read.
     """
-    require_extra("neural", "gensim")
+    require_extra("embed", "gensim")
     if min(dimensions, min_count, threads, 1 if epochs is None else epochs) < 1:
         raise UsageError("embed-sizes", "dimensions, epochs, min_count and threads must each be at least 1")
     check_output(output, shard_paths(data))
@@ -149,7 +149,7 @@ def _write_corpus(
 def _train(model: Any, corpus: Path, epochs: int) -> None:
     from gensim.models.callbacks import CallbackAny2Vec
 
-    with progress("Training word vectors", epochs) as advance:
+    with progress(Message("bar-embedding", "Training word vectors"), epochs) as advance:
         report = CallbackAny2Vec()
         report.on_epoch_end = lambda model: advance(1)
         model.train(corpus_file=str(corpus), total_words=model.corpus_total_words, epochs=epochs, callbacks=[report])

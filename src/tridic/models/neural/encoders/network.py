@@ -1,10 +1,9 @@
 """A pretrained encoder in PyTorch, with a score or a vector for each row of a passage."""
 
 import inspect
-import json
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +19,7 @@ from tridic.models.neural.training.loop import adam
 _HEAD_RATE = 10  # Times the encoder's: these weights start from nothing.
 _DECAY = 0.01
 _HEAD_DROPOUT = 0.1
+_MOST_WEIGHTS = 520_000_000  # In fp32, they fill the 2 GB that an ONNX graph can have.
 
 Loaded = TypeVar("Loaded")
 
@@ -37,10 +37,6 @@ class EncoderNetwork(nn.Module):
         encoder.set_input_embeddings(FrozenEmbedding(words.weight, words.padding_idx))
         self.encoder = encoder
         config = encoder.config
-        self._reads_types = (
-            getattr(config, "type_vocab_size", 0) > 1
-            and "token_type_ids" in inspect.signature(encoder.forward).parameters
-        )
         self.marks = nn.Embedding(marks, words.weight.shape[1], padding_idx=0) if marks else None
         if self.marks is not None:
             self.marks.weight.data *= words.weight[:5000].detach().std() / 4
@@ -62,15 +58,13 @@ class EncoderNetwork(nn.Module):
         ends: torch.Tensor,
         marks: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        places = torch.arange(ids.shape[1], device=ids.device)
-        given = {"attention_mask": (places < lengths[:, None]).long()}
-        if self._reads_types:
-            given["token_type_ids"] = types
+        given = _mask_and_types(self.encoder, ids, types, lengths)
         if marks is None or self.marks is None:
             given["input_ids"] = ids
         else:
             given["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + self.marks(marks)
         states = self.encoder(**given)[0]
+        places = torch.arange(ids.shape[1], device=ids.device)
         spans = ((places >= starts[:, :, None]) & (places < ends[:, :, None])).float()
         means = (spans @ states).float() / spans.sum(dim=2, keepdim=True).clamp_min(1)
         return self.head(means.flatten(0, 1))
@@ -92,6 +86,32 @@ class EncoderNetwork(nn.Module):
         return self
 
 
+class ClassifierNetwork(nn.Module):
+    """A sequence classifier that was trained elsewhere, with its own pooling and head."""
+
+    marks = None
+
+    def __init__(self, classifier: Any) -> None:
+        super().__init__()
+        self.classifier = classifier.eval()
+
+    def forward(self, ids: torch.Tensor, types: torch.Tensor, lengths: torch.Tensor, **_: torch.Tensor) -> torch.Tensor:
+        return self.classifier(input_ids=ids, **_mask_and_types(self.classifier, ids, types, lengths)).logits
+
+    def for_export(self) -> "ClassifierNetwork":
+        return self
+
+
+def _mask_and_types(
+    model: Any, ids: torch.Tensor, types: torch.Tensor, lengths: torch.Tensor
+) -> dict[str, torch.Tensor]:
+    given = {"attention_mask": (torch.arange(ids.shape[1], device=ids.device) < lengths[:, None]).long()}
+    has_types = getattr(model.config, "type_vocab_size", 0) > 1
+    if has_types and "token_type_ids" in inspect.signature(model.forward).parameters:
+        given["token_type_ids"] = types
+    return given
+
+
 def load_encoder(name: str, hardware: Hardware) -> tuple[Any, Any]:
     """The model and its tokenizer."""
     # For short passages on a CPU, plain attention trains half again as fast as the fused kind.
@@ -99,7 +119,45 @@ def load_encoder(name: str, hardware: Hardware) -> tuple[Any, Any]:
 
     def load(source: str, **where: bool) -> tuple[Any, Any]:
         model = transformers.AutoModel.from_pretrained(source, **where, **options)
-        return _usable(name, model, transformers.AutoTokenizer.from_pretrained(source, **where))
+        if model.config.is_encoder_decoder:
+            raise InputError(
+                "encoder-has-decoder",
+                "{name} is an encoder-decoder model; choose an encoder such as BERT, RoBERTa or XLM-R",
+                name=name,
+            )
+        return model, _load_tokenizer(name, source, **where)
+
+    return _fetch(name, load)
+
+
+def load_classifier(name: str) -> tuple[Any, Any]:
+    """A trained sequence classifier and its tokenizer."""
+
+    def load(source: str, **where: bool) -> tuple[Any, Any]:
+        config = transformers.AutoConfig.from_pretrained(source, **where)
+        if not any(each.endswith("ForSequenceClassification") for each in config.architectures or ()):
+            raise InputError(
+                "convert-no-classifier",
+                "{name} is not a trained sequence classifier; "
+                "to teach it your labels, use `tridic train --model transformer:{name}`",
+                name=name,
+            )
+        if config.num_labels < 2 or config.problem_type == "regression":
+            raise InputError("convert-no-classes", "{name} gives numbers, not classes; choose a classifier", name=name)
+        config.use_cache = False
+        kind = transformers.AutoModelForSequenceClassification
+        with torch.device("meta"):
+            weights = kind.from_config(config, trust_remote_code=False).num_parameters()
+        if weights > _MOST_WEIGHTS:
+            raise InputError(
+                "convert-too-large",
+                "{name} has {weights:,} weights, and a model file holds {most:,}; choose a smaller one",
+                name=name,
+                weights=weights,
+                most=_MOST_WEIGHTS,
+            )
+        model = kind.from_pretrained(source, config=config, dtype=torch.float32, attn_implementation="eager", **where)
+        return model, _load_tokenizer(name, source, **where)
 
     return _fetch(name, load)
 
@@ -155,31 +213,15 @@ def most_positions(model: Any, tokenizer: Any) -> int:
     return min(getattr(model.config, "max_position_embeddings", 514) - 2, max(tokenizer.model_max_length, 510))
 
 
-def pools_first_token(name: str) -> bool:
-    """Whether a sentence encoder was trained to put a text's vector in its first token."""
-    source = str(Path(name).expanduser()) if Path(name).expanduser().is_dir() else name
-    for offline in (True, False):
-        with suppress(OSError):
-            found = transformers.utils.cached_file(source, "1_Pooling/config.json", local_files_only=offline)
-            pooling = json.loads(Path(found).read_text())
-            return bool(pooling.get("pooling_mode_cls_token")) or pooling.get("pooling_mode") == "cls"
-    return False
-
-
-def _usable(name: str, model: Any, tokenizer: Any) -> tuple[Any, Any]:
-    if model.config.is_encoder_decoder:
-        raise InputError(
-            "encoder-has-decoder",
-            "{name} is an encoder-decoder model; choose an encoder such as BERT, RoBERTa or XLM-R",
-            name=name,
-        )
+def _load_tokenizer(name: str, source: str, **where: bool) -> Any:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **where)
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(
             "encoder-tokenizer-missing",
             "{name} has no tokenizer that the tokenizers library can run; add its tokenizer.json",
             name=name,
         )
-    return model, tokenizer
+    return tokenizer
 
 
 @contextmanager

@@ -31,6 +31,7 @@ class Reader:
     first_token_only: bool = False
     lowered: Sequence[str] = ()  # Fields that come in capitals, which a cased vocabulary would shred.
     speakers: Sequence[str] = ()
+    prompt: str = ""  # Stands before every text.
 
     def adapted(self, table: pl.DataFrame, roles: Roles) -> Self:
         """With what the training table tells about its fields and speakers."""
@@ -122,6 +123,8 @@ class Reader:
         texts = texts.str.replace_all(r"[\s\u200b\ufeff]+", " ").str.strip_chars()
         if column.name in self.lowered:
             texts = texts.str.to_lowercase()
+        if self.prompt:
+            texts = self.prompt + texts
         tokens, lengths = [], []
         for first in range(0, len(texts), _ROWS_AT_ONCE):
             encoded = self._tokenizer.encode_batch_fast(

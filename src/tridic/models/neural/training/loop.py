@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from tridic.errors import InputError
-from tridic.messages import notify
+from tridic.messages import Message, notify
 from tridic.models.neural.runtime import run
 from tridic.models.neural.training.batches import NO_ROW, Batch, Feed
 from tridic.models.neural.training.checkpoints import Checkpoint
@@ -93,7 +93,7 @@ class Training:
         schedule, at = self.schedule, self._resume()
         stepper = GraphedStep if schedule.graphed and self.hardware.is_gpu else Step
         step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, schedule.smoothing, self.hardware)
-        with progress("Training", 100) as advance:
+        with progress(Message("bar-training", "Training"), 100) as advance:
             clock = _Clock(schedule, at.share_of_time, advance)
             while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._has_stalled(at):
                 self._run_epoch(step, at, clock)
