@@ -10,6 +10,7 @@ from PIL import Image
 from tridic.errors import InputError
 from tridic.tables import read_table, stream_table
 from tridic.tables.formats import word
+from tridic.tables.roles import Roles
 
 TURNS = [("Anna Malá", "Máte dnes otevřeno?"), ("Boris", "Ano: do pěti, přijďte v 10:30."), ("Anna Malá", "Děkuji.")]
 STARTS = [3.0, 9.0, 14.0]
@@ -195,3 +196,10 @@ def test_refusals(tmp_path, monkeypatch):
     monkeypatch.setattr(word, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match=r"talk\.docx: the document unpacks to over"):
         read_table(document(tmp_path, ["A: hi"]))
+
+
+def test_a_model_finds_its_columns_in_a_transcript_and_needs_no_dialogue_column(tmp_path):
+    roles = Roles.of("said", dialogue="call", speaker="who")
+    transcript = read_table(written(tmp_path, "a.txt", "A: Hi.\nB: Ho."))
+    assert roles.select(transcript).row(1, named=True) == {"said": "Ho.", "call": "a.txt", "who": "B"}
+    assert roles.select(read_table([{"said": "Hi."}])).row(0) == ("Hi.", None, None)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from tridic.errors import UsageError
 from tridic.messages import Message
 from tridic.tables import as_text, find_column, require_column
+from tridic.tables.formats.transcripts import TRANSCRIPT_COLUMNS
 
 Renames = Mapping[str, str]  # Model's column to file's column.
 
@@ -88,7 +89,18 @@ class Roles(BaseModel):
         for header in self._headers_of(name, renames):
             if (found := find_column(available, header)) is not None:
                 return found
+        if set(TRANSCRIPT_COLUMNS) <= set(available) and not _renamed(name, renames):
+            return self.in_transcript.get(name)
         return None
+
+    @property
+    def in_transcript(self) -> dict[str, str]:
+        """The column of a transcript for each of a model's own. Empty if the model needs more than one text."""
+        needed = [name for name in self.fields if name not in self.optional] or self.fields[:1]
+        if len(needed) != 1:
+            return {}
+        columns = {self.dialogue: "dialogue", self.speaker: "speaker", needed[0]: "text"}
+        return {own: column for own, column in columns.items() if own}
 
     def select(
         self,
@@ -97,10 +109,13 @@ class Roles(BaseModel):
         where: str | Message = _THE_TABLE,
         columns: Sequence[str] | None = None,
     ) -> pl.DataFrame:
-        """`columns` (default: the inputs) of a user's table, as text and under the model's names."""
+        """`columns` (default: the inputs) of a user's table, as text and under the model's names.
+
+        A table with no column of dialogues is one conversation.
+        """
         names = self.inputs if columns is None else columns
         found = {name: self.locate(name, table.columns, renames) for name in names}
-        may_lack = (*self.optional, self.speaker) if any(found.values()) else ()
+        may_lack = (*self.optional, self.speaker, self.dialogue) if any(found.values()) else ()
         selected = []
         for name, header in found.items():
             if header is None and name in may_lack and not _renamed(name, renames):
@@ -109,6 +124,11 @@ class Roles(BaseModel):
                 header = header or require_column(table.columns, self._headers_of(name, renames)[0], where)
                 selected.append(as_text(table[header]).alias(name))
         return pl.DataFrame(selected)
+
+    def dialogue_names(self, table: pl.DataFrame, renames: Renames | None = None) -> pl.Series:
+        """Which dialogue each row of a user's table belongs to; all empty if the table does not say."""
+        header = self.locate(self.dialogue, table.columns, renames) if self.dialogue else None
+        return as_text(table[header]) if header else pl.Series(dtype=pl.String).clear(table.height)
 
     def each_alone(self, inputs: pl.DataFrame) -> pl.DataFrame:
         """`inputs` with every turn in a dialogue of its own, so that none is read as another's context."""

@@ -13,7 +13,7 @@ from tridic.errors import InputError
 from tridic.tables.columns import find_column
 from tridic.tables.formats.turns import CLOCK, SENTENCE_END, Turn, find_turns, time_span
 
-COLUMNS = ("dialogue", "speaker", "start", "end", "text")
+TRANSCRIPT_COLUMNS = ("dialogue", "speaker", "start", "end", "text")
 SUBTITLE_SUFFIXES = (".vtt", ".srt")
 
 _SUBTITLES = re.compile(r"\s*(?:WEBVTT\b|\d+[ \t]*[\r\n]+[\d:.,]+ ?-->)")
@@ -67,16 +67,18 @@ def whisper_turns(text: str, expect: Sequence[str] = ()) -> list[Turn] | None:
         turns = [Turn(str(part.get("speaker") or ""), part["text"].strip(), *_seconds(part)) for part in segments]
     except (ValueError, TypeError, KeyError, AttributeError, StopIteration, RecursionError):
         return None
-    if any(find_column(segments[0], name) and not find_column(COLUMNS, name) for name in expect):
+    if any(find_column(segments[0], name) and not find_column(TRANSCRIPT_COLUMNS, name) for name in expect):
         return None
     return _whole_sentences(find_turns(turns))
 
 
 def turns_table(turns: Sequence[Turn], name: str) -> pl.DataFrame:
     """The file's name keeps the dialogues of several files apart."""
-    schema = dict.fromkeys(COLUMNS, pl.String) | dict.fromkeys(("start", "end"), pl.Float64)
+    schema = dict.fromkeys(TRANSCRIPT_COLUMNS, pl.String) | dict.fromkeys(("start", "end"), pl.Float64)
     rows = [(PurePath(name).name, turn.speaker, turn.start, turn.end, turn.text) for turn in turns]
-    headers = dict.fromkeys(header for turn in turns for header in turn.other if not find_column(COLUMNS, header))
+    headers = dict.fromkeys(
+        header for turn in turns for header in turn.other if not find_column(TRANSCRIPT_COLUMNS, header)
+    )
     others = [pl.Series(header, [turn.other.get(header) or None for turn in turns], pl.String) for header in headers]
     return pl.DataFrame(rows, schema, orient="row").with_columns(others)
 
