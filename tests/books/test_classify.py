@@ -140,7 +140,7 @@ def test_a_feed_comes_back_with_only_its_categories_changed(cli, tmp_path):
     rules = written(tmp_path / "map.csv", "Předmět;Úroveň;Kategorie\nmatematika;;Učebnice & sešity | {level}\n")
     done = cli("books", "classify", feed, "--categories", rules, "-o", tmp_path / "out.xml")
     assert (tmp_path / "out.xml").read_text(encoding="utf-8") == FEED.replace(
-        "Knihy", "Učebnice &amp; sešity | 2. stupeň ZŠ", 1
+        "Knihy", "Heureka.cz | Učebnice &amp; sešity | 2. stupeň ZŠ", 1
     )
     assert "Given a category: 1." in done.out
 
@@ -149,7 +149,7 @@ def test_a_feed_takes_the_corrections_of_its_workbook(tmp_path):
     feed = written(tmp_path / "feed.xml", FEED)
     checked = classify_books(feed).with_columns(textbook_predicted=pl.lit("ne"))
     classify_file(feed, tmp_path / "out.xml", known=checked, categories=[{"textbook": "ne", "category": "Jiné"}])
-    assert (tmp_path / "out.xml").read_text(encoding="utf-8") == FEED.replace("Knihy", "Jiné")
+    assert (tmp_path / "out.xml").read_text(encoding="utf-8") == FEED.replace("Knihy", "Heureka.cz | Jiné")
 
 
 def test_a_feed_output_needs_a_feed_and_a_map(tmp_path):

@@ -205,3 +205,23 @@ def test_a_contradictory_or_newer_register_is_refused(tmp_path):
     (tmp_path / "register.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="newer tridic"):
         cleaned("authors", ["X"], register=tmp_path)
+
+
+def people(authors, isbns=None):
+    """For each field, the place of the first one with the same ids."""
+    books = pl.DataFrame({"title": "Kniha", "authors": authors, "isbn": isbns or [None] * len(authors)})
+    ids = clean_books(books, language=False).records["author_ids"].to_list()
+    return [ids.index(one) for one in ids]
+
+
+def test_father_and_son_stay_apart_however_the_generation_is_written():
+    fathers = ["Alexandre Dumas starší", "Dumas, Alexandre, st.", "Alexandre Dumas (starší)", "Alexandre Dumas père"]
+    sons = ["Dumas, Alexandre, mladší", "Alexandre Dumas ml.", "ALEXANDRE DUMAS MLADŠÍ", "Alexandre Dumas Jr."]
+    assert people(fathers + sons) == [0] * 4 + [4] * 4
+
+
+def test_surnames_that_differ_in_an_accent_are_two_only_if_both_are_well_attested():
+    usual = ["Jana Šochová"] * 4
+    assert people([*usual, *["Jana Sochová"] * 3, "Jana Sochova"]) == [0, 0, 0, 0, 4, 4, 4, 0]
+    assert set(people([*usual, "Jana Sochová"])) == {0}
+    assert set(people([*usual, *["Jana Sochová"] * 3], ["9788020003584"] * 7)) == {0}

@@ -25,7 +25,7 @@ def test_headers_are_found_whatever_their_case_diacritics_and_decoration():
 
 def test_a_table_without_titles_is_refused_with_its_columns():
     with pytest.raises(InputError, match=r"no column of titles.*a, b"):
-        require_book_columns(["a", "b"])
+        require_book_columns(["a", "b"], "a.csv")
 
 
 @pytest.mark.parametrize(

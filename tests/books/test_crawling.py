@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tridic.books import crawl_site, import_books
+from tridic.books.crawl.links import Scope
+from tridic.books.sources.site import Site
 from tridic.errors import InputError
 
 pytest.importorskip("scrapy")
@@ -179,3 +181,10 @@ def test_a_crawl_of_a_newer_format_is_refused(tmp_path, site):
     database.close()
     with pytest.raises(InputError, match="newer tridic"):
         crawl_site(site(), tmp_path)
+
+
+def test_a_sitemap_larger_than_the_parser_takes_at_once():
+    entry = "<url><loc>http://127.0.0.1/kniha/{}</loc><caption>" + "x" * 6000 + "</caption></url>"
+    body = f"<urlset>{''.join(map(entry.format, range(2000)))}</urlset>".encode()
+    scope = Scope(Site(sitemaps=["http://127.0.0.1/sitemap.xml"], books=["/kniha/"]))
+    assert len(scope.sitemap_pages("http://127.0.0.1/sitemap.xml", body)) == 2000

@@ -8,7 +8,8 @@ import pymarc
 import pytest
 
 from tridic.books import import_books
-from tridic.books.sources import stream_books, xml_stream
+from tridic.books.columns import RECORD_COLUMNS
+from tridic.books.sources import stream, stream_books, xml_stream
 from tridic.errors import InputError
 from tridic.tables import ReadOptions
 
@@ -70,10 +71,130 @@ def test_shop_feed(imported, saved):
     ]
 
 
-def test_feed_in_another_encoding_than_it_declares(imported):
-    with pytest.raises(InputError, match="--encoding"):
-        imported(HEUREKA.encode("cp1250"))
-    assert imported(HEUREKA.encode("cp1250"), encoding="windows-1250")[0]["title"] == "Čítanka 3"
+@pytest.mark.parametrize(
+    ("declared", "real"),
+    [
+        ("UTF-8", "cp1250"),
+        ("windows-1250", "utf-8"),
+        ("ISO-8859-2", "cp1250"),
+        ("ISO-8859-1", "cp1250"),
+        ("UTF-16", "utf-8"),
+    ],
+)
+def test_feed_in_another_encoding_than_it_declares(imported, declared, real):
+    assert imported(HEUREKA.replace("UTF-8", declared).encode(real)) == imported(HEUREKA)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "title"),
+    [
+        ("ISO-8859-1", "Crème à l'été"),
+        ("ISO-8859-2", "Žížala šťastná"),
+        ("windows-1250", "Łódź »ľad«"),
+        ("windows-1251", "Азбука"),
+    ],
+)
+def test_a_right_declaration_holds_even_where_the_first_accent_comes_late(imported, encoding, title):
+    filler = "<SHOPITEM><PRODUCT>A</PRODUCT></SHOPITEM>" * 4000
+    feed = f'<?xml version="1.0" encoding="{encoding}"?><SHOP>{filler}'
+    feed += f"<SHOPITEM><PRODUCT>{title}</PRODUCT></SHOPITEM></SHOP>"
+    assert imported(feed.encode(encoding))[-1] == {"title": title}
+
+
+def test_all_categories_are_kept_but_not_a_branch_beside_its_leaf(imported):
+    paths = "".join(f"<CATEGORYTEXT>{path}</CATEGORYTEXT>" for path in ("Knihy", "Knihy | Krimi", "Akce", "Akce"))
+    assert imported(f"<SHOP><SHOPITEM>{paths}</SHOPITEM></SHOP>") == [{"category": "Knihy | Krimi; Akce"}]
+
+
+def test_shoptet_feed(imported):
+    assert imported(
+        """<SHOP><SHOPITEM id="11"><NAME>Chemie 8</NAME><MANUFACTURER>Sklad</MANUFACTURER>
+        <CATEGORIES><CATEGORY>Akce</CATEGORY><DEFAULT_CATEGORY id="2">Knihy &gt; ZŠ</DEFAULT_CATEGORY></CATEGORIES>
+        <TEXT_PROPERTIES><TEXT_PROPERTY><NAME>Autor</NAME><VALUE>Eva Malá</VALUE></TEXT_PROPERTY></TEXT_PROPERTIES>
+        <INFORMATION_PARAMETERS><INFORMATION_PARAMETER><NAME>Nakladatel</NAME><VALUE>Fraus</VALUE>
+        </INFORMATION_PARAMETER></INFORMATION_PARAMETERS><RELATED_PRODUCTS><CODE>X</CODE></RELATED_PRODUCTS>
+        <VARIANTS><VARIANT><CODE>B1</CODE><EAN>9788020003584</EAN><PRICE_VAT>99</PRICE_VAT></VARIANT></VARIANTS>
+        </SHOPITEM></SHOP>"""
+    ) == [
+        {
+            "isbn": "9788020003584",
+            "title": "Chemie 8",
+            "authors": "Eva Malá",
+            "publisher": "Fraus",
+            "id": "B1",
+            "price": "99",
+            "category": "Knihy > ZŠ; Akce",
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "code;pairCode;name;manufacturer;defaultCategory;categoryText;categoryText2;textProperty;textProperty2;filteringProperty:Nakladatel\n"
+        'B1;;Žába;Sklad;Knihy > Děti;Knihy;Akce;"ISBN;80-200-0358-4";"Autor;Eva Malá";Fraus\n',
+        "[PRODUCT_CODE];[TITLE];[SEO_TITLE];[EAN];[MANUFACTURER];[CATEGORIES];[PARAMETER „Autor“]\n"
+        'B1;Žába;Kupte;9788020003584;Fraus;"Knihy > Děti; Akce";Eva Malá\n',
+    ],
+    ids=["Shoptet", "Upgates"],
+)
+def test_exports_of_shop_platforms(imported, table):
+    assert imported(table, "export.csv") == [
+        {
+            "isbn": "9788020003584",
+            "title": "Žába",
+            "authors": "Eva Malá",
+            "publisher": "Fraus",
+            "id": "B1",
+            "category": "Knihy > Děti; Akce",
+        }
+    ]
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        "<katalog><nazev>Sklad</nazev><kniha id='7'><nazev>Žába</nazev><podtitul>Bajky</podtitul>"
+        "<autor>Eva Malá</autor></kniha></katalog>",
+        "<shop><book><id>7</id><title>Žába: Bajky</title>"
+        "<authors><author><first>Eva</first><last>Malá</last></author></authors></book></shop>",
+        "<r xmlns:dc='urn:dc'><record id='7'><dc:title>Žába: Bajky</dc:title>"
+        "<dc:creator>Eva Malá</dc:creator></record></r>",
+        "<rss xmlns:g='urn:g'><item><g:id>7</g:id><author>Eva Malá</author><g:structured_title><g:digital_source_type>x"
+        "</g:digital_source_type><g:content>Žába: Bajky</g:content></g:structured_title></item></rss>",
+    ],
+)
+def test_other_xml_with_titles_and_authors(imported, xml):
+    assert imported(xml) == [{"title": "Žába: Bajky", "authors": "Eva Malá", "id": "7"}]
+
+
+def test_a_feeds_other_fields_are_columns_even_if_only_its_last_item_has_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(stream, "_BATCH_RECORDS", 2)
+    monkeypatch.setattr(stream, "_MOST_OTHER_FIELDS", 3)
+    item = "<SHOPITEM><PRODUCT>A</PRODUCT><PRICE_VAT>2</PRICE_VAT><PRICE>1</PRICE><IMGURL>a.png</IMGURL>{}</SHOPITEM>"
+    last = "<PARAM><PARAM_NAME>Vazba</PARAM_NAME><VAL>pevná</VAL></PARAM><GIFT>Tužka</GIFT>"
+    (tmp_path / "a.xml").write_text(f"<SHOP>{item.format('') * 2}{item.format(last)}</SHOP>")
+    others = pl.concat(stream_books(tmp_path / "a.xml")).drop(RECORD_COLUMNS)
+    assert others.columns == ["feed: PRICE", "IMGURL", "PARAM: Vazba", "other_fields"]
+    assert others.rows()[1:] == [("1", "a.png", None, None), ("1", "a.png", "pevná", "GIFT: Tužka")]
+
+
+@pytest.mark.parametrize(
+    ("own", "title"),
+    [
+        ("<PartNumber>2</PartNumber>", "L'Atlas: 2"),
+        ("<TitleText>Pracovní sešit</TitleText><PartNumber>2</PartNumber>", "L'Atlas: Pracovní sešit 2"),
+        (
+            "<TitleText>Evropa</TitleText><YearOfAnnual>2020</YearOfAnnual><Subtitle>Mapy</Subtitle>",
+            "Evropa 2020: Mapy",
+        ),
+    ],
+)
+def test_an_onix_title_is_built_from_its_parts(imported, own, title):
+    detail = "<TitleDetail><TitleType>01</TitleType><TitleElement>{}</TitleElement></TitleDetail>".format
+    series = detail("<TitlePrefix>L'</TitlePrefix><TitleWithoutPrefix>Atlas</TitleWithoutPrefix>")
+    product = f"<DescriptiveDetail><Collection>{series}</Collection>{detail(own)}</DescriptiveDetail>"
+    assert imported(f"<ONIXMessage><Product>{product}</Product></ONIXMessage>") == [{"title": title}]
 
 
 def test_google_feed_as_rss_and_atom(imported):
@@ -160,6 +281,59 @@ def test_marc_with_line_breaks_between_records_and_a_damaged_one(imported, caplo
     assert "skipped 1 damaged" in caplog.text
     with pytest.raises(InputError, match="ends in the middle of MARC record 2"):
         imported(data + data[:60], "books.mrc")
+
+
+def iso_2709(fields):
+    """A record of raw fields, whose leader names no encoding."""
+    directory = body = b""
+    for tag, value in fields.items():
+        directory += f"{tag}{len(value) + 1:04}{len(body):05}".encode()
+        body += value.replace(b"$", b"\x1f") + b"\x1e"
+    base = 25 + len(directory)
+    return f"{base + len(body) + 1:05}nam  22{base:05}   4500".encode() + directory + b"\x1e" + body + b"\x1d"
+
+
+@pytest.mark.parametrize(
+    ("title", "saved"),
+    [
+        ("Přírodopis pro 6. ročník", "Přírodopis pro 6. ročník".encode()),
+        ("Přírodopis pro 6. ročník", "Přírodopis pro 6. ročník".encode("cp1250")),
+        ("Čítanka pro čtvrtý ročník", "Čítanka pro čtvrtý ročník".encode("cp1250")),
+        ("Přírodopis pro 6. ročník", b"P\xe9r\xe2irodopis pro 6. ro\xe9cn\xe2ik"),
+    ],
+    ids=["utf-8", "windows-1250", "windows-1250 again", "MARC-8"],
+)
+def test_marc_whose_leader_names_no_encoding(imported, title, saved):
+    assert imported(iso_2709({"245": b"10$a" + saved}), "a.mrc") == [{"title": title}]
+
+
+def test_unimarc(imported):
+    fields = {"001": "k1", "010": "  $a80-200-0358-4", "100": "  $a20200101d2019", "210": "  $aPraha$cFortuna"}
+    fields |= {"200": "1 $aDějepis$eučebnice pro 6. ročník$fE. Malá", "700": " 1$aMalá$bEva$4070"}
+    fields |= {"701": " 1$aNovák$bJ.", "702": " 1$aBorn$bAdolf$4440"}
+    assert imported(iso_2709({tag: text.encode() for tag, text in fields.items()}), "a.iso") == [MARC_BOOK]
+    with pytest.raises(InputError, match="UNIMARC in ISO 5426"):
+        imported(iso_2709({"200": b"1 $aP\xcfr\xc2irodopis"}), "a.iso")
+
+
+@pytest.mark.parametrize(
+    ("control", "data", "mark", "between"),
+    [
+        ("00000000{n} {tag}   L {text}", "00000000{n} {tag} 1 L {text}", "$$", ""),
+        ("={tag}  {text}", "={tag}  \\1{text}", "$", "\r\n"),
+        ("{tag} {text}", "{tag}  1 {text}", " |", "###\r\n"),
+    ],
+    ids=["Aleph", "MarcEdit", "line MARC"],
+)
+def test_marc_in_lines(imported, control, data, mark, between):
+    def lines(number):
+        yield control.format(n=number, tag="LDR", text="-----nam-a22------a-4500")
+        for field in marc_record().fields:
+            text = field.data or "".join(mark + code + value for code, value in field.subfields)
+            yield (control if field.data else data).format(n=number, tag=field.tag, text=text)
+
+    text = between.join("\r\n".join(lines(number)) + "\r\n" for number in (1, 2))
+    assert imported(text.encode("cp1250"), "export.txt") == [MARC_BOOK] * 2
 
 
 def test_marcxml_inside_oai(imported):

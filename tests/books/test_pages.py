@@ -131,3 +131,11 @@ def test_mistakes_in_a_site_file_are_named(tmp_path, text, message):
     with pytest.raises(InputError) as refusal:
         load_site(tmp_path / "site.toml")
     assert message in str(refusal.value)
+
+
+def test_labels_nested_in_the_header_cells_of_a_shoptet_page():
+    row = '<tr><th><span class="row-header-label">\n{}<span class="row-header-label-colon">:</span></span></th>'
+    row += "<td>{}</td></tr>"
+    rows = row.format("Autor", '<a href="/a">Eva Malá</a>') + row.format("EAN", "9788020003584")
+    record = parse_page(f"<html><h1>Žába</h1><table>{rows}</table>".encode(), Site())
+    assert (record["authors"], record["isbn"]) == ("Eva Malá", "9788020003584")

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+import polars as pl
+
 from tridic.errors import InputError
-from tridic.tables.columns import list_names
+from tridic.messages import Message
 from tridic.text.accents import fold
 
 # Where a table has several headers of one field, the one listed first wins.
@@ -16,7 +18,7 @@ _HEADERS = {
     "title": "Title, Název, Název knihy, Název titulu, Název učebnice, Název díla, Název publikace, Název produktu, "
     "Název zboží, Název položky, Hlavní název, Celý název, Titul, Titul knihy, Book title, Product title, "
     "Product name, ProductName, Book name, Item name, Jméno knihy, Názov, Názov knihy, Titel, Kniha, Dílo, Book, "
-    "Name, Produkt, Product, Zboží, Položka",
+    "Name, Structured title, Produkt, Product, Zboží, Položka",
     "authors": "Authors, Author, Autor, Autoři, Autor/autoři, Autor/ka, Autorka, Autor knihy, Autor díla, "
     "Jméno autora, Hlavní autor, Book author, Author name, Spisovatel, Creator, Writer, Autoren",
     "publisher": "Publisher, Nakladatel, Nakladatelství, Vydavatel, Vydavatelství, Název nakladatelství, Vydal, "
@@ -30,9 +32,10 @@ _HEADERS = {
     "Kód zboží, Kód položky, Code, Product code, SKU, Katalogové číslo, Objednací číslo, Přírůstkové číslo, "
     "Inventární číslo",
     "url": "URL, Link, Odkaz, URL adresa, URL produktu, Product URL",
-    "price": "Price, Cena, Cena s DPH, Cena vč. DPH, Price VAT, Prodejní cena, Cena Kč, Cena v Kč, Běžná cena",
-    "category": "Category, Kategorie, CategoryText, Product type, Hlavní kategorie, Default category, "
-    "DefaultCategory, Categories",
+    "price": "Price, Cena, Cena s DPH, Cena vč. DPH, Price VAT, Price with VAT, Prodejní cena, Cena Kč, "
+    "Cena v Kč, Běžná cena",
+    "category": "Category, Kategorie, Hlavní kategorie, Default category, DefaultCategory, CategoryText, "
+    "Product type, Categories",
 }
 HEADER_ALIASES: dict[str, tuple[str, ...]] = {field: tuple(names.split(", ")) for field, names in _HEADERS.items()}
 # What `books import` writes. `ean` holds an item's code where that is no valid ISBN.
@@ -43,14 +46,47 @@ EXPECTED_HEADERS = tuple(
 
 _RANKS = {fold(header): (field, rank) for field, names in HEADER_ALIASES.items() for rank, header in enumerate(names)}
 # Google's "g:title", a unit or remark as in "Cena (Kč)", and the number of a repeated header.
-_DECORATION = re.compile(r"^\s*g:|\(.*?\)|\[.*?\]|_\d$")
+_DECORATION = re.compile(r"^\s*g:|\(.*?\)|\[.*?\]|_\d$|(?<=^categoryText)\d+$")
+# Upgates brackets its headers, and may name a price list: [TITLE], [PRICE_WITH_VAT „Výchozí“].
+_BRACKETED = re.compile(r'\s*\[(\w+)(?: [„"].*[“"])?\]\s*')
+# A parameter of Shoptet or Upgates with its name. Only some fields are looked for among parameters.
+_PARAMETER = re.compile(r'(?:(?:filtering|text)Property:|\[(?:PARAMETER|META) [„"])(.*?)(?:[“"]\])?')
+_PARAMETER_FIELDS = ("authors", "publisher", "isbn")
+_TEXT_PROPERTY = re.compile(r"textProperty\d*")
 
 
 @lru_cache(maxsize=1 << 15)
 def _meaning(column: str) -> tuple[str | None, bool, int]:
+    if parameter := _PARAMETER.fullmatch(column):
+        meaning = _meaning(parameter[1])
+        return meaning if meaning[0] in _PARAMETER_FIELDS else (None, False, 0)
+    if bracketed := _BRACKETED.fullmatch(column):
+        column = bracketed[1]
     plain = _DECORATION.sub("", column)
     field, rank = _RANKS.get(fold(plain), (None, 0))
     return field, plain != column, rank
+
+
+def field_of(header: str) -> str | None:
+    """The field that a header, or the name of an element or a parameter, stands for."""
+    return _meaning(header)[0]
+
+
+def with_properties(table: pl.DataFrame) -> pl.DataFrame:
+    """`table` with a column for each field that Shoptet keeps in its `textProperty` cells, as in "Autor;Jan Novák"."""
+    cells = [column.cast(pl.String) for column in table if _TEXT_PROPERTY.fullmatch(column.name)]
+    pairs = [column.str.splitn(";", 2).struct.rename_fields(["name", "value"]).struct.unnest() for column in cells]
+    names = {name for pair in pairs for name in pair["name"].drop_nulls().unique()}
+    for field in _PARAMETER_FIELDS if pairs else ():
+        own = [name for name in names if field_of(name) == field]
+        values = pl.concat_str(
+            [pl.when(pair["name"].is_in(own)).then(pair["value"]) for pair in pairs], separator="; ", ignore_nulls=True
+        )
+        # An export may also have a column for the field, which then fills the gaps.
+        rivals = [pl.col(column).cast(pl.String) for column in columns_of(field, table.columns)]
+        column = rivals[0].meta.output_name() if rivals else f"textProperty:{field}"
+        table = table.with_columns(pl.coalesce(values.replace("", None), *rivals[:1]).alias(column))
+    return table
 
 
 def columns_of(field: str, columns: Iterable[str]) -> list[str]:
@@ -69,12 +105,15 @@ def find_book_columns(columns: Iterable[str]) -> dict[str, str]:
     return {field: found[0] for field in HEADER_ALIASES if (found := columns_of(field, columns))}
 
 
-def require_book_columns(columns: Iterable[str], where: str = "the table") -> dict[str, str]:
+def require_book_columns(columns: Iterable[str], where: str | Message) -> dict[str, str]:
     """Like `find_book_columns`, but a table without titles is an error."""
     columns = list(columns)
     found = find_book_columns(columns)
     if "title" not in found:
         raise InputError(
-            f"{where} has no column of titles; head one 'Název' or 'title'. Its columns are: {list_names(columns)}"
+            "no-title-column",
+            "{where} has no column of titles; head one 'Název' or 'title'. Its columns are: {columns}",
+            where=where,
+            columns=columns,
         )
     return found

@@ -1,13 +1,12 @@
 """`books sheet`: one row for each book, to be labelled."""
 
-import logging
 import os
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from tridic.books.columns import require_book_columns
+from tridic.books.columns import require_book_columns, with_properties
 from tridic.books.schema.isbn import first_isbn
 from tridic.books.schema.keys import book_keys
 from tridic.books.schema.labels import CHOICES, GUIDELINES
@@ -15,11 +14,10 @@ from tridic.books.schema.tidying import TEXT_FIELDS, tidy_fields
 from tridic.books.sources import list_files, source_label, stream_books
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
+from tridic.messages import Message, notify
 from tridic.runner import map_threads
 from tridic.tables import ReadOptions, SheetStyle, Source, find_column, read_table, write_table
-from tridic.tables.columns import list_names
-
-log = logging.getLogger(__name__)
+from tridic.tables.roles import source_name
 
 _LONGEST_CELL = 32_000  # A workbook holds 32,767 characters.
 _STYLE = SheetStyle(
@@ -42,29 +40,40 @@ def make_sheet(
 ) -> pl.DataFrame:
     """Merge the records of each book, taking the longest value of every field, and add empty labels.
 
-    A `sample` takes equally from each source, as far as the small ones last. With `half_from`, half of it comes from
-    the books that those sources have, and half from the rest.
+    Args:
+        records: A table, feed or frame of books.
+        output: The workbook to write. The sheet is returned in any case.
+        sample: Only so many books, equally from each source as far as the small ones last.
+        half_from: Sources whose books make up half of the sample.
+        seed: Picks the sample.
+        options: The encoding, separator and sheet, where they cannot be told.
     """
     if sample is not None and sample < 1:
-        raise UsageError("--sample must be at least 1")
+        raise UsageError("sheet-sample-size", "--sample must be at least 1")
     if half_from and sample is None:
-        raise UsageError("--half-from says how to draw a sample; give --sample too")
+        raise UsageError("sheet-half-without-sample", "--half-from says how to draw a sample; give --sample too")
     if output is not None:
         check_output(output, (path for path, _ in list_files(records)))
         _refuse_filled(output)
     source = source_label(records)
-    where = str(records) if source else "the table"
+    where = source_name(records)
     table = pl.concat(map_threads(lambda batch: _keyed(batch, where, source), stream_books(records, options)))
     books = _merge(table if sample is None else _sample(table, sample, half_from, seed))
     if books.is_empty():
-        raise InputError(f"{where} has no record with a title")
+        raise InputError("no-titled-record", "{where} has no record with a title", where=where)
     if output is not None:
         write_table(books, output, style=_STYLE)
-        log.info("Wrote %s to label, from %s", f"{books.height:,} books", f"{table.height:,} records")
+        notify(
+            "sheet-written",
+            "Wrote {books:book|books} to label, from {records:record|records}",
+            books=books.height,
+            records=table.height,
+        )
     return books
 
 
-def _keyed(batch: pl.DataFrame, where: str, source: str | None) -> pl.DataFrame:
+def _keyed(batch: pl.DataFrame, where: str | Message, source: str | None) -> pl.DataFrame:
+    batch = with_properties(batch)
     found = require_book_columns(batch.columns, where)
     fields = (*TEXT_FIELDS, "source", "id", "url")
     table = batch.select(**{name: pl.col(found[name]) if name in found else pl.lit(None, pl.String) for name in fields})
@@ -99,7 +108,12 @@ def _sample(table: pl.DataFrame, size: int, half_from: Sequence[str], seed: int)
         wanted = [find_column(sources, name) for name in half_from]
         if None in wanted:
             missing = half_from[wanted.index(None)]
-            raise InputError(f"no record has the source '{missing}'; the sources are: {list_names(sources)}")
+            raise InputError(
+                "sheet-source-missing",
+                "no record has the source '{name}'; the sources are: {sources}",
+                name=missing,
+                sources=sources,
+            )
         pools = offers.select("key", pool=pl.col("source").is_in(wanted).any().over("key"))
     else:  # A book that several sources have counts for the smallest, or the large ones would crowd it out.
         pools = offers.sort(pl.len().over("source"), maintain_order=True).select("key", pool="source")
@@ -117,4 +131,8 @@ def _refuse_filled(output: PathLike) -> None:
     except InputError:
         return
     if any(earlier[column].count() for label in CHOICES if (column := find_column(earlier.columns, label))):
-        raise UsageError(f"{output} has labels filled in, which a new sheet would erase; choose another name")
+        raise UsageError(
+            "sheet-is-filled",
+            "{output} has labels filled in, which a new sheet would erase; choose another name",
+            output=output,
+        )

@@ -21,7 +21,9 @@ class CategoryMap:
         columns, category = label_columns(table.columns), find_book_columns(table.columns).get("category")
         if category is None or not columns:
             raise InputError(
-                f"{where} is no map of categories; it needs the column category, and subject, level or textbook"
+                "category-map-columns",
+                "{where} is no map of categories; it needs the column category, and subject, level or textbook",
+                where=where,
             )
         cells = pl.DataFrame(
             [standard_labels(table[column], name, choices[name], where) for name, column in columns.items()]
@@ -30,10 +32,19 @@ class CategoryMap:
         for row, text in zip(cells.iter_rows(named=True), table[category].str.strip_chars(), strict=True):
             labels = (row.get("textbook") or "ano", row.get("subject"), row.get("level"))
             if text and self._rules.setdefault(labels, text) != text:
-                named = ", ".join(filter(None, labels[1:])) or f"textbook {labels[0]}"
-                raise InputError(f"{where} gives two categories for {named}; keep one of the rows")
+                named = list(filter(None, labels[1:])) or [labels[0]]
+                raise InputError(
+                    "category-map-clash",
+                    "{where} gives two categories for {labels}; keep one of the rows",
+                    where=where,
+                    labels=named,
+                )
         if not self._rules:
-            raise InputError(f"{where} has no category filled in; add a row for each category of the shop")
+            raise InputError(
+                "category-map-empty",
+                "{where} has no category filled in; add a row for each category of the shop",
+                where=where,
+            )
 
     def categories(self, labels: pl.DataFrame) -> pl.Series:
         """For a frame of textbook, subject and level, each row's category; null where no rule fits."""

@@ -1,6 +1,5 @@
 """`books clean`: checked ISBNs, plain text, languages, and ids for authors and publishers."""
 
-import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,19 +13,19 @@ import polars as pl
 from tridic.books.clean.language import LanguageDetector
 from tridic.books.clean.registers import Matcher
 from tridic.books.clean.statistics import Statistics, tally
-from tridic.books.columns import columns_of, require_book_columns
+from tridic.books.columns import columns_of, require_book_columns, with_properties
 from tridic.books.schema.isbn import first_isbn
 from tridic.books.schema.tidying import TEXT_FIELDS, tidy_fields
 from tridic.books.sources import list_files, source_label, stream_books
 from tridic.errors import UsageError
 from tridic.files import PathLike, check_output, written_together
+from tridic.messages import Message, warn
 from tridic.progress import progress
 from tridic.runner import map_threads
 from tridic.tables import ReadOptions, SheetStyle, Source, open_writer, refuse_clash
+from tridic.tables.roles import source_name
 from tridic.tables.shards import format_suffix
 from tridic.tables.spool import Spool, open_spool
-
-log = logging.getLogger(__name__)
 
 _FIELDS = ("isbn", *TEXT_FIELDS, "source")
 _MATCHED = ("author_ids", "author_names", "publisher_id", "publisher_name")
@@ -64,8 +63,15 @@ def clean_books(
 ) -> Cleaned:
     """Clean a table or feed of records, keeping their order and their other columns.
 
-    `register` is a folder with the author and publisher registers: read if they exist, then extended and saved.
-    Records without a title go to `dropped`, by default `NAME.dropped.EXT` beside `output`.
+    Args:
+        records: A table, feed or frame of books.
+        output: The table to write. Without it the records are returned.
+        register: A folder with the author and publisher registers: read if they exist, then extended and saved.
+        dropped: The table for records without a title. Default: `NAME.dropped.EXT` beside `output`.
+        require_isbn: Also drop the records without a valid ISBN.
+        language: Detect the language of titles and descriptions.
+        suffix: Added to the names of the new columns.
+        options: The encoding, separator and sheet, where they cannot be told.
     """
     folder = None if register is None else Path(register)
     if output is not None:
@@ -79,7 +85,7 @@ def clean_books(
         writer = None if output is None else stack.enter_context(open_writer(output, style=SheetStyle(name="Knihy")))
         batches = _tidied(records, options, require_isbn, language, suffix)
         detector = LanguageDetector() if language else None
-        with progress("Cleaning") as advance, ThreadPoolExecutor(1) as beside:
+        with progress(Message("bar-cleaning", "Cleaning")) as advance, ThreadPoolExecutor(1) as beside:
             parsing = beside.submit(lambda: None)  # Names are parsed in Python while polars reads and tidies on.
             for batch in batches:
                 table = _with_languages(batch.kept, detector, statistics, suffix) if detector else batch.kept
@@ -107,9 +113,9 @@ def clean_books(
 def _tidied(
     records: Source, options: ReadOptions | None, require_isbn: bool, language: bool, suffix: str
 ) -> Iterator[_Batch]:
-    batches = stream_books(records, options)
+    batches = map(with_properties, stream_books(records, options))
     first, source = next(batches), source_label(records)
-    found = require_book_columns(first.columns, str(records) if source else "the table")
+    found = require_book_columns(first.columns, source_name(records))
     renames = {column: field for field, column in found.items() if field in _FIELDS}
     code_columns, invalid_column = columns_of("isbn", first.columns), _INVALID + suffix
     added = [name + suffix for name in (*_MATCHED, *_LANGUAGES * language)]
@@ -198,7 +204,9 @@ def _check_outputs(records: Source, output: PathLike, dropped: PathLike, registe
     for path in outputs:
         check_output(path, inputs)
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
-        raise UsageError("the output, the file of dropped records and the registers need different names")
+        raise UsageError(
+            "clean-same-outputs", "the output, the file of dropped records and the registers need different names"
+        )
 
 
 def _write_dropped(rejected: Spool, path: PathLike, count: int) -> None:
@@ -208,4 +216,4 @@ def _write_dropped(rejected: Spool, path: PathLike, count: int) -> None:
             for batch in rejected:
                 writer.write(batch)
     if count:
-        log.warning("Dropped %s of the records; they are in %s with the reason", f"{count:,}", path)
+        warn("records-dropped", "Dropped {n:,} of the records; they are in {path} with the reason", n=count, path=path)

@@ -47,13 +47,23 @@ class Frontier:
         try:
             self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
             if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                raise InputError(f"the crawl in {folder} has format {version}, from a newer tridic; upgrade tridic")
+                raise InputError(
+                    "crawl-newer-format",
+                    "the crawl in {folder} has format {version}, from a newer tridic; upgrade tridic",
+                    folder=folder,
+                    version=version,
+                )
             self._database.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
         except sqlite3.Error as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise InputError(f"another crawl is running in {folder}; wait for it or stop it") from error
+                raise InputError(
+                    "crawl-running", "another crawl is running in {folder}; wait for it or stop it", folder=folder
+                ) from error
             raise InputError(
-                f"cannot use {folder / FILE_NAME} ({error}); deleting it starts the crawl afresh"
+                "crawl-state-unusable",
+                "cannot use {path} ({cause}); deleting it starts the crawl afresh",
+                path=folder / FILE_NAME,
+                cause=str(error),
             ) from error
 
     def begin(self, starts: Iterable[Page], rules: str, refresh: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from scrapy import signals
 from scrapy.exceptions import IgnoreRequest
 
+from tridic.errors import ServiceError
 from tridic.http_headers import retry_after
 
 _LONGEST_WAIT = 600  # Seconds; a site that asks for more is better left until later.
@@ -30,7 +31,7 @@ class Gate:
     def process_request(self, request: Any) -> None:
         spider = self._crawler.spider
         if spider.stopped:
-            raise IgnoreRequest(spider.stopped)
+            raise IgnoreRequest
         if not spider.scope.is_on_site(request.url):
             raise OffSiteError(f"leads off the site, to {request.url}")
 
@@ -47,7 +48,12 @@ class Gate:
         if request.meta.get("is_robotstxt_request"):
             url = request.meta.get("redirect_urls", [request.url])[0]
             self._crawler.spider.stop(
-                f"cannot read {url} ({cause}), so nothing else is fetched; check the address or try later"
+                ServiceError(
+                    "robots-unreadable",
+                    "cannot read {url} ({cause}), so nothing else is fetched; check the address or try later",
+                    url=url,
+                    cause=cause,
+                )
             )
 
 
@@ -66,7 +72,7 @@ class Pace:
     async def process_request(self, request: Any) -> None:
         spider = self._crawler.spider
         if spider.stopped:
-            raise IgnoreRequest(spider.stopped)
+            raise IgnoreRequest
         if self._last_answer:
             pause = max(spider.site.delay, self._crawl_delay, self._back_off)
             await asyncio.sleep(self._last_answer + pause - time.monotonic())
@@ -78,7 +84,13 @@ class Pace:
         if troubled and asked is not None:
             self._back_off = asked
             if asked > _LONGEST_WAIT:
-                self._crawler.spider.stop(f"the site asks for a pause of {asked / 60:.0f} minutes; run it again then")
+                self._crawler.spider.stop(
+                    ServiceError(
+                        "crawl-long-pause",
+                        "the site asks for a pause of {n:minute|minutes}; run it again then",
+                        n=round(asked / 60),
+                    )
+                )
         return response
 
     def process_exception(self, request: Any, exception: Exception) -> None:

@@ -1,10 +1,11 @@
 """The Scrapy side of a crawl. It runs as a process of its own, because Twisted can start only once in each.
 
-It reads one line of JSON from standard input, reports in lines of JSON, and ends as soon as its input is closed.
+It reads one line of JSON from standard input, reports in pickled dicts, and ends as soon as its input is closed.
 """
 
 import json
 import os
+import pickle
 import sqlite3
 import sys
 import threading
@@ -25,7 +26,7 @@ from tridic.books.crawl.links import Scope
 from tridic.books.crawl.politeness import Gate, Pace
 from tridic.books.sources.pages import MAX_PAGE_BYTES, NoBookError, origin_note, parse_page
 from tridic.books.sources.site import Site
-from tridic.errors import InputError
+from tridic.errors import InputError, ServiceError, TridicError
 from tridic.files import atomic_path
 
 _MOST_FAILURES_IN_A_ROW = 10
@@ -56,14 +57,14 @@ class ShopSpider(scrapy.Spider):
     def __init__(self, site: Site, folder: Path, frontier: Frontier) -> None:
         super().__init__()
         self.site, self.scope, self._folder, self._frontier = site, Scope(site), folder, frontier
-        self.stopped: str | None = None
+        self.stopped = False
         self._fetched = self._failures = 0
         self._links = LinkExtractor(tags=("a", "area"))
 
-    def stop(self, reason: str, error: str = "ServiceError") -> None:
+    def stop(self, error: TridicError) -> None:
         if not self.stopped:
-            self.stopped = reason
-            _report(error=error, message=reason)
+            self.stopped = True
+            _report(error=error)
 
     async def start(self) -> AsyncIterator[Any]:
         for request in self._next_request():
@@ -89,7 +90,14 @@ class ShopSpider(scrapy.Spider):
             else:
                 self._fail(page, outcome.getErrorMessage() or outcome.type.__name__)
         except (OSError, sqlite3.Error) as error:
-            self.stop(f"cannot write to {self._folder} ({error}); mend that and run it again", "InputError")
+            self.stop(
+                InputError(
+                    "crawl-cannot-write",
+                    "cannot write to {folder} ({cause}); mend that and run it again",
+                    folder=self._folder,
+                    cause=str(error),
+                )
+            )
         except Exception as error:  # One unreadable page or sitemap must not end the crawl.
             self._fail(page, str(error) or type(error).__name__)
         _report(fetched=self._fetched)
@@ -141,11 +149,19 @@ class ShopSpider(scrapy.Spider):
         self._frontier.finish(page, "failed", problem=" ".join(problem.split()))
         self._failures += 1
         if self._failures >= _MOST_FAILURES_IN_A_ROW:
-            self.stop(f"{self._failures} pages in a row failed, the last with: {problem}; run it again later")
+            self.stop(
+                ServiceError(
+                    "crawl-failures-in-a-row",
+                    "{n:page|pages} in a row failed, the last with: {problem}; run it again later",
+                    n=self._failures,
+                    problem=problem,
+                )
+            )
 
 
-def _report(**message: object) -> None:
-    print(json.dumps(message), flush=True)
+def _report(**news: object) -> None:
+    pickle.dump(news, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
 
 
 def _end_with_parent() -> None:
@@ -161,7 +177,7 @@ def main() -> None:
     try:
         frontier = Frontier(folder)
     except InputError as error:
-        _report(error="InputError", message=str(error))
+        _report(error=error)
         return
     rules = site.model_dump_json(include={"start", "sitemaps", "books", "follow", "skip"})
     frontier.begin(Scope(site).starts(), rules, job["refresh"])

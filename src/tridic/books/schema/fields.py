@@ -2,18 +2,21 @@
 
 import polars as pl
 
-from tridic.books.columns import columns_of, require_book_columns
+from tridic.books.columns import columns_of, require_book_columns, with_properties
+from tridic.books.schema.categories import join_categories, split_categories
 from tridic.books.schema.tidying import strip_html
+from tridic.messages import Message
 from tridic.tables import as_text, find_column, require_column
-from tridic.tables.roles import Renames
+from tridic.tables.roles import Renames, source_name
 from tridic.text.accents import fold
 
 FIELDS = ("title", "description", "category", "authors", "publisher")
 _SUBTITLES = ("podtitul", "podnazev", "podtitulek", "subtitle")
+_THE_TABLE = source_name(None)
 _SOME_TEXT = r"[^\s\u200b\ufeff]"
 
 
-def renamed(batch: pl.DataFrame, renames: Renames | None, where: str) -> pl.DataFrame:
+def renamed(batch: pl.DataFrame, renames: Renames | None, where: str | Message) -> pl.DataFrame:
     """`batch` with each column that the user named for a field under that field's name, and its rivals gone."""
     chosen = {
         field.strip().lower(): batch[require_column(batch.columns, column, where)]
@@ -25,8 +28,9 @@ def renamed(batch: pl.DataFrame, renames: Renames | None, where: str) -> pl.Data
     return pl.DataFrame([*kept, *(column.alias(field) for field, column in chosen.items())]) if chosen else batch
 
 
-def book_fields(batch: pl.DataFrame, where: str = "the table") -> pl.DataFrame:
+def book_fields(batch: pl.DataFrame, where: str | Message = _THE_TABLE) -> pl.DataFrame:
     """The FIELDS as plain text; null where a cell is blank or the table has no such column."""
+    batch = with_properties(batch)
     found = require_book_columns(batch.columns, where)
 
     def text(column: str | None) -> pl.Series:
@@ -42,6 +46,16 @@ def book_fields(batch: pl.DataFrame, where: str = "the table") -> pl.DataFrame:
     if subtitle := next((column for column in batch.columns if fold(column) in _SUBTITLES), None):
         fields["title"] = (fields["title"] + ": " + text(subtitle)).fill_null(fields["title"])
     return pl.DataFrame(fields)
+
+
+def categories_of(batch: pl.DataFrame) -> pl.Series:
+    """All of each row's categories in one cell. Shoptet's exports have a column for each."""
+    columns = [as_text(batch[column]) for column in columns_of("category", batch.columns)]
+    if len(columns) < 2:
+        return columns[0] if columns else pl.Series(dtype=pl.String).clear(batch.height)
+    cells = pl.select(pl.concat_str(columns, separator=";", ignore_nulls=True)).to_series()
+    joined = {cell: join_categories(split_categories(cell)) or None for cell in cells.unique()}
+    return cells.replace_strict(joined, default=None, return_dtype=pl.String)
 
 
 def with_fields(batch: pl.DataFrame, fields: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tridic.books.columns import columns_of
+from tridic.books.columns import columns_of, with_properties
 from tridic.tables import as_text
 
 _GAP = r"[\s\p{Pd}\u00ad\u2212]"
@@ -30,6 +30,7 @@ def normalise_isbn(codes: pl.Series, *, lost_zero: bool = False) -> pl.Series:
 
 def first_isbn(frame: pl.DataFrame) -> pl.Series:
     """Each row's first valid ISBN from all the table's ISBN and EAN columns."""
+    frame = with_properties(frame)
     isbn = pl.repeat(None, frame.height, dtype=pl.String, eager=True).alias("isbn")
     for column in columns_of("isbn", frame.columns):
         isbn = isbn.fill_null(normalise_isbn(as_text(frame[column]), lost_zero="isbn" in column.lower()))

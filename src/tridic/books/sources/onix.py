@@ -1,8 +1,11 @@
 """ONIX for Books 2.1 and 3, with reference names or short tags."""
 
+import re
 from collections.abc import Iterator
 
+from tridic.books.schema.categories import join_categories
 from tridic.books.sources.xml_stream import Element, Record, XmlStream, content, local_name
+from tridic.text.accents import fold
 
 # A composite's short tag is its reference name in lower case, so only data elements need this table.
 _REFERENCE_NAMES = {
@@ -14,6 +17,9 @@ _REFERENCE_NAMES = {
     "b203": "titletext", "b221": "productidtype", "b244": "idvalue", "b247": "prefixtokey", "b295": "websitelink",
     "d100": "annotation", "d101": "maindescription", "d102": "texttypecode", "d104": "text", "j151": "priceamount",
     "j152": "currencycode", "x409": "titleelementlevel", "x410": "partnumber", "x426": "texttype",
+    "b018": "titleofseries", "b019": "numberwithinseries", "b020": "yearofannual", "b023": "titleofset",
+    "b024": "setpartnumber", "b025": "setparttitle", "b026": "itemnumberwithinset", "b281": "setitemtitle",
+    "x478": "titlestatement",
 }  # fmt: skip
 _BLOCKS = ("descriptivedetail", "collateraldetail", "publishingdetail", "productsupply")  # ONIX 2.1 has none.
 _ISBN_TYPES = ("15", "03", "02", "14", "25")
@@ -21,6 +27,11 @@ _DELETION = "05"
 _KEYWORDS = "20"
 _WRITERS = ("A01", "A02", "A03", "A04", "A05", "A09", "A14", "A38")
 _EDITORS = ("B01", "B09", "B11", "B13", "C01")
+_TITLE_LEVELS = {"02": 1, "03": 2, "01": 3}  # A collection, a subcollection, the product.
+_NAMES_ONLY_A_PART = re.compile(
+    r"(?:(?:\d+|[ivx]+|dil|cast|svazek|sesit|pracovni|ucebnice|metodicka|prirucka|ucitele|pro|rocnik|zs"
+    r"|volume|vol|part|level|book|students?|teachers?|s|workbook|band|teil|tome) ?)+"
+)
 # Main or long description first, then the short one, the cover text and the contents.
 _TEXT_TYPES = {"othertext": ("01", "03", "02", "18", "04"), "textcontent": ("03", "02", "05", "04")}
 
@@ -80,15 +91,40 @@ def read_onix(stream: XmlStream) -> Iterator[Record]:
 
 
 def _title(product: _Node) -> str:
-    titles = [*product.all("titledetail"), *product.all("title")]
-    title = min(titles, key=lambda title: title.text("titletype") != "01", default=product)
-    # The title of a series (level 02) goes before that of the product (01).
-    elements = sorted(title.all("titleelement"), key=lambda element: element.text("titleelementlevel") == "01")
-    parts = []
-    for element in elements or [title]:
-        name = element.text("titletext", "distinctivetitle") or element.joined("titleprefix", "titlewithoutprefix")
-        parts += [f"{name} {element.text('partnumber')}".strip(), element.text("subtitle")]
-    return ": ".join(filter(None, parts))
+    """The product's own title. That of its series or set goes first if the former is only "Díl 2" or "Učebnice"."""
+    own = _title_parts(product)
+    if own and not _NAMES_ONLY_A_PART.fullmatch(fold(own[0])):
+        return ": ".join(own)
+    collections = [*product.all("collection"), *product.all("set"), *product.all("series")]
+    return ": ".join(dict.fromkeys([*next(filter(None, map(_title_parts, collections)), []), *own]))
+
+
+def _title_parts(holder: _Node) -> list[str]:
+    titles = [*holder.all("titledetail"), *holder.all("title")]
+    title = min(titles, key=lambda title: title.text("titletype") != "01", default=holder)
+    elements = sorted(title.all("titleelement"), key=_place_in_title) or [title]
+    parts: list[str] = []
+    for element in elements:
+        name = element.text("titletext", "distinctivetitle", "titleofseries", "titleofset") or _prefixed(element)
+        number = element.joined(
+            "partnumber", "yearofannual", "numberwithinseries", "setpartnumber", "itemnumberwithinset"
+        )
+        if parts and number and not name:
+            parts[-1] += f" {number}"
+        else:
+            parts.append(name if name.endswith(f" {number}") else f"{name} {number}".strip())
+        parts += filter(None, (element.text("setparttitle"), element.text("setitemtitle"), element.text("subtitle")))
+    parts.append(holder.text("subtitle"))
+    return list(dict.fromkeys(filter(None, parts))) or title.texts("titlestatement")
+
+
+def _place_in_title(element: _Node) -> tuple[str, int]:
+    return element.text("sequencenumber").zfill(4), _TITLE_LEVELS.get(element.text("titleelementlevel"), 0)
+
+
+def _prefixed(element: _Node) -> str:
+    prefix, rest = element.text("titleprefix"), element.text("titlewithoutprefix")
+    return prefix + rest if prefix.endswith(("'", "’")) else f"{prefix} {rest}".strip()
 
 
 def _authors(product: _Node) -> str:
@@ -117,4 +153,4 @@ def _description(product: _Node) -> str:
 def _category(product: _Node) -> str:
     subjects = (*product.all("mainsubject"), *product.all("subject"))
     headings = (one.text("subjectheadingtext") for one in subjects if one.text("subjectschemeidentifier") != _KEYWORDS)
-    return next(filter(None, headings), "")
+    return join_categories(filter(None, headings))

@@ -11,12 +11,16 @@ from tridic.files import PathLike
 from tridic.tables.byte_stream import byte_blocks
 from tridic.tables.shards import format_suffix
 
-Kind = Literal["xml", "page", "marc", "table"]
+Kind = Literal["xml", "page", "marc", "line marc", "table"]
 
 _CHUNK_BYTES = 1 << 17
 _HEAD_BYTES = 4096
 _FIRST_TAG = re.compile(rb"(?:\s|<\?.*?\?>|<!--.*?-->)*+<(?:!doctype\s+)?([\w:.-]*)", re.I | re.S)
 _MARC_LEADER = re.compile(rb"\s*\d{5}[a-z ]{3}.{2}22\d{5}.{3}45")
+# Some field with its subfields, among lines that start with a field's tag.
+_MARC_LINE = re.compile(
+    rb"^(?:\d{9} |=)?(?:245|200)[ \t\d#_\\^-]{0,6}(?:L )?(?:\$\$?|\||\xe2\x80\xa1|\xc7\x82|\x1f)[a6]", re.M
+)
 _PAGE_NAME = re.compile(r"\.x?html?(\.gz)?$", re.I)
 _SPREADSHEET_NAME = re.compile(r"\.(xls[xmb]?|ods)$", re.I)
 
@@ -45,6 +49,8 @@ def kind_of(path: PathLike) -> Kind:
         return "page" if is_page else "xml"
     if _MARC_LEADER.match(head):
         return "marc"
+    if _MARC_LINE.search(head) and re.match(rb"\s*(?:###\s*)?=?(?:\d{3}|LDR|LAB|FMT)", head):
+        return "line marc"
     if _PAGE_NAME.search(name):
         return "page"
     return "xml" if format_suffix(name) == ".xml" else "table"

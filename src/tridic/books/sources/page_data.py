@@ -112,7 +112,7 @@ def labelled_facts(page: Element) -> Item:
     facts: Item = {}
     for tags in (("dt", "th", "td"), ("b", "strong", "span", "label", "li", "p", "div")):
         for element in page.iter(*tags):
-            label, colon, rest = (element.text or "").partition(":")
+            label, colon, rest = _own_text(element).partition(":")
             if len(label) > 200 or not (field := _fact_field(label)) or element.xpath(_NOT_ABOUT_THE_BOOK):
                 continue
             # Without a colon, a word such as "Autor" is a label only in a table, or before a link to the author.
@@ -121,6 +121,14 @@ def labelled_facts(page: Element) -> Item:
                 if value and len(value) < 300 and not _fact_field(value):
                     facts.setdefault(field, []).append(value)
     return facts
+
+
+def _own_text(element: Element) -> str:
+    """The text that an element starts with. Shoptet nests a label: <th><span>Autor<span>:</span></span></th>."""
+    if len(element) and element.tag in ("dt", "th", "td") and not (element.text or "").strip():
+        text = text_of(element).strip("?\n ")  # A question mark opens the label's tooltip.
+        return text if text.endswith(":") or element.tag != "td" else ""
+    return element.text or ""
 
 
 def _fact(label: Element, field: str, inline: str) -> str:

@@ -16,6 +16,7 @@ from tridic.books.sources.page_data import Item, parts, text_of, texts, types
 from tridic.books.sources.site import SITE_COPY, Rule, Site, load_site
 from tridic.books.sources.xml_stream import Element, Record
 from tridic.errors import InputError
+from tridic.messages import Message
 from tridic.runner import map_threads
 from tridic.text.accents import fold
 
@@ -29,7 +30,7 @@ _CZECH_SITE = "https://shop.cz/"  # Never fetched: its ending steers the guess a
 _ORIGIN = re.compile(rb"<!-- saved from url=\(\d+\)(\S+)(?: charset=([\w-]+))? -->")
 
 
-class NoBookError(Exception):
+class NoBookError(InputError):
     """Says why a page gives no record."""
 
 
@@ -39,20 +40,22 @@ def origin_note(url: str, charset: str | None) -> bytes:
     return f"\n<!-- saved from url=({len(url):04}){url}{f' charset={charset}' if charset else ''} -->\n".encode()
 
 
-def read_pages(paths: Sequence[str], site: Site | None, encoding: str | None, skipped: list[str]) -> Iterator[Record]:
+def read_pages(
+    paths: Sequence[str], site: Site | None, encoding: str | None, skipped: list[Message]
+) -> Iterator[Record]:
     """A record for each page with a book. Why any other has none is added to `skipped`."""
     site_of = lru_cache(maxsize=None)(lambda folder: site or _site_beside(folder))
 
-    def read(path: str) -> Record | str:
+    def read(path: str) -> Record | Message:
         rules = site_of(os.path.dirname(path))
         try:
             record = parse_page(_whole_file(path), rules, encoding)
             return {**record, "source": record["source"] or os.path.basename(os.path.dirname(os.path.abspath(path)))}
-        except (NoBookError, InputError) as reason:
-            return f"{path} gives no book: {reason}"
+        except InputError as error:
+            return Message("page-without-book", "{path} gives no book: {reason}", path=path, reason=error.message)
 
     for result in map_threads(read, paths):
-        if isinstance(result, str):
+        if isinstance(result, Message):
             skipped.append(result)
         else:
             yield result
@@ -65,7 +68,7 @@ def parse_page(data: bytes, site: Site, encoding: str | None = None) -> Record:
     text = html_to_unicode(f"text/html; charset={charset}" if charset else None, data, url=_CZECH_SITE)[1]
     page = etree.fromstring(text.encode(errors="replace") or b" ", etree.HTMLParser(encoding="utf-8"))
     if page is None:
-        raise NoBookError("the file is empty")
+        raise NoBookError("page-empty", "the file is empty")
     ruled: dict[str, str] = {
         field: value for field, rule in site.fields.items() if (value := _apply(rule, page, field))
     }
@@ -80,7 +83,7 @@ def _whole_file(path: str) -> bytes:
     for chunk in read_chunks(path):
         data += chunk
         if len(data) > MAX_PAGE_BYTES:
-            raise NoBookError(f"it is larger than the limit of {MAX_PAGE_BYTES >> 20} MB")
+            raise NoBookError("page-too-large", "it is larger than the limit of {limit} MB", limit=MAX_PAGE_BYTES >> 20)
     return bytes(data)
 
 
@@ -93,7 +96,9 @@ def _described(page: Element, tags: Item, ruled: dict[str, str]) -> Record:
     facts = page_data.labelled_facts(page)
     if not books and "title" not in ruled:
         if products:
-            raise NoBookError(f"it lists {len(products)} products; save the page of each book")
+            raise NoBookError(
+                "page-lists-products", "it lists {n:product|products}; save the page of each book", n=len(products)
+            )
         tagged = any(kind in _first(texts(tags, "og:type")) for kind in ("book", "product"))
         one_code = 0 < len({re.sub(r"\D", "", code)[-10:-1] for code in texts(facts, "isbn")}) <= 2
         if not (tagged and (heading or texts(tags, "og:title"))) and not (heading and (one_code or "isbn" in ruled)):
@@ -143,13 +148,16 @@ def _breadcrumbs(items: list[Item], title: str) -> str:
     return " | ".join(step for step in steps[:end] if fold(step) not in _HOME and "://" not in step)
 
 
-def _why_no_book(page: Element) -> str:
+def _why_no_book(page: Element) -> Message:
     body = page.find("body")
     if body is None or (len(text_of(body)) < 200 and body.find(".//h1") is None):
-        return "it is an empty shell that scripts fill in; save it from a browser, or use the shop's feed"
-    return (
+        return Message(
+            "page-is-shell", "it is an empty shell that scripts fill in; save it from a browser, or use the shop's feed"
+        )
+    return Message(
+        "page-undescribed",
         "it describes no single book in JSON-LD, microdata or OpenGraph, like a search or category page; "
-        "if it is a book's page, give rules for its fields with --site"
+        "if it is a book's page, give rules for its fields with --site",
     )
 
 

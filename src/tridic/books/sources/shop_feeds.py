@@ -1,70 +1,188 @@
-"""Heureka, Zboží and Google Merchant feeds."""
+"""The items of Heureka, Zboží, Google and Shoptet feeds, and of any XML whose records have a title and an author."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from tridic.books.columns import find_book_columns
+from tridic.books.columns import RECORD_COLUMNS, field_of
+from tridic.books.schema.categories import join_categories
 from tridic.books.sources.xml_stream import Element, Record, XmlStream, content, local_name
 
-# The root of each kind of feed, and the name of its items.
-ITEM_NAMES = {"shop": "shopitem", "rss": "item", "rdf": "item", "feed": "entry"}
 
-# The children of an item that give each field, the best first. "=" marks a parameter, such as Autor.
-_CHILDREN = {
-    "title": ("productname", "product", "title", "name"),
+@dataclass(frozen=True)
+class Platform:
+    """How a platform's feed spells its items, categories and parameters."""
+
+    name: str
+    item: str
+    category: str
+    parameter: tuple[str, str, str]  # The element, its name and its value.
+    separator: str = " | "
+    root: tuple[str, ...] = ()  # The levels that every path starts with.
+    most_categories: int | None = None
+    longest_category: int | None = None
+
+
+_PARAM = ("PARAM", "PARAM_NAME", "VAL")
+HEUREKA = Platform("Heureka", "shopitem", "CATEGORYTEXT", _PARAM, " | ", ("Heureka.cz",), 1, 255)
+ZBOZI = Platform("Zboží", "shopitem", "CATEGORYTEXT", _PARAM)
+SHOPTET = Platform("Shoptet", "shopitem", "CATEGORY", ("INFORMATION_PARAMETER", "NAME", "VALUE"), " > ")
+GOOGLE = Platform(
+    "Google", "item", "product_type", ("product_detail", "attribute_name", "attribute_value"), " > ", (), 5, 750
+)
+
+_OF_COMPARISON_SITES = {"productname", "product", "item_id", "categorytext", "imgurl", "param"}
+_OF_SHOPTET = {"name", "code", "categories", "variants", "text_properties", "information_parameters"}
+
+# The elements that give each field, the best first. "=" marks what only means the field, such as a parameter Autor.
+_ELEMENTS = {
+    "title": ("productname", "product", "title", "structured_title", "name", "=title"),
     "authors": ("=authors", "author", "autor"),
     "publisher": ("=publisher", "publisher", "manufacturer", "brand"),
-    "description": ("description", "summary", "short_description", "content"),
-    "id": ("item_id", "id", "code"),
-    "url": ("url", "link"),
-    "price": ("price_vat", "price"),
-    "category": ("categorytext", "product_type", "google_product_category"),
+    "description": ("description", "structured_description", "summary", "short_description", "content", "=description"),
+    "id": ("item_id", "id", "code", "=id", "@id"),
+    "url": ("url", "link", "=url"),
+    "price": ("price_vat", "price", "=price"),
+    "category": ("categorytext", "product_type", "category", "google_product_category", "=category"),
 }
-_CODES = ("isbn", "=isbn", "ean", "gtin", "productno", "mpn")
-_PARAMETERS = {"param": ("param_name", "val"), "product_detail": ("attribute_name", "attribute_value")}
-_WANTED = {*_CODES, *(name for names in _CHILDREN.values() for name in names)}
+_CODES = ("isbn", "=isbn", "ean", "gtin", "@isbn")
+_OTHER_CODES = ("productno", "mpn", "identifier")  # Worth keeping only when they are an ISBN.
+_ISBN_STARTS = ("978", "80-", "isbn")
+_KNOWN = {*_CODES, *_OTHER_CODES, *(name for names in _ELEMENTS.values() for name in names)}
+_PARAMETERS = {
+    **{platform.parameter[0].lower(): platform.parameter[1:] for platform in (HEUREKA, SHOPTET, GOOGLE)},
+    **dict.fromkeys(("text_property", "parameter"), ("NAME", "VALUE")),
+}
+_WRAPPERS = {"categories", "text_properties", "information_parameters", "parameters", "variants", "variant"}
+_LISTS = {"authors", "autori", "autoren", "creators"}
 
 
-def item_spellings(root: str) -> list[str]:
-    name = ITEM_NAMES[root]
+def platform_of(stream: XmlStream) -> Platform | None:
+    """Heureka, Zboží and Shoptet all call their root SHOP, and are told apart by what their first items hold."""
+    if stream.root in ("rss", "rdf", "feed"):
+        platform = replace(GOOGLE, item="entry") if stream.root == "feed" else GOOGLE
+    elif stream.root == "shop":
+        platform = HEUREKA
+    else:
+        return None
+    items = [element for element in stream.start.iter() if local_name(element.tag) == platform.item]
+    if not items and plain_record_name(stream):
+        return None
+    if stream.root != "shop":
+        return platform
+    names = {local_name(child.tag) for item in items for child in item}
+    if names & _OF_SHOPTET and not names & _OF_COMPARISON_SITES:
+        return SHOPTET
+    if "zbozi.cz" in stream.start.tag or "max_cpc" in names:
+        return ZBOZI
+    is_slovak = any(text.lstrip().lower().startswith("heureka.sk |") for item in items for text in item.itertext())
+    return replace(HEUREKA, root=("Heureka.sk",)) if is_slovak else HEUREKA
+
+
+def read_shop_feed(stream: XmlStream, platform: Platform) -> Iterator[Record]:
+    """One record for every item, even an empty one, so that results can be matched to items by position."""
+    return map(_record, stream.elements(item_spellings(platform)))
+
+
+def read_plain_xml(stream: XmlStream) -> Iterator[Record]:
+    return map(_record, stream.elements([plain_record_name(stream)]))
+
+
+def item_spellings(platform: Platform) -> list[str]:
+    name = platform.item
     return [name, name.upper(), name.title(), name.title().replace("item", "Item")]
 
 
-def read_shop_feed(stream: XmlStream) -> Iterator[Record]:
-    """One record for every item, even an empty one, so that results can be matched to items by position."""
-    for item in stream.elements(item_spellings(stream.root)):
-        if next(item.iterancestors(item.tag), None) is None:
-            yield _record(item)
+def plain_record_name(stream: XmlStream) -> str:
+    """The commonest element that has a title, and an author or an ISBN; "" if there is none."""
+    names: Counter[str] = Counter()
+    for element in stream.start.iter("*"):
+        fields = {_field_named(local_name(child.tag)) for child in element if local_name(child.tag)}
+        has_title = any(_field_named(local_name(child.tag)) == "title" and not len(child) for child in element)
+        if has_title and fields & {"authors", "isbn"}:
+            names[_as_written(element.tag)] += 1
+    return max(names, key=names.__getitem__, default="")
 
 
 def _record(item: Element) -> Record:
-    values: dict[str, list[str]] = {}
-    for child in item:
-        name = local_name(child.tag)
-        if name in _PARAMETERS:
-            label, value = _PARAMETERS[name]
-            parts = [(local_name(part.tag), content(part)) for part in child]
-            if field := _parameter_field(dict(parts).get(label, "")):
-                values.setdefault(field, []).extend(text for part, text in parts if part == value and text)
-        elif name in _WANTED:
-            # Atom wraps an author's name, and keeps a link in an attribute.
-            text = content(child[0] if name == "author" and child.find("{*}name") is not None else child)
-            if text := text or child.get("href"):
-                values.setdefault(name, []).append(text)
+    """The standard fields, and then whatever else the item holds, under the feed's own names."""
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    columns: dict[str, str] = {}
+    for key, column, text in _values(item):
+        if text:
+            values[key].append(text)
+            columns[key] = column
+    for attribute in ("id", "isbn"):
+        if text := item.get(attribute):
+            values[f"@{attribute}"].append(text)
     record: Record = {}
-    for field, names in _CHILDREN.items():
-        for name in names:
-            if found := values.get(name):
-                record[field] = "; ".join(found) if field == "authors" else found[0]
-                break
-    record["isbn"] = "; ".join(code for name in _CODES[:4] for code in values.get(name, ()))
-    # A maker's own number is worth keeping only when it is an ISBN.
-    record["isbn"] = record["isbn"] or next(
-        (code for name in _CODES[4:] for code in values.get(name, ()) if code.startswith(("978", "80-"))), None
+    for field, keys in _ELEMENTS.items():
+        key = next((key for key in keys if key in values), "")
+        found = values.pop(key, [])
+        if field == "category":
+            record[field] = join_categories([*values.pop("default_category", ()), *found])
+        else:
+            record[field] = "; ".join(dict.fromkeys(found if field == "authors" else found[:1]))
+    if record["title"] and (subtitle := values.pop("=subtitle", None)):
+        record["title"] += f": {subtitle[0]}"
+    record["isbn"] = "; ".join(code for key in _CODES for code in values.pop(key, ())) or next(
+        (code for key in _OTHER_CODES for code in values.get(key, ()) if code.lower().startswith(_ISBN_STARTS)), None
     )
-    return record
+    others = {columns[key]: "; ".join(found) for key, found in values.items() if key in columns}
+    return record | {f"feed: {name}" if name in RECORD_COLUMNS else name: text for name, text in others.items()}
+
+
+def _values(parent: Element) -> Iterator[tuple[str, str, str]]:
+    """Each value of an item: its key in `_ELEMENTS` or another, the column that shows it, and its text."""
+    for child in parent:
+        name, key, column = _names(child.tag)
+        if not len(child):
+            if name:  # Atom keeps a link in an attribute.
+                yield key, column, (child.text or "").strip() or child.get("href", "")
+        elif name in _WRAPPERS:
+            yield from _values(child)
+        elif name in _PARAMETERS:
+            label_tag, value_tag = map(str.lower, _PARAMETERS[name])
+            label = next((content(part) for part in child if local_name(part.tag) == label_tag), "")
+            key, column = _parameter_names(label)
+            yield from ((key, column, content(part)) for part in child if local_name(part.tag) == value_tag)
+        elif name in _LISTS:
+            yield from ((key, column, _person(part)) for part in child.iterchildren("*"))
+        elif key in _ELEMENTS["authors"]:
+            yield key, column, _person(child)
+        elif name.startswith("structured_"):
+            yield from ((key, column, content(part)) for part in child if local_name(part.tag) == "content")
+        elif key in _KNOWN:
+            yield key, column, content(child)
+        else:
+            yield key, column, " ".join(" ".join(child.itertext()).split())
+
+
+def _person(element: Element) -> str:
+    """A name, whole or in parts. Atom gives an address beside it."""
+    parts = [part for part in element.iterchildren("*") if local_name(part.tag) not in ("email", "uri", "id", "role")]
+    return " ".join(map(content, parts)) if parts and not (element.text or "").strip() else content(element)
 
 
 @lru_cache(maxsize=4096)
-def _parameter_field(label: str) -> str | None:
-    return next((f"={field}" for field in find_book_columns([label]) if f"={field}" in _WANTED), None)
+def _names(tag: object) -> tuple[str, str, str]:
+    name = local_name(tag)
+    field = None if name in _KNOWN or name == "default_category" else _field_named(name)
+    return name, f"={field}" if field and field != "source" else name, _as_written(tag) if name else ""
+
+
+@lru_cache(maxsize=4096)
+def _parameter_names(label: str) -> tuple[str, str]:
+    field, column = _field_named(label), f"PARAM: {' '.join(label.split())}"
+    return f"={field}" if field in ("authors", "publisher", "isbn", "subtitle") else column, column
+
+
+def _field_named(name: str) -> str | None:
+    if name.lower() in ("subtitle", "podtitul", "podnazev", "podnázev"):
+        return "subtitle"
+    return "authors" if name in _LISTS else field_of(name)
+
+
+def _as_written(tag: object) -> str:
+    return str(tag).rpartition("}")[2].rpartition(":")[2]

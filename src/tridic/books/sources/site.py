@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tridic.errors import InputError
 from tridic.files import PathLike
+from tridic.messages import Message
 
 # A crawl leaves a copy of the site's file beside the pages, so that importing them needs no option.
 SITE_COPY = ".site.toml"
@@ -24,7 +25,7 @@ _CSS_ENDING = re.compile(r"::(?:text|attr\(([\w:-]+)\))$")
 def _checked_address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"'{url}' is no web address; write it in full, with https://")
+        raise InputError("site-bad-address", "'{url}' is no web address; write it in full, with https://", url=url)
     return url
 
 
@@ -51,12 +52,18 @@ class Rule(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> "Rule":
         if (self.xpath is None) == (self.css is None):
-            raise ValueError("give either xpath or css")
+            raise InputError("site-rule-kind", "give either xpath or css")
         try:
             self.select(etree.Element("html"))
         except (etree.XPathError, SelectorError) as error:
             kind = "XPath" if self.xpath else "CSS"
-            raise ValueError(f"'{self.xpath or self.css}' is not valid {kind} ({error})") from error
+            raise InputError(
+                "site-bad-selector",
+                "'{selector}' is not valid {kind} ({cause})",
+                selector=self.xpath or self.css,
+                kind=kind,
+                cause=str(error),
+            ) from error
         return self
 
     def select(self, page: Any) -> list[Any]:
@@ -84,16 +91,25 @@ def load_site(path: PathLike) -> Site:
     try:
         return Site.model_validate(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not in UTF-8, as TOML must be; save it as UTF-8") from error
+        raise InputError(
+            "site-not-utf8", "{path} is not in UTF-8, as TOML must be; save it as UTF-8", path=path
+        ) from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}; put patterns and XPath in single quotes") from error
+        raise InputError(
+            "site-not-toml",
+            "{path} is not valid TOML: {cause}; put patterns and XPath in single quotes",
+            path=path,
+            cause=str(error),
+        ) from error
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(part for part in problem["loc"] if isinstance(part, str) and part != "[key]")
-        cause = problem["msg"].removeprefix("Value error, ")
+        own_error = problem.get("ctx", {}).get("error")
+        cause = own_error.message if isinstance(own_error, InputError) else problem["msg"]
         if problem["type"] == "extra_forbidden":
-            cause = f"unknown key; the keys are {', '.join((Rule if '.' in key else Site).model_fields)}"
-        raise InputError(f"{path}: {key}: {cause}") from error
+            keys = list((Rule if "." in key else Site).model_fields)
+            cause = Message("site-unknown-key", "unknown key; the keys are {keys:all}", keys=keys)
+        raise InputError("site-bad-value", "{path}: {key}: {cause}", path=path, key=key, cause=cause) from error
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,5 @@
 """Choosing the reader for a source, and gathering its records into batches."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,39 +9,52 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from tridic.books.columns import EXPECTED_HEADERS, RECORD_COLUMNS, columns_of, require_book_columns
+from tridic.books.columns import EXPECTED_HEADERS, RECORD_COLUMNS, columns_of, require_book_columns, with_properties
+from tridic.books.schema.fields import categories_of
 from tridic.books.schema.isbn import first_isbn, normalise_isbn
 from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
+from tridic.messages import Message, warn
 from tridic.tables import ReadOptions, Source, stream_table
+from tridic.tables.roles import source_name
 from tridic.tables.shards import TABLE_SUFFIXES, format_suffix, shard_paths
+from tridic.tables.spool import open_spool
 
 if TYPE_CHECKING:
     from tridic.books.sources.site import Site
     from tridic.books.sources.xml_stream import Record
 
-log = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 20_000
 _REASONS_SHOWN = 10
+_MOST_OTHER_FIELDS = 100
+_REST = "other_fields"  # The rarer fields of a feed that has more, a line for each.
 _SCHEMA = dict.fromkeys(RECORD_COLUMNS, pl.String)
 
 
 def stream_books(
     source: Source, options: ReadOptions | None = None, *, keep_types: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """At least one batch of books. Tables keep their own columns; anything else has RECORD_COLUMNS."""
+    """At least one batch of books. Tables keep their own columns; anything else has RECORD_COLUMNS.
+
+    A feed's other elements and parameters follow them.
+    """
     if all(kind == "table" for _, kind in list_files(source)):
         return stream_table(source, options, expect=EXPECTED_HEADERS, keep_types=keep_types)
-    return stream_records([source], options)
+    return _with_other_fields(_stream([source], options, None))
 
 
 def stream_records(
     sources: Sequence[Source], options: ReadOptions | None = None, site: "Site | None" = None
 ) -> Iterator[pl.DataFrame]:
     """Batches of RECORD_COLUMNS from any sources, tables included. A page without a book is named and passed over."""
+    return (batch.select(RECORD_COLUMNS) for batch in _stream(sources, options, site))
+
+
+def _stream(sources: Sequence[Source], options: ReadOptions | None, site: "Site | None") -> Iterator[pl.DataFrame]:
+    """Batches of RECORD_COLUMNS, each followed by the other fields that its own records have."""
     options = options or ReadOptions()
-    skipped: list[str] = []
+    skipped: list[Message] = []
     found = False
     files = [file for source in sources for file in list_files(source)]
     namesakes = Counter(source_label(path) for path, kind in files if kind != "page")
@@ -67,11 +79,44 @@ def stream_records(
     if not found and len(skipped) == 1:
         raise InputError(skipped[0])
     for reason in skipped[:_REASONS_SHOWN]:
-        log.warning("%s", reason)
+        warn(reason)
     if not found:
-        raise InputError(f"none of the {len(skipped):,} pages gives a book")
+        raise InputError("no-page-with-book", "none of the {n:,} pages gives a book", n=len(skipped))
     if len(skipped) > _REASONS_SHOWN:
-        log.warning("%s more pages give no book", f"{len(skipped) - _REASONS_SHOWN:,}")
+        warn("more-pages-without-book", "Further pages that give no book: {n:,}", n=len(skipped) - _REASONS_SHOWN)
+
+
+def _with_other_fields(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The batches with the same columns. A field may first appear in the last item, so they wait on disk."""
+    counts: Counter[str] = Counter()
+    with open_spool() as spool:
+        for batch in batches:
+            spool.add(batch)
+            counts.update({column.name: column.count() for column in batch.drop(RECORD_COLUMNS)})
+        is_crowded = counts.pop(_REST, 0) or len(counts) > _MOST_OTHER_FIELDS
+        commonest = dict(counts.most_common(_MOST_OTHER_FIELDS))
+        headers = _headers(name for name in counts if name in commonest)
+        for batch in spool:
+            nothing = pl.Series(dtype=pl.String).clear(batch.height)
+            columns = [batch.get_column(name, default=nothing).alias(header) for name, header in headers.items()]
+            if is_crowded:
+                rare = [column for column in batch.drop(RECORD_COLUMNS) if column.name not in headers]
+                lines = [column if column.name == _REST else f"{column.name}: " + column for column in rare]
+                rest = pl.select(pl.concat_str(nothing, *lines, separator="\n", ignore_nulls=True).replace("", None))
+                columns.append(rest.to_series().alias(_REST))
+            yield batch.select(RECORD_COLUMNS).hstack(columns)
+
+
+def _headers(names: Iterable[str]) -> dict[str, str]:
+    """A header for each of a feed's own names. A workbook would take PRICE and price for one column."""
+    taken, headers = {*RECORD_COLUMNS, _REST}, {}
+    for name in names:
+        header = name
+        while header.lower() in taken:
+            header = f"feed: {header}"
+        taken.add(header.lower())
+        headers[name] = header
+    return headers
 
 
 def list_files(source: Source) -> list[tuple[Source, Kind]]:
@@ -82,7 +127,9 @@ def list_files(source: Source) -> list[tuple[Source, Kind]]:
     if os.path.isdir(name):
         if files := list(_walk(name)):
             return files
-        raise InputError(f"the folder {name} holds no feeds, MARC files, saved pages or tables")
+        raise InputError(
+            "folder-without-books", "the folder {name} holds no feeds, MARC files, saved pages or tables", name=name
+        )
     return [(path, kind_of(path)) for path in shard_paths(name)]
 
 
@@ -106,21 +153,32 @@ def _walk(top: str) -> Iterator[tuple[Source, Kind]]:
 def _read(path: str, kind: Kind, options: ReadOptions) -> Iterator["Record"]:
     from tridic.books.sources import marc, onix, shop_feeds, xml_stream
 
-    if kind == "marc":
-        records = marc.read_marc(read_chunks(path), path, options.encoding)
-        why_none = "its MARC records are all damaged or marked as deleted"
-    else:
+    if kind == "xml":
         stream = xml_stream.XmlStream(read_chunks(path), path, options.encoding)
-        if stream.root in shop_feeds.ITEM_NAMES:
-            records = shop_feeds.read_shop_feed(stream)
+        if platform := shop_feeds.platform_of(stream):
+            records = shop_feeds.read_shop_feed(stream, platform)
+        elif stream.root == "onixmessage":
+            records = onix.read_onix(stream)
+        elif stream.start.find(".//{*}datafield") is None and shop_feeds.plain_record_name(stream):
+            records = shop_feeds.read_plain_xml(stream)
         else:
-            records = onix.read_onix(stream) if stream.root == "onixmessage" else marc.read_marcxml(stream)
-        why_none = (
-            f"under its root <{stream.root}> is no item of a Heureka, Zboží or Google feed, "
-            "no ONIX product and no MARC 21 record"
+            records = marc.read_marcxml(stream)
+        no_books = Message(
+            "xml-without-books",
+            "{path} holds no books: under its root <{root}> is no item of a shop's feed, no ONIX product, "
+            "no MARC record, and no element with a title and an author",
+            path=path,
+            root=stream.root,
+        )
+    else:
+        records = (marc.read_marc if kind == "marc" else marc.read_line_marc)(read_chunks(path), path, options.encoding)
+        no_books = Message(
+            "marc-without-books",
+            "{path} holds no books: its MARC records are all damaged or marked as deleted",
+            path=path,
         )
     if (first := next(records, None)) is None:
-        raise InputError(f"{path} holds no books: {why_none}")
+        raise InputError(no_books)
     yield first
     yield from records
 
@@ -129,15 +187,28 @@ def _batches(records: Iterable["Record"], source: str | None = None) -> Iterator
     records = iter(records)
     while some := list(islice(records, _BATCH_RECORDS)):
         batch = pl.DataFrame({name: [one.get(name) or None for one in some] for name in RECORD_COLUMNS}, _SCHEMA)
-        yield _finished(batch, normalise_isbn(batch["isbn"]), source)
+        yield _finished(batch, normalise_isbn(batch["isbn"]), source).hstack(_other_fields(some))
+
+
+def _other_fields(records: list["Record"]) -> list[pl.Series]:
+    counts = Counter(name for record in records for name in record if name not in _SCHEMA)
+    commonest = dict(counts.most_common(_MOST_OTHER_FIELDS))
+    columns = [pl.Series(name, [one.get(name) for one in records], pl.String) for name in counts if name in commonest]
+    if rare := counts.keys() - commonest:
+        lines = ["\n".join(f"{name}: {text}" for name, text in one.items() if name in rare) or None for one in records]
+        columns.append(pl.Series(_REST, lines, pl.String))
+    return columns
 
 
 def _table_records(source: Source, options: ReadOptions, name: str | None) -> Iterator[pl.DataFrame]:
     for batch in stream_table(source, options, expect=EXPECTED_HEADERS):
-        found = require_book_columns(batch.columns, str(source) if name else "the table")
+        batch = with_properties(batch)
+        found = require_book_columns(batch.columns, source_name(source))
         fields = {field: pl.col(found[field]) if field in found else pl.lit(None, pl.String) for field in _SCHEMA}
         if "isbn" in found:
             fields["isbn"] = pl.coalesce(columns_of("isbn", batch.columns))
+        if "category" in found:
+            fields["category"] = pl.lit(categories_of(batch))
         yield _finished(batch.select(**fields), first_isbn(batch), name)
 
 

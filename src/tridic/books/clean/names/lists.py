@@ -76,6 +76,8 @@ def parse_authors(text: str | None) -> list[Name]:
 
 def _without_helpers(text: str) -> str:
     def bracket(match: re.Match[str]) -> str:
+        if is_generation(match[1]):
+            return f" {match[1]} "
         if _ONLY_HELPER.fullmatch(match[1]):
             return f"{_DROP};"
         return ";" if _ANY_WRITER.search(match[1]) and text[: match.start()].strip()[-3:].lower() != "by" else " "

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tridic.books.clean.names.words import ALSO_SURNAMES, GENERATIONS, PARTICLES, is_given_name, is_surname
+from tridic.text.accents import fold
 
 _WORD = re.compile(r"\w+(?:['-]\w+)*\.?")
 _VOWELS = frozenset("AEIOUYÁÉÍÓÚÝĚŮÄÖÜ")
@@ -54,7 +55,8 @@ def is_particle(word: str) -> bool:
 
 @lru_cache(maxsize=1 << 16)
 def is_generation(word: str) -> bool:
-    return word.lower().rstrip(".") in GENERATIONS and word != "St."  # "St." is a saint, or short for Stanislav.
+    # "St." is a saint, or short for Stanislav, and with a capital the others are surnames.
+    return fold(word) in GENERATIONS and word not in ("St.", "Fils", "Pere", "Père", "Senior", "Junior")
 
 
 def inverted_name(surname: list[str], given: list[str]) -> Name:
@@ -111,9 +113,8 @@ def _name(given: list[str], surname: list[str], generation: list[str]) -> Name:
             return f"Mc{word[2:].title()}" if word.startswith("Mc") else word
         return word
 
-    ending = "".join(generation).rstrip(".").lower()
     return Name(
         " ".join(written(word, place == 0) for place, word in enumerate(given)),
         " ".join(written(word, False) for word in surname),
-        {"": "", "ml": "ml.", "st": "st.", "jr": "Jr.", "sr": "Sr."}.get(ending, ending.upper()),
+        GENERATIONS[fold(generation[0])] if generation else "",
     )

@@ -62,7 +62,14 @@ _SURNAMES = _words(
 _SURNAME_ENDING = re.compile(r"(?:ová|sk[ýá]|ck[ýá]|ý|ák|ček|ík|[lnr]á)$", re.I)
 
 PARTICLES = _words("van von de der den del della di da du dos la le el al ten ter ze z zu af bin ibn")
-GENERATIONS = _words("ml st jr sr ii iii iv")
+# Each word for a generation, and how it is written after a name.
+GENERATIONS = {
+    **dict.fromkeys(("ml", "mladsi", "fils"), "ml."),
+    **dict.fromkeys(("st", "starsi", "pere"), "st."),
+    **dict.fromkeys(("jr", "junior"), "Jr."),
+    **dict.fromkeys(("sr", "senior"), "Sr."),
+    **{numeral: numeral.upper() for numeral in ("ii", "iii", "iv")},
+}
 ORGANISATION = re.compile(
     r"\b(?:ústav|univer[sz]it\w+|fakult\w+|akademie|ministerstvo|muzeum|museum|společnost|sdružení|spolek|asociace"
     r"|centrum|institut\w*|nakladatelství|redakce|knihovna|škola|gymnázium|svaz|církev|inc|ltd|llc|corp|corporation"

@@ -1,7 +1,7 @@
 """Which spellings mean one person."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 
 from tridic.books.clean.names.words import GENERATIONS, GIVEN_NAMES
@@ -10,11 +10,15 @@ from tridic.text.accents import fold
 # A folded name in spoken order: ("jan", "a", "novak"). Its last word must match in full, so Novák is not Nováková.
 Key = tuple[str, ...]
 
+_SAME_GENERATION = {"jr": "ml", "sr": "st"}
+# A surname that differs only in its accents is a slip, unless it has this many records and this share of the other's.
+_WELL_ATTESTED, _LEAST_SHARE = 3, 0.05
+
 
 def author_key(spelling: str) -> Key:
     words = [part for word in spelling.split() for part in _folded(word)] or [spelling]
     if len(words) > 1 and words[-1] in GENERATIONS:
-        words[-2:] = [" ".join(words[-2:])]
+        words[-2:] = [f"{words[-2]} {_SAME_GENERATION.get(words[-1], words[-1])}"]
     return tuple(words)
 
 
@@ -28,9 +32,12 @@ def has_given_name(spelling: str) -> bool:
 
 
 def group_authors(
-    spellings: Iterable[str], shared: Mapping[tuple[str, str], int], books: Mapping[str, int]
+    spellings: Iterable[str],
+    shared: Mapping[tuple[str, str], int],
+    books: Mapping[str, int],
+    records: Mapping[str, int],
 ) -> dict[str, Key]:
-    """The group of each spelling. `books` counts a spelling's ISBNs, and `shared` those that two have in common.
+    """The group of each spelling. `records` and `books` count its records and ISBNs, `shared` the ISBNs of two.
 
     "J. Novák" joins "Jan Novák" if no other Novák fits, or if most of its books are Jan's. A name that lacks a part,
     as "Novák" does, joins only by its books.
@@ -47,10 +54,14 @@ def group_authors(
         companions[keys[other]][keys[one]] += count
 
     owner: dict[Key, Key] = {}
-    by_initials: defaultdict[Key, list[Key]] = defaultdict(list)
     fullness = {key: (sum(len(word) > 1 for word in key), len(key)) for key in set(keys.values())}
+    # Each name is filed under the shortened forms that occur, so that namesakes are never compared in pairs.
+    shortenings: defaultdict[Key, set[frozenset[int]]] = defaultdict(set)
+    for key in fullness:
+        if places := _places_of_initials(key):
+            shortenings[_shortened(key, range(len(key) - 1))].add(places)
+    fitting: defaultdict[Key, set[Key]] = defaultdict(set)
     for key in sorted(fullness, key=fullness.__getitem__, reverse=True):
-        peers = by_initials[(*(word[0] for word in key[:-1]), key[-1])]
         votes: dict[Key, int] = {}
         for companion, count in companions.get(key, {}).items():
             if fullness[companion] > fullness[key] and _fits(key, companion):
@@ -58,13 +69,59 @@ def group_authors(
         best = max(sorted(votes), key=votes.__getitem__) if votes else None
         if best and (2 * votes[best] > own_books[key] or (len(votes) == 1 and _lacks_middle(key, best))):
             owner[key] = best
-        elif fullness[key][0] < len(key):
-            fitting = {owner[peer] for peer in peers if fullness[peer] > fullness[key] and _fits(key, peer)}
-            owner[key] = fitting.pop() if len(fitting) == 1 else key
         else:
-            owner[key] = key
-        peers.append(key)
-    return {spelling: owner[key] for spelling, key in keys.items()}
+            owner[key] = next(iter(fitting[key])) if len(fitting.get(key, ())) == 1 else key
+        for places in shortenings.get(_shortened(key, range(len(key) - 1)), ()):
+            if places > _places_of_initials(key):
+                fitting[_shortened(key, places)].add(owner[key])
+    return _split_by_accents({spelling: owner[key] for spelling, key in keys.items()}, shared, records)
+
+
+def _places_of_initials(key: Key) -> frozenset[int]:
+    return frozenset(place for place, word in enumerate(key[:-1]) if len(word) == 1)
+
+
+def _shortened(key: Key, places: Container[int]) -> Key:
+    return tuple(word[0] if place in places else word for place, word in enumerate(key))
+
+
+def _split_by_accents(
+    groups: dict[str, Key], shared: Mapping[tuple[str, str], int], records: Mapping[str, int]
+) -> dict[str, Key]:
+    """Jana Šochová and Jana Sochová are two people if both are well attested and they have no book in common.
+
+    A spelling with no accent at all may come from a shop that strips them. It follows its books, else the commoner.
+    """
+    counts: defaultdict[Key, Counter[str]] = defaultdict(Counter)
+    for spelling, group in groups.items():
+        if not spelling.isascii():
+            counts[group][_surname(spelling)] += records.get(spelling, 0)
+    apart: dict[Key, set[str]] = {}
+    for group, surnames in counts.items():
+        if len(surnames) > 1:
+            (commonest, most), *others = sorted(surnames.items(), key=lambda item: (-item[1], item[0]))
+            least = max(_WELL_ATTESTED, most * _LEAST_SHARE)
+            apart[group] = {name for name, count in others if count >= least and fold(name) == fold(commonest)}
+    together = [pair for pair in shared if groups[pair[0]] == groups[pair[1]] and apart.get(groups[pair[0]])]
+    for one, other in together:
+        if not one.isascii() and not other.isascii() and _surname(one) != _surname(other):
+            apart[groups[one]] -= {_surname(one), _surname(other)}
+    moved = {
+        spelling: (*group, _surname(spelling))
+        for spelling, group in groups.items()
+        if apart.get(group) and not spelling.isascii() and _surname(spelling) in apart[group]
+    }
+    followers = {
+        plain: moved[other]
+        for pair in together
+        for plain, other in (pair, pair[::-1])
+        if plain.isascii() and other in moved
+    }
+    return groups | moved | followers
+
+
+def _surname(spelling: str) -> str:
+    return spelling.rpartition(" ")[2].lower()
 
 
 def _turned_round(keys: Iterable[Key]) -> dict[Key, Key]:

@@ -1,10 +1,6 @@
 """Gathering the evidence for both registers from all records, and looking their ids up."""
 
-import gc
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,27 +15,6 @@ from tridic.text.accents import fold_column
 
 # Pairs grow with the square of this. More spellings under one ISBN mean that it is a shop's stand-in for none.
 _MOST_SPELLINGS_OF_A_BOOK = 40
-_SWITCH_SECONDS = 0.0002
-
-
-@contextmanager
-def _long_python_work() -> Iterator[None]:
-    """Two of Python's defaults are costly here.
-
-    It would search millions of small tuples for cycles that they do not have. And each polars call on another thread
-    would wait 5 ms for the interpreter, which leaves the other cores idle.
-    """
-    collecting, interval = gc.isenabled(), sys.getswitchinterval()
-    gc.disable()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        yield
-    finally:
-        # Only values that were not ours go back, in case two cleanings overlap.
-        if interval > 2 * _SWITCH_SECONDS:
-            sys.setswitchinterval(interval)
-        if collecting:
-            gc.enable()
 
 
 @dataclass
@@ -59,7 +34,6 @@ class Matcher:
         self._seen: set[str] = set()
         self._parsed: list[pl.DataFrame] = []
 
-    @_long_python_work()
     def add(self, records: pl.DataFrame) -> None:
         # A copy: polars' strings point into the buffer that they were read from, descriptions and all.
         self._records.append(records.select(pl.col("isbn", "authors", "publisher") + ""))
@@ -68,7 +42,6 @@ class Matcher:
         rows = [(field, str(name)) for field in new for name in parse_authors(field)]
         self._parsed.append(pl.DataFrame(rows, dict.fromkeys(("authors", "spelling"), pl.String), orient="row"))
 
-    @_long_python_work()
     def match(self) -> Matches:
         records = pl.concat(self._records)
         people = _match_authors(records, pl.concat(self._parsed), self._authors)
@@ -94,7 +67,7 @@ def _match_authors(records: pl.DataFrame, parsed: pl.DataFrame, register: Regist
     # Only namesakes can be one person, so only they are paired.
     surname = fold_column(pl.col("spelling").str.replace_all("'", "").str.extract(r"([^\s-]+)$"))
     shared = _shared_books(books.with_columns(isbn=pl.col("isbn") + surname))
-    groups = group_authors({**counts, **register.ids}, shared, _counts(books))
+    groups = group_authors({**counts, **register.ids}, shared, _counts(books), counts)
     register.extend(counts, groups, lambda name: (has_given_name(name), counts[name], not name.isascii(), len(name)))
     return _look_up(parsed, register).drop_nulls("id").unique(["authors", "id"], maintain_order=True)
 

@@ -1,7 +1,6 @@
 """A register as a table that people edit: a row for each spelling, with its id and the preferred name."""
 
 import json
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,10 +10,9 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError
 from tridic.files import atomic_path
+from tridic.messages import warn
 from tridic.tables import read_table, require_column, write_table
 from tridic.text.accents import fold
-
-log = logging.getLogger(__name__)
 
 FORMAT = 1
 _MANIFEST = "register.json"
@@ -46,7 +44,12 @@ class Register:
         disputed = set()
         for entry, name, spelling in cells.iter_rows():
             if self.ids.setdefault(spelling, entry) != entry:
-                raise InputError(f"{path} lists the spelling '{spelling}' under two ids; delete one of the rows")
+                raise InputError(
+                    "register-two-ids",
+                    "{path} lists the spelling '{spelling}' under two ids; delete one of the rows",
+                    path=path,
+                    spelling=spelling,
+                )
             if entry and name and self.names.setdefault(entry, name) != name:
                 disputed.add(entry)
         for spelling, entry in self.ids.items():
@@ -54,9 +57,13 @@ class Register:
                 self.names.setdefault(entry, spelling)
         if disputed:
             entry = min(disputed)
-            log.warning(
-                "%s: ids with several names: %d. The row with most records decides, so %s is '%s'",
-                *(path, len(disputed), entry, self.names[entry]),
+            warn(
+                "register-two-names",
+                "{path}: ids with several names: {n}. The row with most records decides, so {entry} is '{name}'",
+                path=path,
+                n=len(disputed),
+                entry=entry,
+                name=self.names[entry],
             )
 
     def extend(self, counts: Counter[str], groups: Mapping[str, object], rank: Callable[[str], Any]) -> None:
@@ -103,12 +110,21 @@ class Register:
 
 def _check_folder(folder: Path) -> None:
     if folder.is_file():
-        raise UsageError(f"--register {folder} is a file; give a folder")
+        raise UsageError("register-is-file", "--register {folder} is a file; give a folder", folder=folder)
     if not (manifest := folder / _MANIFEST).exists():
         return
     try:
         version = int(json.loads(manifest.read_bytes())["format"])
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{manifest} is damaged; delete it, and the tables beside it are used as they are") from error
+        raise InputError(
+            "register-damaged",
+            "{path} is damaged; delete it, and the tables beside it are used as they are",
+            path=manifest,
+        ) from error
     if version > FORMAT:
-        raise InputError(f"the register {folder} has format {version}, from a newer tridic; upgrade tridic")
+        raise InputError(
+            "register-newer-format",
+            "the register {folder} has format {version}, from a newer tridic; upgrade tridic",
+            folder=folder,
+            version=version,
+        )
