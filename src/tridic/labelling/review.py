@@ -147,7 +147,7 @@ class Review:
         roles = self.predictor.roles
         if roles.dialogue is None or self._keys[number] == _NO_TEXT:
             return {}
-        names = roles.select(self.table, self.predictor.renames, columns=[roles.dialogue]).to_series()
+        names = roles.dialogue_names(self.table, self.predictor.renames)
         dialogues = dialogue_numbers(names)
         turns = np.flatnonzero((dialogues == dialogues[number]) & (self._keys != _NO_TEXT).to_numpy())
         return dict(zip(self._keys[turns], self._cells(turns), strict=True))
