@@ -131,6 +131,11 @@ def t5(transformers, tmp_path_factory):
     return memorise(transformers.T5ForConditionalGeneration(config), tokenizer, batch, tmp_path_factory.mktemp("t5"))
 
 
+def numbered(number):
+    """A sentence for each number, in words that the tiny models can spell."""
+    return f"A{number:b} runs.".replace("0", " dog").replace("1", " cat")
+
+
 def run(model, texts, target="cs", **options):
     table = pl.DataFrame({"text": texts})
     return translate(table, "text", source="en", target=target, engine=f"local:{model}", **options)
@@ -141,6 +146,13 @@ def test_each_family_translates_sentence_by_sentence(request, family):
     texts = [*CZECH, "A cat sits. A dog runs.\nTwo men sing.", "-"]
     expected = [*CZECH.values(), "Kočka sedí. Pes běží.\nDva muži zpívají.", "-"]
     assert run(request.getfixturevalue(family), texts).table["text_cs"].to_list() == expected
+
+
+@pytest.mark.parametrize("family", ["marian", "nllb", "t5"])
+def test_what_a_model_cannot_spell_is_kept_or_flagged(request, family):
+    table = run(request.getfixturevalue(family), ["A dog runs.", "A cat sits 😀."]).table
+    assert table["translation_flags_cs"][0] is None
+    assert "😀" in table["text_cs"][1] or "lost" in table["translation_flags_cs"][1]
 
 
 def test_nllb_writes_the_language_asked_for(nllb):
@@ -172,7 +184,7 @@ def test_a_model_is_converted_once_until_its_files_change(marian, tmp_path, capl
 def test_a_stopped_run_forms_the_same_batches(marian, monkeypatch, tmp_path):
     monkeypatch.setenv("TRIDIC_THREADS", "1")
     monkeypatch.setattr(local, "_TEXTS_PER_TASK", 4)
-    texts, seen, work = [f"A dog runs {n}." for n in range(14)], [], local._Model.__call__
+    texts, seen, work = [numbered(n) for n in range(14)], [], local._Model.__call__
 
     def stop_at_the_seventh_batch(model, batch):
         seen.append(batch)
@@ -189,7 +201,7 @@ def test_a_stopped_run_forms_the_same_batches(marian, monkeypatch, tmp_path):
 
 
 def test_ray_workers_give_the_same_rows(marian, tmp_path):
-    texts = [f"{text} A dog runs {n}." for n in range(120) for text in CZECH]
+    texts = [f"{text} {numbered(n)}" for n in range(120) for text in CZECH]
     pl.DataFrame({"text": texts}).write_csv(tmp_path / "in.csv")
     command = [sys.executable, "-m", "tridic", "translate", "in.csv", "--column", "text", "--from", "en", "--to", "cs"]
     command += ["--engine", f"local:{marian}", "--cluster", "local", "-o", "ray.csv"]
@@ -200,7 +212,7 @@ def test_ray_workers_give_the_same_rows(marian, tmp_path):
 
 
 def test_a_head_and_a_worker_give_the_rows_of_a_local_run(marian, address, tmp_path):
-    texts = [f"{text} A cat sits {n}." for n in range(120) for text in CZECH]
+    texts = [f"{text} {numbered(n)}" for n in range(120) for text in CZECH]
     run(marian, texts, output=tmp_path / "ray.csv", cache=tmp_path / "ray.db", cluster=address)
     run(marian, texts, output=tmp_path / "here.csv", cache=tmp_path / "here.db")
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()

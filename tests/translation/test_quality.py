@@ -13,6 +13,7 @@ CZECH = {
     "Other lost words.": "",
     "Sesame Street": "Sesame Street",
     "A dog.": "Pes pes pes pes pes pes pes pes pes pes.",
+    "Hello <b>{name}</b>.": "Ahoj <b>{jméno}.",
     "Bike 569 leads.": "Kolo 596 vede.",
 }
 
@@ -31,17 +32,19 @@ def test_spoilt_rows_are_marked_and_kept(run, server):
         ("Other lost words.", "Lost words.", "yes", "empty"),
         ("Sesame Street", "People walk.", "no", "unchanged"),
         ("A dog.", "Bike 569 leads.", "no", "length numbers"),
+        ("Hello <b>{name}</b>.", "People walk.", "no", "lost"),
         (None, "-", "no", None),
     ]
     table = pl.DataFrame(rows, ["a", "b", "Gold_Label", "expected"], orient="row")
     result = run(table, column=["a", "b"])
     assert result.table["translation_flags_cs"].to_list() == table["expected"].to_list()
-    assert result.summary.rows_flagged == 8
+    assert result.summary.rows_flagged == 9
     assert result.summary.flags == {
         "empty": 2,
         "unchanged": 1,
         "length": 1,
         "numbers": 1,
+        "lost": 1,
         "same_sides": 1,
         "duplicate": 2,
         "label_conflict": 2,

@@ -143,10 +143,10 @@ def _assemble(
     inspected = []
     for batch in inputs:
         cells = columns.cells(batch)
-        targets, sent = translator.translated(cells)
-        outputs.add(targets.rename(dict(zip(columns.texts, columns.translations, strict=True))))
-        inspected.append(inspect_rows(cells, targets, sent, columns.labels(batch), languages))
-        for scorer, translations, reference in zip(scorers, targets, columns.references, strict=False):
+        translated = translator.translated(cells)
+        outputs.add(translated.texts.rename(dict(zip(columns.texts, columns.translations, strict=True))))
+        inspected.append(inspect_rows(cells, translated, columns.labels(batch), languages))
+        for scorer, translations, reference in zip(scorers, translated.texts, columns.references, strict=False):
             scorer.add(translations, as_text(batch[reference]))
     flags = flag_rows(pl.concat(inspected))
     summary.flags = flags.sum().row(0, named=True)

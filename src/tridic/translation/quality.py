@@ -1,18 +1,21 @@
 """Marking the rows that translation may have spoilt."""
 
 from itertools import combinations
+from typing import NamedTuple
 
 import polars as pl
 
 from tridic.messages import Message
 from tridic.translation.languages import Languages
 from tridic.translation.numbers import numbers_differ
+from tridic.translation.spelling import MARKUP
 
 FLAGS = {
     "empty": Message("flag-empty", "have no translation"),
     "unchanged": Message("flag-unchanged", "came back unchanged"),
     "length": Message("flag-length", "are much longer or shorter"),
     "numbers": Message("flag-numbers", "have other numbers"),
+    "lost": Message("flag-lost", "lost a name, a sign or a tag"),
     "same_sides": Message("flag-same-sides", "have two sides that became equal"),
     "duplicate": Message("flag-duplicate", "became duplicates of an earlier row"),
     "label_conflict": Message("flag-label-conflict", "became equal to a row with another label"),
@@ -21,15 +24,18 @@ _WILD_RATIO = 2.5
 _LENGTH_SLACK = 5  # Added to both lengths: "go" may well become "pojďme".
 
 
-def inspect_rows(
-    sources: pl.DataFrame, targets: pl.DataFrame, sent: pl.DataFrame, labels: pl.Series | None, languages: Languages
-) -> pl.DataFrame:
-    """The flags that a row earns alone, and the hashes by which `flag_rows` compares it with the others.
+class TranslatedCells(NamedTuple):
+    texts: pl.DataFrame
+    sent: pl.DataFrame  # Which cells went to the engine.
+    lost: pl.Series  # The rows that lost something which the engine cannot spell.
 
-    The three frames have the same columns; `sent` says which cells went to the engine.
-    """
-    before, after = _comparable(sources), _comparable(targets)
-    by_cell = [_inspect_cells(*column, languages) for column in zip(before, after, sent, strict=True)]
+
+def inspect_rows(
+    sources: pl.DataFrame, translated: TranslatedCells, labels: pl.Series | None, languages: Languages
+) -> pl.DataFrame:
+    """The flags that a row earns alone, and the hashes by which `flag_rows` compares it with the others."""
+    before, after = _comparable(sources), _comparable(translated.texts)
+    by_cell = [_inspect_cells(*column, languages) for column in zip(before, after, translated.sent, strict=True)]
     same_sides = [
         (after[a] == after[b]) & (before[a] != before[b]) & (after[a] != "") for a, b in combinations(after.columns, 2)
     ]
@@ -38,6 +44,7 @@ def inspect_rows(
         same_sides=pl.any_horizontal(False, *same_sides),
     )
     return flags.with_columns(
+        lost=pl.col("lost") | translated.lost,
         source=before.hash_rows(),
         target=pl.when(~pl.col("empty")).then(after.hash_rows()),
         label=None if labels is None else _hash_labels(labels),
@@ -90,6 +97,7 @@ def _inspect_cells(before: pl.Series, after: pl.Series, sent: pl.Series, languag
             "unchanged": sent & (after == before),
             "length": translated & ~ratio.is_between(1 / _WILD_RATIO, _WILD_RATIO),
             "numbers": pl.repeat(False, len(sent), eager=True).scatter(numeric, pl.Series(differ, dtype=pl.Boolean)),
+            "lost": translated & (after.str.count_matches(MARKUP) < before.str.count_matches(MARKUP)),
         }
     )
 

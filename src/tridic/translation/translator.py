@@ -9,6 +9,7 @@ from tridic.messages import Message, notify
 from tridic.progress import progress
 from tridic.translation.cache import Cache
 from tridic.translation.engines.protocol import Engine, Refused
+from tridic.translation.quality import TranslatedCells
 from tridic.translation.summary import Summary
 from tridic.translation.texts import Row, fill, lay_out_rows, lines_of, passage_of, split_passage
 
@@ -46,24 +47,39 @@ class Translator:
             )
         summary.distinct_texts = self._passed
 
-    def translated(self, cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The translated cells, and whether each had anything to translate."""
+    def translated(self, cells: pl.DataFrame) -> TranslatedCells:
         rows = lay_out_rows(cells, self._language)
         passages, replies = self._look_up_passages(rows)
         splits = [split_passage(passage, replies) for passage in passages]
-        alone = self._cache.look_up(lines_of(row for row, split in zip(rows, splits, strict=True) if not split))
+        alone, damaged = self._look_up_lines(
+            lines_of(row for row, split in zip(rows, splits, strict=True) if not split)
+        )
         targets, sent = [], []
         for position, name in enumerate(cells.columns):
             column = [fill(row[position], split or alone) for row, split in zip(rows, splits, strict=True)]
             targets.append(pl.Series(name, column, pl.String))
             sent.append(pl.Series(name, [len(row[position]) > 1 for row in rows], pl.Boolean))
-        return pl.DataFrame(targets), pl.DataFrame(sent)
+        lost = [bool(damaged) and not damaged.isdisjoint(lines_of([row])) for row in rows]
+        return TranslatedCells(pl.DataFrame(targets), pl.DataFrame(sent), pl.Series(lost, dtype=pl.Boolean))
 
     def _texts_to_send(self, rows: Sequence[Row]) -> Iterable[str]:
+        if alphabet := self._engine.alphabet:
+            return (alphabet.mask(line).text for line in set(lines_of(rows)))
         if not self._together:
             return lines_of(rows)
         passages = zip(rows, map(passage_of, rows), strict=True)
         return (text for row, passage in passages for text in ([passage] if passage else lines_of([row])))
+
+    def _look_up_lines(self, lines: Iterable[str]) -> tuple[dict[str, str], set[str]]:
+        """Each line's translation, and the lines from which something was lost."""
+        if not (alphabet := self._engine.alphabet):
+            return self._cache.look_up(lines), set()
+        masks = {line: alphabet.mask(line) for line in set(lines)}
+        replies = self._cache.look_up(masked.text for masked in masks.values())
+        restored = {line: masked.restore(replies[masked.text]) for line, masked in masks.items()}
+        return {line: text for line, (text, _) in restored.items()}, {
+            line for line, (_, lost) in restored.items() if lost
+        }
 
     def _look_up_passages(self, rows: Sequence[Row]) -> tuple[list[str | None], dict[str, str]]:
         passages = [passage_of(row) if self._together else None for row in rows]

@@ -1,5 +1,6 @@
 """Marian, NLLB and T5 models on this machine or on Ray workers, through CTranslate2."""
 
+import json
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from tridic.translation.engines.conversion import converted_model, model_identit
 from tridic.translation.engines.prompts import Prompt, choose_prompt
 from tridic.translation.engines.protocol import Translated, batches
 from tridic.translation.languages import Languages, without_variant
+from tridic.translation.spelling import UNKNOWN, Alphabet
 from tridic.translation.texts import cut, sentences
 
 DEFAULT_BEAM = 2
@@ -21,10 +23,12 @@ _CHARACTERS_PER_TASK = 24_000
 _TOKENS_PER_BATCH = 1_024
 _LONGEST_SENTENCE = 160  # In tokens. The models were trained on sentences, and drop parts of longer inputs.
 _END = "</s>"
+_UNKNOWN_TOKEN = "<unk>"
 
 
 class LocalEngine:
     reads_passages = False
+    alphabet: Alphabet | None = None
 
     def __init__(self, name: str, languages: Languages, runner: Runner, beam: int | None, prompt: str | None) -> None:
         if beam is not None and not 1 <= beam <= WIDEST_BEAM:
@@ -40,6 +44,7 @@ class LocalEngine:
         require_extra("translate", "ctranslate2", "sentencepiece", "tokenizers")
         folder, card = converted_model(self._name)
         prompt = choose_prompt(card, self._languages, self._prompt)
+        self.alphabet = _read_alphabet(folder)
         # Workers get the model itself: they need neither this machine's disk nor the hub.
         files = _read_files(folder) if self._runner.cluster else None
         self._load = partial(_Model, folder, files, prompt, card.positions, self._beam, self._languages.source)
@@ -48,8 +53,8 @@ class LocalEngine:
         return self._runner.map(self._load, batches(texts, _TEXTS_PER_TASK, _CHARACTERS_PER_TASK))
 
 
-def _read_files(folder: Path) -> dict[str, bytes]:
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
+def _read_files(folder: Path, *patterns: str) -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for pattern in patterns or ["*"] for file in folder.glob(pattern)}
 
 
 class _MarianTokenizer:
@@ -62,7 +67,7 @@ class _MarianTokenizer:
         return self._pieces.encode(text, out_type=str)
 
     def decode(self, tokens: list[str]) -> str:
-        return "".join(token for token in tokens if token != "<unk>").replace("▁", " ")
+        return "".join(tokens).replace(_UNKNOWN_TOKEN, UNKNOWN).replace("▁", " ")
 
 
 class _JsonTokenizer:
@@ -78,7 +83,23 @@ class _JsonTokenizer:
 
     def decode(self, tokens: list[str]) -> str:
         ids = map(self._tokenizer.token_to_id, tokens)
-        return self._tokenizer.decode([known for known in ids if known is not None])
+        text = self._tokenizer.decode([known for known in ids if known is not None])
+        return text + UNKNOWN if _UNKNOWN_TOKEN in tokens else text  # Decoding skips it, as a special token.
+
+
+def _open_tokenizer(files: dict[str, bytes]) -> _MarianTokenizer | _JsonTokenizer:
+    return _MarianTokenizer(files["source.spm"]) if "source.spm" in files else _JsonTokenizer(files["tokenizer.json"])
+
+
+def _read_alphabet(folder: Path) -> Alphabet:
+    files = _read_files(folder, "*.json", "*.spm")
+    tokenizer, vocabulary = _open_tokenizer(files), set(json.loads(files["shared_vocabulary.json"]))
+
+    def spells(character: str) -> bool:
+        tokens = tokenizer.encode(character)
+        return vocabulary.issuperset(tokens) and tokenizer.decode(tokens).strip() == character
+
+    return Alphabet(spells)
 
 
 class _Model:
@@ -88,9 +109,7 @@ class _Model:
         from ctranslate2 import Translator
 
         files = dict(files or _read_files(folder))
-        self._tokenizer = (
-            _MarianTokenizer(files["source.spm"]) if "source.spm" in files else _JsonTokenizer(files["tokenizer.json"])
-        )
+        self._tokenizer = _open_tokenizer(files)
         try:
             # A batch per core is faster than all cores on one batch.
             self._translator = Translator(

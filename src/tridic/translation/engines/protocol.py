@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from tridic.messages import Message
+from tridic.translation.spelling import Alphabet
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Engine(Protocol):
     @property
     def reads_passages(self) -> bool:
         """Whether a text may hold several lines."""
+
+    @property
+    def alphabet(self) -> Alphabet | None:
+        """After `prepare`, the characters that the engine can spell. None stands for all."""
 
     def prepare(self) -> None:
         """Do what may fail or take much memory, before the table is read."""

@@ -30,6 +30,7 @@ _MOST_MISCOUNTS_IN_A_ROW = 10
 
 class RemoteEngine:
     reads_passages = True
+    alphabet = None
 
     def __init__(self, service: Service, connections: int | None = None) -> None:
         if connections is not None and not 1 <= connections <= MOST_CONNECTIONS:
