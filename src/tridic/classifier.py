@@ -1,7 +1,6 @@
 """A trained model with its roles, labels and calibration: what a model file holds, and what predicts."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -13,8 +12,9 @@ from tridic import __version__
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
 from tridic.models.base import Model, Scores, State
-from tridic.models.calibration import Calibration
+from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
+from tridic.models.trees import Nesting
 from tridic.tables import SheetStyle, Source, refuse_clash, stream_table
 from tridic.tables.frames import add_to_pandas
 from tridic.tables.roles import Renames, Roles, check_renames
@@ -23,18 +23,9 @@ from tridic.text.tokens import empty_rows
 
 _MOST_ROWS_AT_ONCE = 50_000
 _MOST_SCORES_AT_ONCE = 4_000_000
+_SHORTLIST_SCORES = 64  # About as much memory as a shortlist takes.
+_MOST_TAGS_EXPLAINED = 5
 _DECIMALS = 4
-
-
-class Label(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    classes: tuple[str, ...]
-    counts: tuple[int, ...]  # Training rows of each class.
-    calibration: Calibration
-    held_out_rows: int
-    held_out_accuracy: float | None
-    applies_when: tuple[str, str] | None = None  # Another label, and the value without which this one stays empty.
 
 
 class TrainingFacts(BaseModel):
@@ -50,13 +41,20 @@ class Classifier:
     """A trained model, as `train` and `load` return it."""
 
     def __init__(
-        self, model: Model[Any], roles: Roles, labels: dict[str, Label], training: TrainingFacts, seen: np.ndarray
+        self,
+        model: Model[Any],
+        roles: Roles,
+        labels: dict[str, Label],
+        training: TrainingFacts,
+        seen: np.ndarray,
+        nestings: Sequence[Nesting] = (),
     ) -> None:
         self.model = model
         self.roles = roles
         self.labels = labels
         self.training = training
         self.seen = seen  # Sorted `Examples.identities` of the training rows: hashes, not text.
+        self.nestings = list(nestings)
 
     def predict(
         self,
@@ -114,14 +112,14 @@ class Classifier:
         inputs = self.roles.select(self._as_frame(table, renames), renames)
         scores = [self._scores(batch) for batch in self.batches([inputs])]
         return {
-            name: np.concatenate([label.calibration.probabilities(batch[name]) for batch in scores])
+            name: np.concatenate([label.probabilities(batch[name]) for batch in scores])
             for name, label in self.labels.items()
         }
 
     def batches(self, tables: Iterable[pl.DataFrame], renames: Renames | None = None) -> Iterator[pl.DataFrame]:
         """The rows again, in batches whose scores fit in memory and that cut no dialogue in two."""
-        classes = sum(len(label.classes) for label in self.labels.values())
-        rows = min(_MOST_ROWS_AT_ONCE, _MOST_SCORES_AT_ONCE // classes)
+        scores = sum(_SHORTLIST_SCORES if label.shortlisted else len(label.classes) for label in self.labels.values())
+        rows = min(_MOST_ROWS_AT_ONCE, _MOST_SCORES_AT_ONCE // scores)
         cut = (part for table in tables for part in (table.iter_slices(rows) if table.height > rows else [table]))
         if (dialogue := self.roles.dialogue) is None:
             return cut
@@ -129,7 +127,7 @@ class Classifier:
 
     def sheet_style(self, suffix: str = "") -> SheetStyle:
         """For a workbook of predictions: the classes as drop-downs, and a tint on the rows to review."""
-        choices = {f"{name}_predicted{suffix}": label.classes for name, label in self.labels.items()}
+        choices = {f"{name}_predicted{suffix}": label.classes for name, label in self.labels.items() if not label.tags}
         return SheetStyle(choices=choices, highlight=[f"{name}_review{suffix}" for name in self.labels])
 
     def info(self) -> dict[str, Any]:
@@ -138,6 +136,8 @@ class Classifier:
             name: {
                 "classes": dict(zip(label.classes, label.counts, strict=True)),
                 **label.model_dump(mode="json", include={"held_out_rows", "held_out_accuracy", "applies_when"}),
+                **({"tags": True, "cut": label.tags.cut, "held_out_f1": label.held_out_f1} if label.tags else {}),
+                **({"separator": label.separator} if label.separator else {}),
             }
             for name, label in self.labels.items()
         }
@@ -160,13 +160,9 @@ class Classifier:
             "roles": self.roles.model_dump(mode="json", exclude_defaults=True),
             "labels": {name: label.model_dump(mode="json") for name, label in self.labels.items()},
             "training": self.training.model_dump(mode="json") | {"versions": versions},
+            "nestings": [nesting.model_dump(mode="json") for nesting in self.nestings],
         }
         write_model(path, State(facts, {"seen": self.seen}), self.model)
-
-    @cached_property
-    def _class_names(self) -> dict[str, pl.Series]:
-        """Each label's classes, then a null for rows that get none."""
-        return {name: pl.Series([*label.classes, None]) for name, label in self.labels.items()}
 
     def _as_frame(self, table: Source, renames: Renames | None) -> pl.DataFrame:
         if isinstance(table, pl.DataFrame):
@@ -182,49 +178,65 @@ class Classifier:
         return pl.concat(batches, how="diagonal_relaxed")
 
     def _scores(self, batch: pl.DataFrame) -> Scores:
-        if batch.height:
-            return self.model.scores(batch)
-        return {name: np.empty((0, len(label.classes)), np.float32) for name, label in self.labels.items()}
+        if not batch.height:
+            return {name: np.empty((0, len(label.classes)), np.float32) for name, label in self.labels.items()}
+        scores = self.model.scores(batch)
+        for nesting in self.nestings:
+            scores |= nesting.apply(scores)
+        return scores
 
     def _predict_batch(
         self, batch: pl.DataFrame, top: int, explain: bool, precision: float | None, suffix: str
     ) -> pl.DataFrame:
-        scores, reasons = self.model.explained_scores(batch) if explain and batch.height else (self._scores(batch), {})
+        # Where every answer is the class with the best score, the model can explain it as it scores.
+        plain = not self.nestings and not any(label.tags for label in self.labels.values())
+        at_once = explain and plain and batch.height
+        scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch), {})
+        answers = {name: label.answers(scores[name], top, precision is not None) for name, label in self.labels.items()}
+        if explain and not plain and batch.height:
+            reasons = {name: self._reasons(batch, name, answers[name]) for name in self.labels}
         empty = empty_rows(batch, self.roles.fields)
-        best = {name: label.calibration.best(scores[name]) for name, label in self.labels.items()}
-        chosen = {name: picks for name, (picks, _) in best.items()}
         columns = []
         for name, label in self.labels.items():
-            blank = empty
+            own, blank = answers[name], empty
             if label.applies_when:
                 other, value = label.applies_when
-                blank = empty | (chosen[other] != self.labels[other].classes.index(value))
-            added = self._ranked_columns(name, *best[name], blank)
+                blank = empty | (answers[other].classes[:, 0] != self.labels[other].classes.index(value))
+            added = {"predicted": label.cells(own), "confidence": _rounded(own.confidence)}
             if precision is not None:
-                doubtful = best[name][1] < np.float32(label.calibration.threshold(precision))
+                doubtful = own.confidence < np.float32(label.calibration.threshold(precision))
                 added["review"] = pl.Series(empty | (doubtful & ~blank))
+                if label.parts:
+                    added["sure"] = label.sure_cells(own, precision, settled=~doubtful)
             if explain:
-                added["explanation"] = _blanked(reasons.get(name, pl.Series(dtype=pl.String)), blank)
+                added["explanation"] = reasons.get(name, pl.Series(dtype=pl.String))
             if top > 1:
-                probabilities = label.calibration.probabilities(scores[name])
-                rows = np.arange(batch.height)
-                picks = chosen[name]
-                for rank in range(2, min(top, len(label.classes)) + 1):
-                    probabilities[rows, picks] = -1
-                    picks = probabilities.argmax(axis=1)
-                    ranked = self._ranked_columns(name, picks, probabilities[rows, picks], blank)
-                    added |= {f"{part}_{rank}": column for part, column in ranked.items()}
-            columns += [column.alias(f"{name}_{part}{suffix}") for part, column in added.items()]
+                # A cell of tags is not the first of them, so that gets columns of its own.
+                for rank in range(0 if label.tags else 1, min(top, own.classes.shape[1])):
+                    added[f"predicted_{rank + 1}"] = label.names(own.classes[:, rank])
+                    added[f"confidence_{rank + 1}"] = _rounded(own.probabilities[:, rank])
+            for part, column in added.items():
+                columns.append(
+                    (column if part == "review" else _blanked(column, blank)).alias(f"{name}_{part}{suffix}")
+                )
         return pl.DataFrame(columns)
 
-    def _ranked_columns(
-        self, name: str, picks: np.ndarray, confidence: np.ndarray, blank: np.ndarray
-    ) -> dict[str, pl.Series]:
-        names = self._class_names[name]
-        return {
-            "predicted": names[np.where(blank, len(names) - 1, picks).astype(np.uint32)],
-            "confidence": _blanked(pl.Series(confidence.astype(np.float64).round(_DECIMALS)), blank),
-        }
+    def _reasons(self, batch: pl.DataFrame, name: str, answers: Answers) -> pl.Series:
+        """The words for each row's class. For tags: `tag (words)` for each of the first few."""
+        label = self.labels[name]
+        if not label.tags:
+            return self.model.explain(batch, {name: answers.classes[:, 0]})[name]
+        parts = []
+        for rank in range(min(_MOST_TAGS_EXPLAINED, max(1, answers.counts.max()))):
+            given = answers.counts > rank
+            rows = np.arange(batch.height) if self.roles.dialogue or not given.any() else np.flatnonzero(given)
+            picks = answers.classes[rows, rank]
+            words = self.model.explain(batch[rows], {name: picks})[name]
+            parts.append(
+                pl.DataFrame({"row": rows, "text": label.names(picks) + " (" + words + ")"}).filter(given[rows])
+            )
+        found = pl.concat(parts).drop_nulls().sort("row", maintain_order=True)
+        return joined_by_row(found["text"], found["row"].to_numpy(), batch.height)
 
 
 def load(path: PathLike) -> Classifier:
@@ -235,9 +247,9 @@ def load(path: PathLike) -> Classifier:
     """
     with read_model(path) as (own, model):
         labels = {name: Label(**label) for name, label in own.facts["labels"].items()}
-        return Classifier(
-            model, Roles(**own.facts["roles"]), labels, TrainingFacts(**own.facts["training"]), own.arrays["seen"]
-        )
+        nestings = [Nesting(**nesting) for nesting in own.facts.get("nestings", ())]
+        training = TrainingFacts(**own.facts["training"])
+        return Classifier(model, Roles(**own.facts["roles"]), labels, training, own.arrays["seen"], nestings)
 
 
 ModelSource = Classifier | PathLike
@@ -250,6 +262,10 @@ def as_classifier(model: ModelSource) -> Classifier:
 def _outline(model: Model[Any]) -> dict[str, Any]:
     children = [_outline(child) for child in model.children]
     return {"kind": model.kind, "settings": model.settings.model_dump(mode="json"), "children": children}
+
+
+def _rounded(probabilities: np.ndarray) -> pl.Series:
+    return pl.Series(probabilities.astype(np.float64).round(_DECIMALS))
 
 
 def _blanked(column: pl.Series, blank: np.ndarray) -> pl.Series:

@@ -16,6 +16,7 @@ from tridic.tables.formats import snli
 from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
+from tridic.tables.tags import clean_tags, holds_tags
 from tridic.text.tokens import fingerprints
 
 Sources = Source | Sequence[Source]
@@ -30,6 +31,8 @@ class Examples:
     labels: pl.DataFrame  # A column for each label; null where a row is not labelled.
     weights: np.ndarray
     links: pl.DataFrame  # Rows that share a value in a column of this belong together.
+    tags: tuple[str, ...] = ()  # The labels whose cells are sets of tags, as `clean_tags` leaves them.
+    partly_labelled: bool = False  # An empty cell of tags is known to mean "not labelled yet", never "no tags".
 
     def __len__(self) -> int:
         return self.table.height
@@ -82,16 +85,22 @@ class Examples:
 
 def read_examples(
     data: Sources,
-    label: str | Sequence[str],
+    label: str | Sequence[str] | None,
     roles: Roles | None = None,
     *,
+    tags: str | Sequence[str] | None = None,
+    find_tags: bool = True,
     renames: Renames | None = None,
     options: ReadOptions | None = None,
     weights: Sequence[float] | np.ndarray | None = None,
     exact_labels: bool = False,
 ) -> Examples:
-    """Read one table or several. Without text columns in `roles`, they are chosen from the first table."""
-    roles, labels, sources = roles or Roles(), as_names(label), as_sources(data)
+    """Read one table or several. Without text columns in `roles`, they are chosen from the first table.
+
+    With `find_tags`, a `label` column that plainly holds lists is read as one of `tags`, unless labels are exact.
+    """
+    tags = as_names(tags)
+    roles, labels, sources = roles or Roles(), as_names([*as_names(label), *tags]), as_sources(data)
     tables = []
     for source in sources:
         expected = roles.headers([*labels, *_named_columns(roles)], renames_for(source, renames))
@@ -113,14 +122,21 @@ def read_examples(
     row_weights = np.ones(table.height, np.float32) if weights is None else np.array(weights, np.float32)
     if row_weights.shape != (table.height,) or not np.all(np.isfinite(row_weights) & (row_weights >= 0)):
         raise UsageError("weights-wrong", "give one weight of 0 or more for each of the {n} rows", n=table.height)
-    cells = pl.DataFrame([clean_labels(column, bool(roles.pair), exact_labels) for column in cells])
-    return Examples(table, roles, cells, row_weights, links)
+    if find_tags and not exact_labels:
+        tags = tuple(column.name for column in cells if column.name in tags or _found_tags(column))
+    cleaned = [
+        clean_tags(column, exact_labels)
+        if column.name in tags
+        else clean_labels(column, bool(roles.pair), exact_labels)
+        for column in cells
+    ]
+    return Examples(table, roles, pl.DataFrame(cleaned), row_weights, links, tags)
 
 
 def read_with_dev(
     data: Sources,
     dev: Sources | None,
-    label: str | Sequence[str],
+    label: str | Sequence[str] | None,
     roles: Roles,
     *,
     weights: Sequence[float] | np.ndarray | None = None,
@@ -129,6 +145,7 @@ def read_with_dev(
     """Training rows, and any development rows under the same roles. Those are never split, so they need no group."""
     examples = read_examples(data, label, roles, weights=weights, **reading)
     dev_roles = examples.roles.model_copy(update={"group": None})
+    reading |= {"tags": examples.tags, "find_tags": False}
     return examples, None if dev is None else read_examples(dev, label, dev_roles, **reading)
 
 
@@ -139,6 +156,16 @@ def as_sources(data: Sources) -> list[Source]:
     if not data:
         raise InputError("no-training-rows", "there are no rows; give a table with labelled rows")
     return list(data) if isinstance(data[0], str | os.PathLike) or hasattr(data[0], "columns") else [data]
+
+
+def _found_tags(cells: pl.Series) -> bool:
+    if found := holds_tags(cells):
+        warn(
+            "tags-found",
+            "{name}: cells hold several labels, so they are read as --tags (--exact-labels keeps each cell whole).",
+            name=cells.name,
+        )
+    return found
 
 
 def _largest(groups: np.ndarray) -> int:

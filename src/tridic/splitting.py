@@ -19,6 +19,7 @@ def split(
     data: Source,
     *,
     label: str | list[str] | None = None,
+    tags: str | list[str] | None = None,
     roles: Roles | None = None,
     group: str | None = None,
     test: float = 0.2,
@@ -31,6 +32,7 @@ def split(
     Args:
         data: A path, a data frame or a list of records.
         label: Columns whose classes keep their shares in both parts.
+        tags: Columns with several labels to a cell, whose sets keep their shares.
         roles: The columns by which duplicates, premises and dialogues are found. Default: chosen from the table.
         group: Rows that share a value of this column stay on one side.
         test: The share of rows to put aside.
@@ -40,7 +42,7 @@ def split(
     """
     if not 0 < test < 1:
         raise UsageError("test-share-range", "--test {share:g}: give a share between 0 and 1, such as 0.2", share=test)
-    roles, labels = roles or Roles(), as_names(label)
+    roles, labels = roles or Roles(), (*as_names(label), *as_names(tags))
     roles = roles.model_copy(update={"group": group or roles.group})
     suffix = format_suffix(str(source_name(data)))
     paths = [
@@ -51,7 +53,7 @@ def split(
     named = [*labels, *roles.inputs, *filter(None, [roles.group])]
     table = pl.concat(stream_table(data, options, expect=named, keep_types=True), how="diagonal_relaxed")
     roles.select(table, where=source_name(data), columns=named)
-    examples = read_examples(table, labels, roles)
+    examples = read_examples(table, label, roles, tags=tags)
     is_test = examples.deal([test, 1 - test], seed)[: table.height] == 0
     if is_test.all() or not is_test.any():
         raise InputError(

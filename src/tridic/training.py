@@ -2,27 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from tridic.classifier import Classifier, Label, TrainingFacts
+from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError
 from tridic.examples import Examples, Sources, read_with_dev
-from tridic.messages import notify, warn
+from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
-from tridic.models.base import UNLABELLED, Model, Scores, Task
+from tridic.models.base import MOST_CLASSES, UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
+from tridic.models.label import Label
+from tridic.models.scores import places_of, values
+from tridic.models.trees import Nesting, nested_labels
 from tridic.tables import ReadOptions
 from tridic.tables.labels import class_numbers
-from tridic.tables.roles import Renames, Roles
+from tridic.tables.roles import Renames, Roles, as_names
 from tridic.tables.splits import link_rows
+from tridic.tables.tags import distinct_tags, tag_matrix
 from tridic.text.noise import misread
 from tridic.text.tokens import fingerprints
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 FOLDS = 5
-MOST_CLASSES = 5000
+_NO_LABEL = Message("no-label-named", "name the column to learn with --label or --tags")
+_FEWEST_TAGLESS_ROWS = 8
+_LEAST_TAGLESS_AUC = 0.75
+_MOST_NESTED_SCORES = 20_000_000
 _LARGEST_GROUP_SHARE = 0.9
 _NOISY_COPIES = 3
 _MOST_NOISE = 0.5
@@ -32,8 +42,9 @@ Conditions = Mapping[str, tuple[str, str]]  # A label, to the other label and th
 
 def train(
     data: Sources,
-    label: str | Sequence[str],
+    label: str | Sequence[str] | None = None,
     *,
+    tags: str | Sequence[str] | None = None,
     text: str | Sequence[str] | None = None,
     names: str | Sequence[str] | None = None,
     pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
@@ -55,6 +66,7 @@ def train(
     Args:
         data: A path, a data frame or a list of records; or a list of paths or frames.
         label: The columns to learn. An empty cell is an unlabelled row.
+        tags: Columns to learn whose cells hold any number of labels, apart by `;` or as a list.
         text: Columns of text. With no `text`, `names` or `pair`, they are chosen from the table.
         names: Columns of people's or companies' names.
         pair: The two columns of a sentence pair, or several such pairs.
@@ -69,12 +81,15 @@ def train(
         weights: How much each row counts.
         renames: From a column's name here to its header in the table.
         options: The encoding, separator and sheet of files.
-        exact_labels: Keep apart labels that differ only in case or spacing.
+        exact_labels: Keep apart labels that differ only in case or spacing, and never read a `label` cell as a list.
     """
     roles = Roles.of(text, names, pair, dialogue, speaker, group)
-    create_model(model, roles, settings)  # A wrong kind or setting is refused before any file is read.
+    # What is wrong with the call is refused before any file is read.
+    if not label and not tags:
+        raise UsageError(_NO_LABEL)
+    create_model(model, roles, settings).check_tags(as_names(tags))
     examples, held_out = read_with_dev(
-        data, dev, label, roles, weights=weights, renames=renames, options=options, exact_labels=exact_labels
+        data, dev, label, roles, tags=tags, weights=weights, renames=renames, options=options, exact_labels=exact_labels
     )
     return fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
 
@@ -95,6 +110,7 @@ def fit(
     """
     learner = create_model(model, examples.roles, settings)
     task = make_task(examples, dev, seed, applies_when or {})
+    learner.check(task)
     scores = learner.fit(_with_misread_copies(task, examples.roles, noise) if noise else task)
     held_out = {name: of_label[: task.table.height] for name, of_label in scores.items()}
     return calibrated(learner, task, held_out, examples, applies_when)
@@ -104,33 +120,54 @@ def calibrated(
     learner: Model[Any], task: Task, held_out: Scores, examples: Examples, conditions: Conditions | None = None
 ) -> Classifier:
     """Calibrate a fitted model by the scores that its `fit` returned."""
-    labels = {name: _describe_label(task, name, held_out, (conditions or {}).get(name)) for name in task.classes}
+    conditions = conditions or {}
+    nestings = _nestings(task, held_out, conditions)
+    labels = {name: Label.fit(task, name, held_out[name]) for name in task.classes}
+    for nesting in nestings:
+        labels |= _nested_labels(task, held_out, nesting)
+    for name, label in labels.items():
+        if lone := [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]:
+            warn(
+                "lone-classes",
+                "{name}: only one row has the class {classes}; add more to learn it.",
+                name=name,
+                classes=lone,
+            )
+    labels |= {
+        name: labels[name].model_copy(update={"applies_when": when})
+        for name, when in conditions.items()
+        if name in labels
+    }
     learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
     facts = TrainingFacts(rows=int(learnt.sum()), seed=task.seed, has_dev=task.has_dev)
     seen = np.sort(examples.identities)
-    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])])
+    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])], nestings)
 
 
 def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: Conditions) -> Task:
     """Number the classes and deal the folds."""
     if not examples.labels.width:
-        raise UsageError("no-label-named", "name the column to learn with --label")
-    examples = _usable(examples, conditions)
-    classes = {column.name: _classes(column) for column in examples.labels}
+        raise UsageError(_NO_LABEL)
+    tagless = [name for name in examples.tags if _empty_means_no_tags(examples, name, seed)]
+    examples = _usable(examples, conditions, tagless)
+    classes = {column.name: _classes(column, column.name in examples.tags) for column in examples.labels}
     groups = _splittable_groups(examples) if dev is None else examples.groups
     folds = np.unique(examples.deal([1] * FOLDS, seed, groups), return_inverse=True)[1]
     parts = [examples]
     if dev is not None:
-        dev = _usable(dev, conditions)
+        dev = _usable(dev, conditions, tagless)
         if name := dev.roles.dialogue:
             dev = replace(dev, table=dev.table.with_columns(("dev:" + dev.table[name]).alias(name)))
         parts.append(dev)
         folds = np.concatenate([folds + 1, np.zeros(len(dev), np.int64)])
         groups = np.concatenate([groups, dev.groups + len(examples)])
-    targets = {
-        name: np.concatenate([class_numbers(part.labels[name], names) for part in parts])
-        for name, names in classes.items()
-    }
+    targets, tag_sets = {}, {}
+    for name, names in classes.items():
+        cells = pl.concat([part.labels[name] for part in parts])
+        if name in examples.tags:
+            targets[name], tag_sets[name] = _number_sets(cells, names)
+        else:
+            targets[name] = class_numbers(cells, names)
     for name, codes in targets.items():
         if dev is not None and np.all(codes[len(examples) :] == UNLABELLED):
             raise InputError(
@@ -148,6 +185,7 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
         folds=folds,
         has_dev=dev is not None,
         seed=seed,
+        tag_sets=tag_sets,
     )
 
 
@@ -179,7 +217,7 @@ def _with_misread_copies(task: Task, roles: Roles, share: float) -> Task:
     )
 
 
-def _usable(examples: Examples, conditions: Conditions) -> Examples:
+def _usable(examples: Examples, conditions: Conditions, tagless: Sequence[str]) -> Examples:
     """Without what cannot be learnt from. In a dialogue such rows only lose their labels: they are still context."""
     labels, empty = examples.labels, examples.fingerprints == 0
     if empty.all():
@@ -188,6 +226,8 @@ def _usable(examples: Examples, conditions: Conditions) -> Examples:
             "every row is empty in {names:all}; name the right columns with --text",
             names=examples.roles.fields,
         )
+    if tagless:
+        labels = labels.with_columns(labels[name].fill_null("") for name in tagless)
     if empty.any():
         notify("textless-skipped", "{n:row with no text is|rows with no text are} skipped.", n=int(empty.sum()))
         labels = pl.DataFrame([column.clone().scatter(np.flatnonzero(empty), None) for column in labels])
@@ -207,8 +247,52 @@ def _usable(examples: Examples, conditions: Conditions) -> Examples:
     return examples if keep.all() else examples.take(keep)
 
 
-def _classes(column: pl.Series) -> tuple[str, ...]:
-    classes = tuple(column.drop_nulls().unique().sort())
+def _empty_means_no_tags(examples: Examples, name: str, seed: int) -> bool:
+    """Whether rows with an empty cell have no tags, or were just not labelled. Only the former differ in their text."""
+    from scipy.stats import rankdata
+
+    has_text = examples.fingerprints != 0
+    empty = examples.labels[name].is_null().to_numpy() & has_text
+    if examples.partly_labelled or not empty.any() or np.array_equal(empty, has_text):
+        return False
+    distinct = False
+    if empty.sum() >= _FEWEST_TAGLESS_ROWS:
+        question = replace(examples, labels=pl.DataFrame({name: np.where(empty, "1", "0")}), tags=())
+        with collect_notices():
+            task = make_task(question, None, seed, {})
+        scores = create_model("fast", examples.roles.model_copy(update={"dialogue": None})).fit(task)[name]
+        scored = task.scored_rows(name, scores)
+        is_empty, ranks = task.targets[name][scored] == 1, rankdata(scores[scored, 1] - scores[scored, 0])
+        pairs = is_empty.sum() * (~is_empty).sum()
+        distinct = ranks[is_empty].sum() - is_empty.sum() * (is_empty.sum() + 1) / 2 > _LEAST_TAGLESS_AUC * pairs
+    if distinct:
+        notify(
+            "empty-is-no-tags",
+            "{name}: the {n:,} rows with an empty cell differ from the others, so they are learnt as having no tags.",
+            name=name,
+            n=int(empty.sum()),
+        )
+    else:
+        notify(
+            "empty-is-unlabelled",
+            "{name}: {n:empty cell is|empty cells are} taken as not labelled; a lone ; in a cell says 'no tags'.",
+            name=name,
+            n=int(empty.sum()),
+        )
+    return bool(distinct)
+
+
+def _number_sets(cells: pl.Series, classes: Sequence[str]) -> tuple[np.ndarray, "csr_array"]:
+    """Each cell's number among the distinct sets of tags, and those by classes. Unknown tags alone are no label."""
+    distinct = cells.drop_nulls().unique().sort()
+    sets = tag_matrix(distinct, classes)
+    numbers = (cells.rank("dense").cast(pl.Int32) - 1).fill_null(UNLABELLED).to_numpy()
+    unknown = (np.diff(sets.indptr) == 0) & (distinct != "").to_numpy()
+    return np.where(unknown[numbers], UNLABELLED, numbers), sets
+
+
+def _classes(column: pl.Series, is_tags: bool) -> tuple[str, ...]:
+    classes = tuple((distinct_tags(column) if is_tags else column.drop_nulls().unique()).sort())
     if not classes:
         raise InputError(
             "no-labels", "the column '{name}' has no labels beside any text; fill some in", name=column.name
@@ -243,22 +327,26 @@ def _splittable_groups(examples: Examples) -> np.ndarray:
     return link_rows([] if examples.roles.dialogue else [examples.fingerprints], len(examples))
 
 
-def _describe_label(task: Task, name: str, held_out: Scores, condition: tuple[str, str] | None) -> Label:
-    classes, targets = task.classes[name], task.targets[name]
-    scored, counts = task.scored_rows(name, held_out[name]), task.class_counts(name)
-    scores, truth = held_out[name][scored], targets[scored]
-    if lone := [repr(classes[place]) for place in np.flatnonzero(counts == 1)]:
-        warn(
-            "lone-classes",
-            "{name}: only one row has the class {classes}; add more to learn it.",
-            name=name,
-            classes=lone,
-        )
-    return Label(
-        classes=classes,
-        counts=counts.tolist(),
-        calibration=Calibration.fit(scores, truth),
-        held_out_rows=len(truth),
-        held_out_accuracy=float((scores.argmax(axis=1) == truth).mean()) if len(truth) else None,
-        applies_when=condition,
-    )
+def _nestings(task: Task, held_out: Scores, conditions: Conditions) -> list[Nesting]:
+    """For the labels that lie within one another, as an intent does in its domain."""
+    names = [name for name in task.classes if name not in task.tag_sets and name not in conditions]
+    targets = {name: task.targets[name][task.learnable] for name in names}
+    nestings = []
+    for family in nested_labels(targets):
+        sharpness = {}
+        for name in family:
+            scored = task.scored_rows(name, held_out[name])
+            scores = held_out[name][scored]
+            sharpness[name] = Calibration.fit(values(scores), places_of(scores, task.targets[name][scored])).sharpness
+        sizes = {name: len(task.classes[name]) for name in family}
+        nestings.append(Nesting.of({name: targets[name] for name in family}, sizes, sharpness))
+        notify("labels-nest", "{names:all} nest, so their classes are only predicted together as seen.", names=family)
+    return nestings
+
+
+def _nested_labels(task: Task, held_out: Scores, nesting: Nesting) -> dict[str, Label]:
+    """Calibrated by their joint scores."""
+    rows = np.flatnonzero(np.all([~np.isnan(values(held_out[name])[:, 0]) for name in nesting.labels], axis=0))
+    rows = rows[:: 1 + len(rows) * len(nesting.combinations) // _MOST_NESTED_SCORES]
+    joint = nesting.apply({name: held_out[name][rows] for name in nesting.labels})
+    return {name: Label.fit(task, name, scores, rows) for name, scores in joint.items()}

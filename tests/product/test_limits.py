@@ -75,7 +75,7 @@ CASES = {
     "packed.xlsx": (archive_of_2_gb("xl/worksheets/sheet1.xml"), PREDICT, "400 times"),
     "spread.xlsx": (workbook_with_a_far_cell, PREDICT, "100,000,000 cells"),
     "packed.tridic": (archive_of_2_gb("tridic.json"), "predict FILE test.csv", "past the limit"),
-    "classes.csv": (many_classes, "train FILE --label label", "5,000 classes"),
+    "classes.csv": (many_classes, "train FILE --label label", "100,000 classes"),
     "deep.xml": (text(("<SHOP><SHOPITEM>", 1), ("<a>", MB)), CLASSIFY, "limit of 256"),
     "entities.xml": (nested_entities, CLASSIFY, "entit"),
     "record.xml": (text(("<SHOP><SHOPITEM>", 1), ("<a>Chemie pro gymnázia</a>", 3 * MB)), CLASSIFY, "32 MB"),

@@ -19,8 +19,9 @@ _CLASSES_SHOWN = 30
 @app.command()
 def train(
     data: opt.DataFiles,
-    label: opt.Labels,
     output: opt.ModelOutput,
+    label: opt.OptionalLabels = None,
+    tags: opt.Tags = None,
     text: opt.Text = None,
     names: opt.Names = None,
     pair: opt.Pairs = None,
@@ -53,6 +54,7 @@ def train(
     classifier = training.train(
         data,
         label,
+        tags=tags,
         text=text,
         names=names,
         pair=pair,
@@ -163,6 +165,7 @@ def split(
     label: Annotated[
         list[str] | None, typer.Option("--label", metavar="COL", help="Keep the shares of this column's classes.")
     ] = None,
+    tags: opt.Tags = None,
     test: Annotated[float, typer.Option("--test", metavar="FRACTION", help="The share of rows to put aside.")] = 0.2,
     text: opt.Text = None,
     pair: opt.Pairs = None,
@@ -185,7 +188,9 @@ def split(
         )
     roles = Roles.of(text, pair=pair, dialogue=dialogue, group=group)
     options = ReadOptions(encoding, separator, sheet)
-    parts = splitting.split(data, label=label, roles=roles, test=test, seed=seed, output=output, options=options)
+    parts = splitting.split(
+        data, label=label, tags=tags, roles=roles, test=test, seed=seed, output=output, options=options
+    )
     notify(
         "split-written",
         "Wrote {train:,} training rows and {test:,} test rows to {path}.",
@@ -197,9 +202,11 @@ def split(
 
 def label_summary(name: str, label: dict[str, Any]) -> str:
     """One line for a label of `Classifier.info`."""
-    classes = f"{name}: {len(label['classes'])} classes"
+    classes = f"{name}: {len(label['classes']):,} {'tags' if label.get('tags') else 'classes'}"
     if label["held_out_accuracy"] is None:
         return f"{classes}, too few rows to hold any out"
+    if label.get("tags"):
+        return f"{classes}, held-out micro F1 {label['held_out_f1']:.1%} on {label['held_out_rows']:,} rows"
     return f"{classes}, held-out accuracy {label['held_out_accuracy']:.1%} on {label['held_out_rows']:,} rows"
 
 

@@ -27,6 +27,13 @@ ModelOutput = Annotated[
 ]
 
 Labels = Annotated[list[str], typer.Option("--label", metavar="COL", help="A column of labels. Repeatable.")]
+OptionalLabels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="COL", help="A column of labels. Repeatable.")
+]
+Tags = Annotated[
+    list[str] | None,
+    typer.Option("--tags", metavar="COL", help="A column with several labels to a cell, apart by ;. Repeatable."),
+]
 Text = Annotated[list[str] | None, typer.Option("--text", metavar="COL", help="A column of text. Repeatable.")]
 Names = Annotated[
     list[str] | None, typer.Option("--names", metavar="COL", help="A column of authors or a publisher. Repeatable.")
@@ -53,7 +60,7 @@ ColumnMap = Annotated[
     ),
 ]
 ExactLabels = Annotated[
-    bool, typer.Option("--exact-labels", help="Keep apart labels that differ only in case or spacing.")
+    bool, typer.Option("--exact-labels", help="Keep apart labels that differ only in case or spacing, and cells whole.")
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same data and seed give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

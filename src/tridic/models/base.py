@@ -3,18 +3,25 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from tridic.errors import InputError, UsageError
+from tridic.models.scores import best_classes, values
+from tridic.models.trees import find_separator
 from tridic.tables.roles import Roles
 
-# By label, float32 rows by classes. Higher is likelier; the classifier makes probabilities of them by softmax.
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# By label, float32 rows by classes. Or a shortlist: see `scores`. Higher is likelier; `Label` makes probabilities.
 Scores = dict[str, np.ndarray]
 UNLABELLED = -1
+MOST_CLASSES = 100_000
 _ENOUGH_TO_CALIBRATE = 1500
 
 
@@ -24,13 +31,16 @@ class Task:
 
     table: pl.DataFrame  # The roles' input columns, as text; an empty cell is null. Dialogues are whole and in order.
     classes: dict[str, tuple[str, ...]]  # By label.
-    targets: dict[str, np.ndarray]  # By label: an index into its classes, or UNLABELLED.
+    targets: dict[str, np.ndarray]  # By label: an index into its classes or its `tag_sets`, or UNLABELLED.
     weights: np.ndarray
     fingerprints: np.ndarray  # Equal for rows with the same text.
     groups: np.ndarray  # Rows of one group stay on one side of any further split.
     folds: np.ndarray  # From 0, stratified and by group.
     has_dev: bool  # Fold 0 is the user's development set: only to be scored, never learnt.
     seed: int
+    tag_sets: dict[str, "csr_array"] = field(
+        default_factory=dict
+    )  # By label of tags: its distinct sets by its classes.
 
     @property
     def fold_count(self) -> int:
@@ -48,14 +58,50 @@ class Task:
             asked = 1 if self.has_dev else math.ceil(_ENOUGH_TO_CALIBRATE * self.fold_count / max(fewest, 1))
         return min(asked, self.fold_count)
 
+    def only(self, labels: Sequence[str]) -> Self:
+        """The same rows, with just these labels."""
+        return replace(
+            self,
+            classes={name: self.classes[name] for name in labels},
+            targets={name: self.targets[name] for name in labels},
+            tag_sets={name: self.tag_sets[name] for name in labels if name in self.tag_sets},
+        )
+
+    def labelled(self, label: str) -> np.ndarray:
+        return self.targets[label] != UNLABELLED
+
+    def target_classes(self, label: str) -> "csr_array":
+        """The values of `targets` by classes, with 1 for the classes that a value stands for."""
+        from scipy.sparse import eye_array
+
+        if label in self.tag_sets:
+            return self.tag_sets[label]
+        return eye_array(len(self.classes[label]), dtype=np.float32, format="csr")
+
+    def memberships(self, label: str) -> "csr_array":
+        """Rows by classes, with 1 for a row's class or for each of its tags. An unlabelled row has none."""
+        from scipy.sparse import csr_array
+
+        labelled, classes = self.labelled(label), self.target_classes(label)
+        picks = self.targets[label][labelled]
+        offsets = np.append(0, np.cumsum(labelled))
+        choice = csr_array((np.ones(len(picks), np.float32), picks, offsets), shape=(len(labelled), classes.shape[0]))
+        return choice @ classes
+
+    def separator(self, label: str) -> str | None:
+        """What stands between the parts of the label's classes, if they are paths."""
+        return find_separator(self.classes[label])
+
     def class_counts(self, label: str) -> np.ndarray:
         """How many rows of each class there are to learn from."""
-        codes = self.targets[label][self.learnable]
-        return np.bincount(codes[codes != UNLABELLED], minlength=len(self.classes[label]))
+        codes = self.targets[label][self.learnable & self.labelled(label)]
+        if label in self.tag_sets:
+            codes = self.tag_sets[label][codes].indices
+        return np.bincount(codes, minlength=len(self.classes[label]))
 
     def scored_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
         """The rows to judge `held_out` scores by: labelled ones that have some; only dev rows, if any."""
-        scored = (self.targets[label] != UNLABELLED) & ~np.isnan(held_out[:, 0])
+        scored = self.labelled(label) & ~np.isnan(values(held_out)[:, 0])
         return scored & (self.folds == 0) if self.has_dev else scored
 
     def no_scores(self) -> Scores:
@@ -89,12 +135,42 @@ class Model(ABC, Generic[KindSettings]):
     kind: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
     stacks_context: ClassVar[bool] = False  # Given a dialogue role, it is put under a `context` node.
+    learns_tags: ClassVar[bool] = False  # It can fit labels that have `Task.tag_sets`, each class against the rest.
+    most_classes: ClassVar[int] = 5000
 
     def __init__(self, settings: KindSettings, roles: Roles, children: Sequence["Model[Any]"] = ()) -> None:
         self.settings = settings
         self.roles = roles
         self.children = list(children)
         self.history: list[dict[str, float]] = []  # For a training curve: "epoch", and figures such as "loss".
+
+    def check_tags(self, labels: Sequence[str]) -> None:
+        """Refuse labels of tags, unless this node and all under it can learn them."""
+        if labels and not self.learns_tags:
+            raise UsageError(
+                "kind-without-tags",
+                "{kind} gives one class to a row, so it cannot learn the tags in {names:all}; use --model fast, "
+                "or --label with --exact-labels to keep each cell whole",
+                kind=self.kind,
+                names=list(labels),
+            )
+        for child in self.children:
+            child.check_tags(labels)
+
+    def check(self, task: Task) -> None:
+        """Refuse a task that this kind cannot learn, before any work."""
+        self.check_tags(list(task.tag_sets))
+        for name, classes in task.classes.items():
+            if len(classes) > self.most_classes:
+                raise InputError(
+                    "kind-too-many-classes",
+                    "the column '{name}' has {n:,} different values, and {kind} learns at most {most:,} classes; "
+                    "use --model fast, if it is the right column",
+                    name=name,
+                    n=len(classes),
+                    kind=self.kind,
+                    most=self.most_classes,
+                )
 
     @abstractmethod
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
@@ -117,7 +193,7 @@ class Model(ABC, Generic[KindSettings]):
     def explained_scores(self, batch: pl.DataFrame) -> tuple[Scores, dict[str, pl.Series]]:
         """The scores, and what speaks for each row's best class."""
         scores = self.scores(batch)
-        return scores, self.explain(batch, {label: own.argmax(axis=1) for label, own in scores.items()})
+        return scores, self.explain(batch, {label: best_classes(own) for label, own in scores.items()})
 
     @abstractmethod
     def state(self) -> State:

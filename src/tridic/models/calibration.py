@@ -33,10 +33,22 @@ class Calibration(BaseModel):
         scores, targets = np.ascontiguousarray(scores[::every]), targets[::every]
         sharpness = _fit_sharpness(scores, targets)
         best, confidence = cls(sharpness=sharpness).best(scores)
-        slope, shift = _fit_platt(_logit(confidence), best == targets)
+        slope, shift = _fit_platt(logit(confidence), best == targets)
         confidence = cls(sharpness=sharpness, slope=slope, shift=shift).best(scores)[1]
         thresholds, precisions = _precision_steps(confidence, best == targets)
         return cls(sharpness=sharpness, slope=slope, shift=shift, thresholds=thresholds, precisions=precisions)
+
+    @classmethod
+    def of_odds(cls, logits: np.ndarray, right: np.ndarray) -> Self:
+        """For answers that come with log odds of being right, in place of scores. `scaled` gives the confidence."""
+        if len(right) < _FEWEST_ROWS:
+            return cls()
+        slope, shift = _fit_platt(logits, right)
+        thresholds, precisions = _precision_steps(cls(slope=slope, shift=shift).scaled(logits), right)
+        return cls(slope=slope, shift=shift, thresholds=thresholds, precisions=precisions)
+
+    def scaled(self, logits: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.exp(-(self.slope * logits + self.shift)))
 
     def best(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's likeliest class, and its probability."""
@@ -101,7 +113,7 @@ def prior_offsets(scores: np.ndarray, targets: np.ndarray, counts: np.ndarray) -
     return priors * np.float32(shift / sharpness)
 
 
-def _logit(probability: np.ndarray) -> np.ndarray:
+def logit(probability: np.ndarray) -> np.ndarray:
     clipped = np.clip(probability.astype(np.float64), _SURE, 1 - _SURE)
     return np.log(clipped / (1 - clipped))
 

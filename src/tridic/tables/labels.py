@@ -1,5 +1,6 @@
 """Label cells as people type them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -7,8 +8,19 @@ import numpy as np
 import polars as pl
 
 from tridic.messages import notify, warn
-from tridic.tables.columns import column_key as spelling_key
+from tridic.tables.columns import column_key
 from tridic.tables.formats.snli import without_consensus
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
+_PATH_GAP = re.compile(r" ?([|>]) ?")
+
+
+def spelling_key(label: str) -> str:
+    """Equal for labels that differ only in case or spacing, or as 1 and 1.0 do."""
+    key = column_key(label)
+    if "|" in key or ">" in key:
+        return _PATH_GAP.sub(r"\1", key)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key
 
 
 def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Series:
@@ -51,8 +63,8 @@ def clean_labels(cells: pl.Series, is_pair: bool, exact: bool = False) -> pl.Ser
 
 def in_spelling_of(cells: pl.Series, classes: Sequence[str]) -> pl.Series:
     """Labels as a model's `classes` spell them, where they differ only in case or spacing."""
-    known = {spelling_key(name): name for name in classes}
     strangers = set(cells.drop_nulls().unique()) - set(classes)
+    known = {spelling_key(name): name for name in classes} if strangers else {}
     changes = {name: known[key] for name in strangers if (key := spelling_key(name)) in known}
     return cells.replace(changes) if changes else cells
 
