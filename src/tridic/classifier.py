@@ -121,9 +121,9 @@ class Classifier:
         scores = sum(_SHORTLIST_SCORES if label.shortlisted else len(label.classes) for label in self.labels.values())
         rows = min(_MOST_ROWS_AT_ONCE, _MOST_SCORES_AT_ONCE // scores)
         cut = (part for table in tables for part in (table.iter_slices(rows) if table.height > rows else [table]))
-        if (dialogue := self.roles.dialogue) is None:
+        if self.roles.dialogue is None:
             return cut
-        return whole_dialogues(cut, lambda table: self.roles.select(table, renames, columns=[dialogue]).to_series())
+        return whole_dialogues(cut, lambda table: self.roles.dialogue_names(table, renames))
 
     def sheet_style(self, suffix: str = "") -> SheetStyle:
         """For a workbook of predictions: the classes as drop-downs, and a tint on the rows to review."""

@@ -188,7 +188,7 @@ def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames:
             notify("pair-guessed", "Reading the pair {first} and {second}.", first=pair[0], second=pair[1])
         elif text := guess_text_columns(rest):
             roles = roles.model_copy(update={"text": text})
-            left_out = [name for name in rest.columns if name not in text] or Message("nothing-left-out", "nothing")
+            left_out = [name for name in rest.columns if name not in text] or [Message("nothing-left-out", "nothing")]
             notify(
                 "text-guessed",
                 "Reading text from {text:all}; left out: {left_out:all}. Choose others with --text.",
