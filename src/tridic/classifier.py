@@ -1,6 +1,6 @@
 """A trained model with its roles, labels and calibration: what a model file holds, and what predicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +14,6 @@ from tridic.files import PathLike
 from tridic.models.base import Model, Scores, State
 from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
-from tridic.models.trees import Nesting
 from tridic.tables import SheetStyle, Source, refuse_clash, stream_table
 from tridic.tables.frames import add_to_pandas
 from tridic.tables.roles import Renames, Roles, check_renames
@@ -41,20 +40,13 @@ class Classifier:
     """A trained model, as `train` and `load` return it."""
 
     def __init__(
-        self,
-        model: Model[Any],
-        roles: Roles,
-        labels: dict[str, Label],
-        training: TrainingFacts,
-        seen: np.ndarray,
-        nestings: Sequence[Nesting] = (),
+        self, model: Model[Any], roles: Roles, labels: dict[str, Label], training: TrainingFacts, seen: np.ndarray
     ) -> None:
         self.model = model
         self.roles = roles
         self.labels = labels
         self.training = training
         self.seen = seen  # Sorted `Examples.identities` of the training rows: hashes, not text.
-        self.nestings = list(nestings)
 
     def predict(
         self,
@@ -160,7 +152,6 @@ class Classifier:
             "roles": self.roles.model_dump(mode="json", exclude_defaults=True),
             "labels": {name: label.model_dump(mode="json") for name, label in self.labels.items()},
             "training": self.training.model_dump(mode="json") | {"versions": versions},
-            "nestings": [nesting.model_dump(mode="json") for nesting in self.nestings],
         }
         write_model(path, State(facts, {"seen": self.seen}), self.model)
 
@@ -180,16 +171,13 @@ class Classifier:
     def _scores(self, batch: pl.DataFrame) -> Scores:
         if not batch.height:
             return {name: np.empty((0, len(label.classes)), np.float32) for name, label in self.labels.items()}
-        scores = self.model.scores(batch)
-        for nesting in self.nestings:
-            scores |= nesting.apply(scores)
-        return scores
+        return self.model.joint_scores(batch)
 
     def _predict_batch(
         self, batch: pl.DataFrame, top: int, explain: bool, precision: float | None, suffix: str
     ) -> pl.DataFrame:
         # Where every answer is the class with the best score, the model can explain it as it scores.
-        plain = not self.nestings and not any(label.tags for label in self.labels.values())
+        plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
         at_once = explain and plain and batch.height
         scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch), {})
         answers = {name: label.answers(scores[name], top, precision is not None) for name, label in self.labels.items()}
@@ -247,9 +235,8 @@ def load(path: PathLike) -> Classifier:
     """
     with read_model(path) as (own, model):
         labels = {name: Label(**label) for name, label in own.facts["labels"].items()}
-        nestings = [Nesting(**nesting) for nesting in own.facts.get("nestings", ())]
         training = TrainingFacts(**own.facts["training"])
-        return Classifier(model, Roles(**own.facts["roles"]), labels, training, own.arrays["seen"], nestings)
+        return Classifier(model, Roles(**own.facts["roles"]), labels, training, own.arrays["seen"])
 
 
 ModelSource = Classifier | PathLike

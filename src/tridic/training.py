@@ -121,9 +121,9 @@ def calibrated(
 ) -> Classifier:
     """Calibrate a fitted model by the scores that its `fit` returned."""
     conditions = conditions or {}
-    nestings = _nestings(task, held_out, conditions)
+    learner.nestings = _nestings(task, held_out, conditions)
     labels = {name: Label.fit(task, name, held_out[name]) for name in task.classes}
-    for nesting in nestings:
+    for nesting in learner.nestings:
         labels |= _nested_labels(task, held_out, nesting)
     for name, label in labels.items():
         if lone := [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]:
@@ -141,7 +141,7 @@ def calibrated(
     learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
     facts = TrainingFacts(rows=int(learnt.sum()), seed=task.seed, has_dev=task.has_dev)
     seen = np.sort(examples.identities)
-    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])], nestings)
+    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])])
 
 
 def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: Conditions) -> Task:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from tridic.errors import InputError, UsageError
 from tridic.models.scores import best_classes, values
-from tridic.models.trees import find_separator
+from tridic.models.trees import Nesting, find_separator
 from tridic.tables.roles import Roles
 
 if TYPE_CHECKING:
@@ -143,6 +143,7 @@ class Model(ABC, Generic[KindSettings]):
         self.roles = roles
         self.children = list(children)
         self.history: list[dict[str, float]] = []  # For a training curve: "epoch", and figures such as "loss".
+        self.nestings: list[Nesting] = []  # Of the root of a tree, once it is calibrated.
 
     def check_tags(self, labels: Sequence[str]) -> None:
         """Refuse labels of tags, unless this node and all under it can learn them."""
@@ -183,6 +184,13 @@ class Model(ABC, Generic[KindSettings]):
     @abstractmethod
     def scores(self, batch: pl.DataFrame) -> Scores:
         """Finite scores for every row of the roles' input columns, also for empty rows. Dialogues come whole."""
+
+    def joint_scores(self, batch: pl.DataFrame) -> Scores:
+        """The scores that are calibrated: those of nested labels agree with one another."""
+        scores = self.scores(batch)
+        for nesting in self.nestings:
+            scores |= nesting.apply(scores)
+        return scores
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         """By label, the words and fields that speak for each row's `chosen` class."""

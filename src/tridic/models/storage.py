@@ -14,6 +14,7 @@ from tridic.errors import InputError, TridicError
 from tridic.files import PathLike, atomic_path
 from tridic.models import JOINING_KINDS, KINDS, model_class
 from tridic.models.base import Model, State
+from tridic.models.trees import Nesting
 from tridic.tables.roles import Roles
 
 FORMAT_VERSION = 2
@@ -106,6 +107,7 @@ def _put_node(archive: zipfile.ZipFile, folder: str, model: Model[Any]) -> dict[
         "settings": model.settings.model_dump(mode="json"),
         "roles": model.roles.model_dump(mode="json", exclude_defaults=True),
         "history": model.history,
+        "nestings": [nesting.model_dump(mode="json") for nesting in model.nestings],
         **_put_state(archive, folder, model.state()),
         "children": [_put_node(archive, f"{folder}{place}/", child) for place, child in enumerate(model.children)],
     }
@@ -123,4 +125,5 @@ def _get_node(archive: zipfile.ZipFile, folder: str, node: dict[str, Any], path:
     kind = model_class(node["kind"])
     model = kind(kind.settings_type(**node["settings"]), Roles(**node["roles"]), children)
     model.history = node["history"]
+    model.nestings = [Nesting(**nesting) for nesting in node.get("nestings", ())]
     return model.restore(_get_state(archive, folder, node))

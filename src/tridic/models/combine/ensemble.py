@@ -49,7 +49,7 @@ class Ensemble(Model[Settings]):
     def member_probabilities(self, batch: pl.DataFrame) -> dict[str, np.ndarray]:
         """By label, probabilities as members by rows by classes. A member that has no text to read gives zeros."""
         inputs = [self.member_inputs(place, batch) for place in range(len(self.children))]
-        scores = [child.scores(own) for child, own in zip(self.children, inputs, strict=True)]
+        scores = [child.joint_scores(own) for child, own in zip(self.children, inputs, strict=True)]
         by_member = {}
         for label, votes in self.votes.items():
             classes = 1 + max(max(vote.places) for vote in votes)
