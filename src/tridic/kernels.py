@@ -6,12 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
+from inspect import isfunction
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import register_jitable
 
 from tridic.messages import Message
 
@@ -23,10 +25,17 @@ def kernel(function: Function, *, nogil: bool = True) -> Function:
 
     numba's own `parallel=True` is not used: it dies in a forked child, or under two calling threads.
     """
+    _source_hash(function.__module__)  # Now, since the file may change before the kernel is first called.
     compiled = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # No folder can be written to, as in a read-only container.
         compiled._cache = _KernelCache(function)
     return compiled
+
+
+def inlined(function: Function) -> Function:
+    """A step of a kernel that allocates nothing, and so need not count references to the arrays that it is given."""
+    _source_hash(function.__module__)
+    return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
 
 
 class _StoredKernel(CompileResultCacheImpl):
@@ -56,14 +65,13 @@ class _KernelCache(FunctionCache):
 
 
 def _modules_used(function: Any) -> set[str]:
-    """The function's own module, and those of the kernels and tuple types that it names, and so on."""
+    """The function's own module, those of the functions and types of tridic's that it names, and so on."""
     modules = {function.__module__}
     for name in function.__code__.co_names:
         named = function.__globals__.get(name)
-        if hasattr(named, "py_func"):
-            modules |= _modules_used(named.py_func)
-        elif getattr(named, "__module__", "").startswith("tridic."):
-            modules.add(named.__module__)
+        if getattr(named, "__module__", "").startswith("tridic."):
+            callee = getattr(named, "py_func", named)
+            modules |= _modules_used(callee) if isfunction(callee) else {named.__module__}
     return modules
 
 

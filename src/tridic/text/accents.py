@@ -17,7 +17,27 @@ _WORDS = re.compile(r"[^\W_]+")
 
 def strip_accents(texts: Texts) -> Texts:
     """In lower case and without combining marks. Saved models match their patterns on this form: it cannot change."""
-    return texts.str.normalize("NFKD").str.replace_all(r"\p{Mn}+", "").str.to_lowercase()
+    return _without_marks(texts).str.to_lowercase()
+
+
+class _WithoutAccents(dict[int, str]):
+    """For `str.translate`. polars is asked once for each character, since Python may know an older Unicode."""
+
+    def __missing__(self, code: int) -> str:
+        self[code] = _without_marks(pl.Series([chr(code)])).item()
+        return self[code]
+
+
+_WITHOUT_ACCENTS = _WithoutAccents({code: chr(code) for code in range(128)})
+
+
+def strip_accents_of(text: str) -> str:
+    """`strip_accents` for a single text."""
+    return (text if text.isascii() else text.translate(_WITHOUT_ACCENTS)).lower()
+
+
+def _without_marks(texts: Texts) -> Texts:
+    return texts.str.normalize("NFKD").str.replace_all(r"\p{Mn}+", "")
 
 
 def fold_column(texts: Texts, keep: str = "") -> Texts:

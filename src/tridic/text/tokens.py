@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import kernel
+from tridic.kernels import inlined, kernel
 from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_BITS, SPACE, character_table
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
-_FEW_ROWS = 300  # Up to here, Python is done with the cells before polars has planned a query.
+_FEW_CELLS = 1000  # Up to here, Python is done with the cells before polars has planned a query.
 _MOST_BYTES = 1 << 30
 _SCAN_BLOCK = 256
 _FIRST_LEAD_PAST_LATIN = 0xC8  # Of U+0200: the pages under it are always filled.
@@ -32,21 +32,26 @@ class Tokens(NamedTuple):
     text: np.ndarray
     characters: np.ndarray
 
+    def of_rows(self, start: int, end: int) -> "Tokens":
+        offsets = self.offsets[start : end + 1]
+        tokens = slice(offsets[0], offsets[-1])
+        return self._replace(hashes=self.hashes[tokens], offsets=offsets - offsets[0], spans=self.spans[tokens])
+
 
 def tokenize(column: pl.Series, keep_accents: bool = False) -> Tokens:
-    text, lengths, characters = _encode(column, keep_accents)
-    # Pages of an empty array cost nothing until written, and only rare signs expand to more tokens than bytes.
-    room = len(text) * LONGEST_EXPANSION // 2 + 1
-    hashes, spans = np.empty(room, np.uint64), np.empty((room, 2), np.uint32)
-    offsets = _split(text, lengths, characters, hashes, spans)
-    return Tokens(hashes[: offsets[-1]], offsets, spans[: offsets[-1]], text, characters)
+    return tokenize_columns([column], keep_accents)
+
+
+def tokenize_columns(columns: Sequence[pl.Series], keep_accents: bool = False) -> Tokens:
+    """The tokens of all the first column's rows, then of the second's, and so on."""
+    return split(*_encode(columns, keep_accents))
 
 
 def empty_rows(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
     """The rows with no token in any of `fields`."""
     empty = np.ones(table.height, np.bool_)
     for field in fields:
-        if not _keep_if_blank(*_encode(table[field]), empty):
+        if not _keep_if_blank(*_encode([table[field]]), empty):
             break
     return empty
 
@@ -60,34 +65,36 @@ def fingerprints(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
     return prints
 
 
-def _encode(column: pl.Series, keep_accents: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _encode(columns: Sequence[pl.Series], keep_accents: bool = False) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells' UTF-8 bytes end to end, their lengths, and a character table that covers them."""
-    if len(column) <= _FEW_ROWS:
-        cells = [cell or b"" for cell in column.cast(pl.Binary).to_list()]
+    if sum(map(len, columns)) <= _FEW_CELLS:
+        cells = [cell.encode() if cell else b"" for column in columns for cell in column.to_list()]
         joined, lengths = b"".join(cells), np.fromiter(map(len, cells), np.uint32, len(cells))
     else:
-        column = column.fill_null("") if column.null_count() else column
-        joined, lengths = column.str.join("").cast(pl.Binary).item(), column.str.len_bytes().to_numpy(writable=True)
+        cell = pl.col("cell").fill_null("")
+        both = pl.concat(columns).alias("cell").to_frame()
+        both = both.select(text=cell.str.join("").cast(pl.Binary), lengths=cell.str.len_bytes().implode())
+        joined, lengths = both["text"].item(), both["lengths"].item().to_numpy(writable=True)
     if len(joined) > _MOST_BYTES:
         raise InputError(
-            "column-too-large",
-            "the column '{name}' has over 1 GB of text, the limit for training; take a sample",
-            name=column.name,
+            "too-much-text",
+            "there is over 1 GB of text in {names}, the limit for training; take a sample",
+            names=[column.name for column in columns],
         )
     text, table = np.frombuffer(joined, np.uint8), character_table(keep_accents)
-    while (page := _first_unfilled_page(text, table.filled)) >= 0:
+    while (page := first_unfilled_page(text, table.filled)) >= 0:
         table.fill(page)
     return text, lengths, table.entries
 
 
-@kernel
+@inlined
 def combine(first: np.uint64, second: np.uint64) -> np.uint64:
     """Hash two hashes, in order, to a well-mixed one that is never 0."""
     mixed = (first * _GOLDEN + second + np.uint64(1)) * _GOLDEN
     return (mixed ^ (mixed >> np.uint64(29))) | np.uint64(1)
 
 
-@kernel
+@inlined
 def decode(text: np.ndarray, at: int) -> tuple[np.int64, int]:
     """The code point at a byte of UTF-8, and where the next one starts."""
     lead = np.int64(text[np.uint64(at)])
@@ -101,7 +108,7 @@ def decode(text: np.ndarray, at: int) -> tuple[np.int64, int]:
 
 
 @kernel
-def _first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
+def first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
     for block in range(0, len(text), _SCAN_BLOCK):
         piece, highest = text[block : block + _SCAN_BLOCK], np.uint8(0)
         for at in range(len(piece)):
@@ -114,11 +121,15 @@ def _first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
 
 
 @kernel
-def _split(
-    text: np.ndarray, lengths: np.ndarray, characters: np.ndarray, hashes: np.ndarray, spans: np.ndarray
-) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    count = at = 0
+def split(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray) -> Tokens:
+    """The tokens of cells of these `lengths`, whose UTF-8 bytes lie end to end in `text`."""
+    # Pages of an empty array cost nothing until written, and only rare signs expand to more tokens than bytes.
+    room = len(text) * LONGEST_EXPANSION // 2 + 1
+    # One block for both: given several large ones, malloc returns them to the system after every piece.
+    block = np.empty(2 * room, np.uint64)
+    hashes, spans = block[:room], block[room:].view(np.uint32).reshape(room, 2)
+    offsets = np.empty(len(lengths) + 1, np.int64)
+    count = at = offsets[0] = 0
     for row in range(len(lengths)):
         row_end = at + lengths[row]
         running, start, in_word = _FNV_START, at, False
@@ -151,7 +162,7 @@ def _split(
             hashes[count], spans[count, 0], spans[count, 1] = running, start, at
             count += 1
         offsets[row + 1] = count
-    return offsets
+    return Tokens(hashes[:count], offsets, spans[:count], text, characters)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tridic.errors import InputError
-from tridic.kernels import kernel
+from tridic.kernels import inlined, kernel
 
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(0xFFFFFFFF)
@@ -44,7 +44,7 @@ def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return numbers, firsts[:count]
 
 
-@kernel
+@inlined
 def _other_place(place: np.uint64, mark: np.uint64) -> np.uint64:
     return place ^ ((mark * _SCATTER) >> _HALF)
 
@@ -66,7 +66,7 @@ def _insert(slots: np.ndarray, keys: np.ndarray, values: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@inlined
 def _find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
     """By linear probing, the slot that holds the place of `key` in `keys` plus one, or the free one for it."""
     mask = np.uint64(len(slots) - 1)

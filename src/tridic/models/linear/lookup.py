@@ -1,20 +1,21 @@
 """A trained linear model: one vector of class scores for each known term, so that predicting is look-ups and adds."""
 
-from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import kernel
-from tridic.models.linear.bags import NO_GRAMS, Bag, Terms
+from tridic.kernels import inlined, kernel
+from tridic.models.linear.bags import NO_GRAMS, Bag, BagMaker
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.lanes import WIDTH, load, spread, store
-from tridic.models.linear.weighting import Weighting, bag_scales, word_parts, word_squared_norm
+from tridic.models.linear.terms import Terms
+from tridic.models.linear.weighting import MOST_LETTERS, MOST_PARTS, PLAIN_SUM, Weighting, most_parts, scale_bags, spell, word_squared_norm
 from tridic.text.tokens import Tokens
 
 _LEVELS = 4095  # Finer steps change no prediction, and make a model file larger.
-_NO_PARTS = Weighting(0.0, 0.0, 0.0)
 
 
 class Lookup(NamedTuple):
@@ -58,115 +59,112 @@ def quantize(weights: np.ndarray, into: np.ndarray) -> float:
     return step
 
 
-class _Hits(NamedTuple):
-    """The rows of the weights that a bag calls for: entry N has those from `ends[N]` up to `ends[N + 1]`."""
+class Hits(NamedTuple):
+    """A sparse matrix of rows by rows of the weights. Row N has those from `offsets[N]` up to `offsets[N + 1]`."""
 
-    ends: np.ndarray
+    offsets: np.ndarray
     rows: np.ndarray
     factors: np.ndarray
+    entries: np.ndarray  # The entry of the terms that each stems from.
 
 
 class Found:
-    """Some rows' bags, looked up. Without a `weighting`, terms are simply summed."""
+    """Some rows, looked up."""
 
-    def __init__(self, lookup: Lookup, bags: Sequence[Bag], weighting: Weighting | None) -> None:
-        energies = np.empty((len(bags), len(bags[0].terms.offsets) - 1), np.float32)
-        self.bags, self._lookup = bags, lookup
-        self._hits = [
-            _Hits(*_find(lookup, bag.terms, bag.words, bag.gram_salt, weighting or _NO_PARTS, bag_energies))
-            for bag, bag_energies in zip(bags, energies, strict=True)
-        ]
-        weights = np.array([bag.weight for bag in bags], np.float32)
-        self._scales = np.ones_like(energies) if weighting is None else bag_scales(energies, weights, weighting)
+    def __init__(self, lookup: Lookup, maker: BagMaker, table: pl.DataFrame, weighting: Weighting | None) -> None:
+        self._lookup, self._maker, self._reading = lookup, maker, maker.read(table)
+        self.hits = find_hits(lookup, maker.records, weighting or PLAIN_SUM, self._reading.words, self._reading.terms)
+
+    @cached_property
+    def bags(self) -> list[Bag]:
+        return self._maker.bags(self._reading)
 
     def scores(self) -> np.ndarray:
         """Rows by classes."""
-        lookup, rows, classes = self._lookup, self._scales.shape[1], len(self._lookup.steps)
-        stride = -(-classes // WIDTH) * WIDTH
-        totals = np.zeros(rows * stride, np.float32)
-        for bag, hits, scale in zip(self.bags, self._hits, self._scales, strict=True):
-            _add_bag(bag.terms.offsets, hits, scale, lookup.weights, classes, totals)
-        return _finish(totals.reshape(rows, stride), lookup.steps, lookup.biases)
+        return add_hits(self._lookup, self.hits)
 
     def credits(self, chosen: np.ndarray) -> list[np.ndarray]:
         """For each bag, how much each of its entries adds to the score of its row's `chosen` column."""
-        steps, weights = self._lookup.steps, self._lookup.weights
-        return [
-            _credit(bag.terms.offsets, hits, scale * steps[chosen], weights, len(steps), chosen)
-            for bag, hits, scale in zip(self.bags, self._hits, self._scales, strict=True)
-        ]
+        terms, rows = self._reading.terms, self._reading.rows
+        credits = np.zeros(len(terms.keys), np.float32)
+        _credit(self._lookup, self.hits, chosen, credits)
+        return np.split(credits, terms.offsets[rows:-1:rows])
 
 
 @kernel
-def _look_up_all(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    found = np.empty(len(keys), np.uint32)
-    for at in range(len(keys)):
-        found[at] = look_up(index, keys[at])
-    return found
+def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: Tokens, terms: Terms) -> Hits:
+    """A known term is one hit. An unknown word has one for each of its known parts."""
+    bags, rows = len(recipes), (len(terms.offsets) - 1) // len(recipes)
+    found = np.empty(len(terms.keys), np.uint32)
+    for entry in range(len(found)):  # In a loop of their own, the waits for memory overlap.
+        found[entry] = look_up(lookup.term_index, terms.keys[entry])
+    room = len(found) + 1
+    for bag in range(bags):
+        if recipes[bag]["gram_salt"] != NO_GRAMS:
+            for entry in range(terms.offsets[bag * rows], terms.offsets[(bag + 1) * rows]):
+                room += (found[entry] == 0) * most_parts(words.spans, terms.tokens[entry])
+
+    offsets, bag_ends = np.empty(rows + 1, np.int64), np.empty(bags, np.int64)
+    hits = Hits(offsets, np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint32))
+    letters, parts = np.empty(MOST_LETTERS, np.uint64), np.empty(MOST_PARTS, np.uint64)
+    scales, bag_weights = np.empty(bags, np.float32), recipes["weight"]
+    count = offsets[0] = np.int64(0)
+    for row in range(rows):
+        for bag in range(bags):
+            gram_salt, squared_norm = recipes[bag]["gram_salt"], np.float32(0)
+            cell = bag * rows + row
+            for entry in range(np.uint64(terms.offsets[cell]), np.uint64(terms.offsets[cell + 1])):
+                term = found[entry]
+                count = _add_hit(hits, count, term, 1.0, entry)
+                if gram_salt == NO_GRAMS:
+                    squared_norm += np.float32(1)
+                elif term:
+                    squared_norm += lookup.term_energies[np.uint64(term - 1)]
+                else:
+                    part_count = spell(words, terms.tokens[entry], gram_salt, letters, parts, np.int64(0))
+                    squared_norm += word_squared_norm(part_count, weighting)
+                    for part in range(part_count):
+                        known = np.uint32(look_up(lookup.part_index, parts[part]))
+                        count = _add_hit(hits, count, known, weighting.gram if part else weighting.bare_word, entry)
+            scales[bag], bag_ends[bag] = squared_norm, count
+        offsets[row + 1] = count
+        if weighting.floor:
+            scale_bags(scales, bag_weights, weighting)
+            start = offsets[row]
+            for bag in range(bags):
+                for hit in range(np.uint64(start), np.uint64(bag_ends[bag])):
+                    hits.factors[hit] *= scales[bag]
+                start = bag_ends[bag]
+    return Hits(offsets, hits.rows[:count], hits.factors[:count], hits.entries[:count])
+
+
+@inlined
+def _add_hit(hits: Hits, count: int, found: np.uint32, factor: float, entry: np.uint64) -> int:
+    """`found` is what `look_up` gave. A miss is written too, and then overwritten, which costs less than a branch."""
+    at = np.uint64(count)
+    hits.rows[at], hits.factors[at], hits.entries[at] = found - 1, factor, entry
+    return count + (found > 0)
 
 
 @kernel
-def _find(
-    lookup: Lookup, terms: Terms, words: Tokens, salt: np.uint64, weighting: Weighting, energies: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    found, spelt = _look_up_all(lookup.term_index, terms.keys), salt != NO_GRAMS
-    unseen = np.flatnonzero(found == 0) if spelt else np.empty(0, np.int64)
-    parts, part_counts = word_parts(words, terms.tokens[unseen], salt)
-    found_parts, room = _look_up_all(lookup.part_index, parts), len(found) + len(parts) + 1
-    ends, rows, factors = np.empty(len(found) + 1, np.int64), np.empty(room, np.uint32), np.empty(room, np.float32)
-    count = word = part = ends[0] = 0
-    for row in range(len(energies)):
-        energy = np.float32(0)
-        for entry in range(terms.offsets[row], terms.offsets[row + 1]):
-            term = np.int64(found[entry]) - 1
-            rows[count], factors[count] = term, 1
-            count += int(term >= 0)
-            if not spelt:
-                energy += np.float32(1)
-            elif term >= 0:
-                energy += lookup.term_energies[term]
-            else:
-                factor = weighting.bare_word
-                for _ in range(part_counts[word]):
-                    rows[count], factors[count] = found_parts[part] - 1, factor
-                    count, part, factor = count + (found_parts[part] > 0), part + 1, weighting.gram
-                energy += word_squared_norm(part_counts[word], weighting)
-                word += 1
-            ends[entry + 1] = count
-        energies[row] = energy
-    return ends, rows[:count], factors[:count]
-
-
-@kernel
-def _add_bag(
-    offsets: np.ndarray, hits: _Hits, scales: np.ndarray, weights: np.ndarray, classes: int, totals: np.ndarray
-) -> None:
-    at = 0
-    for row in range(len(scales)):
+def add_hits(lookup: Lookup, hits: Hits) -> np.ndarray:
+    """The scores, rows by classes."""
+    rows, classes = len(hits.offsets) - 1, len(lookup.steps)
+    scores, totals = np.empty((rows, classes), np.float32), np.empty(classes + WIDTH, np.float32)
+    for row in range(rows):
         for first in range(0, classes, WIDTH):  # The last vector reads into the next row; those lanes are never used.
             total = spread(0)
-            for hit in range(np.uint64(hits.ends[offsets[row]]), np.uint64(hits.ends[offsets[row + 1]])):
-                total = total + load(weights, hits.rows[hit] * classes + first) * hits.factors[hit]
-            store(totals, at, load(totals, at) + total * scales[row])
-            at += WIDTH
-
-
-@kernel
-def _finish(totals: np.ndarray, steps: np.ndarray, biases: np.ndarray) -> np.ndarray:
-    scores = np.empty((len(totals), len(steps)), np.float32)
-    for row in range(len(totals)):
-        for column in range(len(steps)):
-            scores[row, column] = totals[row, column] * steps[column] + biases[column]
+            for hit in range(np.uint64(hits.offsets[row]), np.uint64(hits.offsets[row + 1])):
+                total = total + load(lookup.weights, hits.rows[hit] * classes + first) * hits.factors[hit]
+            store(totals, first, total)
+        for column in range(classes):
+            scores[row, column] = totals[column] * lookup.steps[column] + lookup.biases[column]
     return scores
 
 
 @kernel
-def _credit(
-    offsets: np.ndarray, hits: _Hits, scales: np.ndarray, weights: np.ndarray, classes: int, chosen: np.ndarray
-) -> np.ndarray:
-    credits = np.zeros(offsets[-1], np.float32)
-    for row in range(len(scales)):
-        for entry in range(offsets[row], offsets[row + 1]):
-            for hit in range(hits.ends[entry], hits.ends[entry + 1]):
-                credits[entry] += weights[hits.rows[hit] * classes + chosen[row]] * hits.factors[hit] * scales[row]
-    return credits
+def _credit(lookup: Lookup, hits: Hits, chosen: np.ndarray, credits: np.ndarray) -> None:
+    for row in range(len(chosen)):
+        for hit in range(hits.offsets[row], hits.offsets[row + 1]):
+            weight = lookup.weights[hits.rows[hit] * len(lookup.steps) + chosen[row]] * lookup.steps[chosen[row]]
+            credits[hits.entries[hit]] += weight * hits.factors[hit]

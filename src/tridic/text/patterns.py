@@ -1,0 +1,36 @@
+"""Named regular expressions, matched against a row's text once it is in lower case and without accents."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+
+import polars as pl
+from pydantic_core import SchemaValidator, core_schema
+
+from tridic.text.accents import strip_accents, strip_accents_of
+
+
+class Patterns:
+    def __init__(self, patterns: Mapping[str, str], fields: Sequence[str]) -> None:
+        self.patterns, self.fields = patterns, fields
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Patterns, (self.patterns, self.fields)
+
+    def match(self, table: pl.DataFrame) -> bytes:
+        """Row by row, a byte for each pattern: 1 if it matches."""
+        if not self.patterns:
+            return b""
+        plain = table.select(strip_accents(pl.concat_str(self.fields, separator="\n", ignore_nulls=True)).alias("text"))
+        found = plain.select(pl.col("text").str.contains(one).alias(name) for name, one in self.patterns.items())
+        return found.to_numpy(order="c").tobytes()
+
+    def match_row(self, cells: Iterable[str | None]) -> bytes:
+        """`match` for one row's cells in `fields`, in far less time than polars takes to plan a query."""
+        plain = strip_accents_of("\n".join(filter(None, cells)))
+        return bytes([matches(plain) for matches in self._matchers])
+
+    @cached_property
+    def _matchers(self) -> list[Callable[[str], bool]]:
+        # pydantic has the same engine as polars, Rust's `regex`. Python's `re` has another syntax, and backtracks.
+        schemas = (core_schema.str_schema(pattern=one, regex_engine="rust-regex") for one in self.patterns.values())
+        return [SchemaValidator(schema).isinstance_python for schema in schemas]
