@@ -5,11 +5,12 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from tridic.models.softmax import SURE, weigh_rows
+
 _MOST_ROWS = 20_000
 _MOST_THRESHOLDS = 400
 _FEWEST_ROWS = 10
 _FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
-_SURE = 1e-6
 
 
 class Calibration(BaseModel):
@@ -52,33 +53,20 @@ class Calibration(BaseModel):
 
     def best(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's likeliest class, and its probability."""
-        return self._weigh(scores)[:2]
+        return self._weigh(scores, np.empty((0, 0), np.float32))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        best, confidence, rivals, rival_sums = self._weigh(scores)
-        rivals *= ((1 - confidence) / rival_sums)[:, None]
-        rivals[np.arange(len(best)), best] = confidence
-        return rivals
+        probabilities = np.empty(scores.shape, np.float32)
+        self._weigh(scores, probabilities)
+        return probabilities
 
     def threshold(self, precision: float) -> float:
         """The least confidence from which held-out rows were that often right; above 1 if they never were."""
         enough = [bar for bar, reached in zip(self.thresholds, self.precisions, strict=True) if reached >= precision]
         return min(enough, default=2.0)
 
-    def _weigh(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        rivals = scores * np.float32(self.sharpness)
-        best, rows = rivals.argmax(axis=1), np.arange(len(scores))
-        rivals -= rivals[rows, best][:, None]
-        np.exp(np.maximum(rivals, np.float32(-60), out=rivals), out=rivals)
-        rivals[rows, best] = 0
-        rival_sums = np.maximum(np.einsum("ij->i", rivals), np.float32(1e-30))
-        odds_against = np.exp(np.float32(self.slope) * np.log(np.maximum(rival_sums, _SURE)) - np.float32(self.shift))
-        # Where the best class hardly leads, scaling must not push it under the second.
-        close = np.flatnonzero(odds_against > np.maximum(rival_sums, 0.999))
-        if len(close):
-            lead = rival_sums[close] / rivals[close].max(axis=1)
-            odds_against[close] = np.minimum(odds_against[close], np.float32(0.9999) * lead)
-        return best, 1 / (1 + odds_against), rivals, rival_sums
+    def _weigh(self, scores: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return weigh_rows(np.require(scores, np.float32, "CW"), self.sharpness, self.slope, self.shift, probabilities)
 
 
 def prior_offsets(scores: np.ndarray, targets: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -114,7 +102,7 @@ def prior_offsets(scores: np.ndarray, targets: np.ndarray, counts: np.ndarray) -
 
 
 def logit(probability: np.ndarray) -> np.ndarray:
-    clipped = np.clip(probability.astype(np.float64), _SURE, 1 - _SURE)
+    clipped = np.clip(probability.astype(np.float64), SURE, 1 - SURE)
     return np.log(clipped / (1 - clipped))
 
 

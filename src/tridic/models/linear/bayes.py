@@ -1,20 +1,19 @@
 """`bayes`: multinomial naive Bayes with a word distribution for each field, the textbook thesis's baseline."""
 
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
-import polars as pl
 from pydantic import Field, field_validator
 
 from tridic.errors import UsageError
 from tridic.models.base import UNLABELLED, Scores, Settings, Task
-from tridic.models.linear.bags import Bag, word_terms
+from tridic.models.linear.bags import BagMaker, Recipe
 from tridic.models.linear.design import count_terms
 from tridic.models.linear.lookup import Lookup, empty_weights, quantize
 from tridic.models.linear.model import LinearModel
+from tridic.models.linear.terms import COUNTED_WORDS
 from tridic.tables import find_column
-from tridic.text.lemmas import lemmatize
-from tridic.text.tokens import tokenize
 
 
 class BayesSettings(Settings):
@@ -33,17 +32,12 @@ class Bayes(LinearModel[BayesSettings]):
     kind = "bayes"
     settings_type = BayesSettings
 
-    def bags(self, table: pl.DataFrame) -> list[Bag]:
-        bags = []
-        for place, field in enumerate(self._fields()):
-            words = tokenize(self._counted_text(table, field))
-            bags.append(Bag(word_terms(words, f"words {place}", repeats=True), 1.0, field, words))
-        return bags
-
-    def _counted_text(self, batch: pl.DataFrame, field: str) -> pl.Series:
-        if self.settings.words == "lemmas" and field not in self.roles.names:
-            return lemmatize(batch[field], self.settings.language)
-        return batch[field]
+    @cached_property
+    def bag_maker(self) -> BagMaker:
+        fields = self._fields()
+        recipes = [Recipe(COUNTED_WORDS, f"words {place}", field=field) for place, field in enumerate(fields)]
+        lemmatized = [field for field in fields if self.settings.words == "lemmas" and field not in self.roles.names]
+        return BagMaker(recipes, lemmas=dict.fromkeys(lemmatized, self.settings.language))
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         from scipy.sparse import csr_array, hstack
@@ -81,7 +75,7 @@ class Bayes(LinearModel[BayesSettings]):
         self.lookup = Lookup.of(
             term_keys=keys,
             part_keys=np.empty(0, np.uint64),
-            term_energies=np.ones(len(keys), np.float32),
+            term_squared_norms=np.ones(len(keys), np.float32),
             part_rows=np.empty(0, np.uint32),
             weights=flat_weights,
             steps=steps,

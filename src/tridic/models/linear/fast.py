@@ -1,5 +1,6 @@
 """`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
 
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -8,8 +9,7 @@ from pydantic import Field, Json, field_validator
 
 from tridic.models.base import Scores, Settings, Task
 from tridic.models.calibration import prior_offsets
-from tridic.models.linear import bags as terms
-from tridic.models.linear.bags import NO_GRAMS, Bag, salt
+from tridic.models.linear.bags import BagMaker, Recipe
 from tridic.models.linear.design import Design, build_design
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
@@ -17,8 +17,8 @@ from tridic.models.linear.lookup import Lookup
 from tridic.models.linear.model import LinearModel
 from tridic.models.linear.one_vs_rest import fit_one_vs_rest
 from tridic.models.linear.solver import shuffles
+from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSHARED, WORDS
 from tridic.models.linear.weighting import Weighting
-from tridic.text.tokens import Tokens, tokenize
 
 _SIDE_WEIGHT = 0.4
 
@@ -54,28 +54,30 @@ class Fast(LinearModel[FastSettings]):
     stacks_context = True
     learns_tags = True
 
-    def bags(self, table: pl.DataFrame) -> list[Bag]:
-        settings, bags = self.settings, []
-        words = {field: tokenize(table[field], settings.keep_accents) for field in self.roles.fields}
-        for place, (field, tokens) in enumerate(words.items()):
+    @cached_property
+    def bag_maker(self) -> BagMaker:
+        settings, roles, recipes = self.settings, self.roles, []
+        for place, field in enumerate(roles.fields):
             weight = settings.field_weights.get(field, 1.0)
-            grams: str | None = "names" if field in self.roles.names else "text"
-            if field in self.roles.pair:  # What sets the sides apart says more than the sides do.
+            grams: str | None = "names" if field in roles.names else "text"
+            if field in roles.pair:  # What sets the sides apart says more than the sides do.
                 weight, grams = weight * _SIDE_WEIGHT, None
-            bags.append(Bag(terms.word_terms(tokens, f"words {place}"), weight, field, tokens, self._gram_salt(grams)))
+            recipes.append(Recipe(WORDS, f"words {place}", weight, field, grams=grams))
             if settings.phrase_weight:
-                phrases = terms.phrase_terms(tokens, f"phrases {place}")
-                weight *= settings.phrase_weight
-                bags.append(Bag(phrases, weight, field, tokens, is_compound=True, is_phrase=True))
-        if self.roles.pair:
-            bags += self._pair_bags(words)
+                recipes.append(Recipe(PHRASES, f"phrases {place}", weight * settings.phrase_weight, field))
+        if roles.pair:
+            first, second = roles.pair
+            recipes += [
+                Recipe(UNSHARED, "first only", 0.6, first, second, grams="first only"),
+                Recipe(UNSHARED, "second only", 1.0, second, first, grams="second only"),
+                Recipe(CROSSED, "crossed", 1.0, second, first),
+                Recipe(OVERLAP, "overlap", 1.3, second, first),
+            ]
         if settings.patterns:
-            matches = terms.pattern_terms(table, self.roles.text or self.roles.fields, settings.patterns)
-            bags.append(Bag(matches, settings.pattern_weight, None, bags[0].words))
-        return bags
-
-    def term_names(self) -> list[str]:
-        return list(self.settings.patterns)
+            recipes.append(Recipe(PATTERNS, "patterns", settings.pattern_weight))
+        if not settings.gram_weight:
+            recipes = [recipe._replace(grams=None) for recipe in recipes]
+        return BagMaker(recipes, settings.keep_accents, settings.patterns, roles.text or roles.fields)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         self.lay_out(task)
@@ -94,7 +96,7 @@ class Fast(LinearModel[FastSettings]):
         self.lookup = Lookup.of(
             term_keys=design.term_keys,
             part_keys=design.part_keys,
-            term_energies=design.term_squared_norms,
+            term_squared_norms=design.term_squared_norms,
             part_rows=learnt.part_rows,
             weights=learnt.weights,
             steps=learnt.steps,
@@ -111,18 +113,3 @@ class Fast(LinearModel[FastSettings]):
         bags, most_terms = self.bags(task.table[firsts[shuffle]]), settings.max_weights // weights_per_term
         design = build_design(bags, self.weighting, settings.min_phrase_rows, most_terms)
         return design, np.argsort(shuffle)[texts], random
-
-    def _pair_bags(self, words: dict[str, Tokens]) -> list[Bag]:
-        first_name, second_name = self.roles.pair
-        first, second = words[first_name], words[second_name]
-        first_only = terms.unshared_terms(first, second, "first only")
-        second_only = terms.unshared_terms(second, first, "second only")
-        return [
-            Bag(first_only, 0.6, first_name, first, self._gram_salt("first only")),
-            Bag(second_only, 1.0, second_name, second, self._gram_salt("second only")),
-            Bag(terms.crossed_terms(first_only, second_only), 1.0, second_name, second, is_compound=True),
-            Bag(terms.overlap_terms(first, second, first_only, second_only), 1.3, None, first),
-        ]
-
-    def _gram_salt(self, family: str | None) -> np.uint64:
-        return salt(family) if family and self.settings.gram_weight else NO_GRAMS

@@ -12,15 +12,25 @@ from tridic.models.linear.bags import NO_GRAMS, Bag, BagMaker
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.lanes import WIDTH, load, spread, store
 from tridic.models.linear.terms import Terms
-from tridic.models.linear.weighting import MOST_LETTERS, MOST_PARTS, PLAIN_SUM, Weighting, most_parts, scale_bags, spell, word_squared_norm
+from tridic.models.linear.weighting import (
+    MOST_LETTERS,
+    MOST_PARTS,
+    PLAIN_SUM,
+    Weighting,
+    most_parts,
+    scale_bags,
+    spell,
+    word_squared_norm,
+)
 from tridic.text.tokens import Tokens
 
 _LEVELS = 4095  # Finer steps change no prediction, and make a model file larger.
+_FORMAT_1_NAMES = {"term_energies": "term_squared_norms"}
 
 
 class Lookup(NamedTuple):
     term_keys: np.ndarray  # Term N has row N of the weights.
-    term_energies: np.ndarray
+    term_squared_norms: np.ndarray
     part_keys: np.ndarray
     part_rows: np.ndarray
     weights: np.ndarray  # int16 rows of all labels' classes, flat, and one vector of padding.
@@ -32,9 +42,10 @@ class Lookup(NamedTuple):
     @classmethod
     def of(cls, **arrays: np.ndarray) -> "Lookup":
         """From everything but the indexes, which are quicker to make than to store."""
+        arrays = {_FORMAT_1_NAMES.get(name, name): array for name, array in arrays.items()}
         sizes = {name: len(array) for name, array in arrays.items()}
         rows = max(sizes["term_keys"], int(arrays["part_rows"].max(initial=0)) + (sizes["part_rows"] > 0))
-        alike = (("term_keys", "term_energies"), ("part_keys", "part_rows"), ("steps", "biases"))
+        alike = (("term_keys", "term_squared_norms"), ("part_keys", "part_rows"), ("steps", "biases"))
         # Kernels do not check bounds, and these arrays may come from a file.
         if any(sizes[one] != sizes[other] for one, other in alike) or sizes["weights"] < rows * sizes["steps"] + WIDTH:
             raise InputError("model-weights-damaged", "the model's weights do not fit together; train it again")
@@ -119,7 +130,7 @@ def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: 
                 if gram_salt == NO_GRAMS:
                     squared_norm += np.float32(1)
                 elif term:
-                    squared_norm += lookup.term_energies[np.uint64(term - 1)]
+                    squared_norm += lookup.term_squared_norms[np.uint64(term - 1)]
                 else:
                     part_count = spell(words, terms.tokens[entry], gram_salt, letters, parts, np.int64(0))
                     squared_norm += word_squared_norm(part_count, weighting)

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 from tridic.models.base import KindSettings, Model, Scores, State, Task
 from tridic.models.explanations import Reasons, describe, word_credits
-from tridic.models.linear.bags import Bag
+from tridic.models.linear.bags import Bag, BagMaker
 from tridic.models.linear.lookup import Found, Lookup
 from tridic.models.linear.weighting import Weighting
 from tridic.runner import map_threads, thread_count
@@ -25,12 +26,12 @@ class LinearModel(Model[KindSettings]):
     columns: dict[str, slice]  # Where each label's classes stand among all classes.
     weighting: Weighting | None = None
 
+    @cached_property
     @abstractmethod
-    def bags(self, table: pl.DataFrame) -> list[Bag]: ...
+    def bag_maker(self) -> BagMaker: ...
 
-    def term_names(self) -> Sequence[str]:
-        """What to call the terms of the last bag in an explanation, if they are not words."""
-        return ()
+    def bags(self, table: pl.DataFrame) -> list[Bag]:
+        return self.bag_maker.bags(self.bag_maker.read(table))
 
     def scores(self, batch: pl.DataFrame) -> Scores:
         pieces = map_threads(lambda rows: self._find(batch, rows).scores(), _cut(batch, _PIECE_BYTES))
@@ -81,7 +82,7 @@ class LinearModel(Model[KindSettings]):
 
     def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
         piece = batch if rows.stop - rows.start == batch.height else batch[rows]
-        return Found(self.lookup, self.bags(piece), self.weighting)
+        return Found(self.lookup, self.bag_maker, piece, self.weighting)
 
     def _by_label(self, pieces: Sequence[np.ndarray]) -> Scores:
         scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
@@ -97,7 +98,7 @@ class LinearModel(Model[KindSettings]):
                 if bag.field == field:
                     by_token += _by_token(bag, credit)
             reasons.append(word_credits(field, words, by_token))
-        if names := self.term_names():
+        if names := list(self.bag_maker.patterns.patterns):
             terms, spellings = bags[-1].terms, pl.Series(names)
             rows = np.repeat(np.arange(len(chosen)), np.diff(terms.offsets))
             reasons.append(Reasons("pattern", rows, terms.keys, credits[-1], lambda at: spellings[terms.tokens[at]]))

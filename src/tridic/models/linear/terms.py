@@ -22,7 +22,15 @@ PATTERNS = 6  # The patterns that the row matches.
 # How to make one bag, as kernels read it. `field` and `other` are places among the fields. `unshared` is the place,
 # among the bags, of the first side's UNSHARED bag, which that of the second side follows.
 RECIPE = np.dtype(
-    [("salt", "u8"), ("gram_salt", "u8"), ("weight", "f4"), ("kind", "i4"), ("field", "i4"), ("other", "i4"), ("unshared", "i8")]
+    [
+        ("salt", "u8"),
+        ("gram_salt", "u8"),
+        ("weight", "f4"),
+        ("kind", "i4"),
+        ("field", "i4"),
+        ("other", "i4"),
+        ("unshared", "i8"),
+    ]
 )
 
 _ROW_EDGE = np.uint64(0)
