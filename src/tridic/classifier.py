@@ -1,6 +1,7 @@
 """A trained model with its roles, labels and calibration: what a model file holds, and what predicts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +15,8 @@ from tridic.files import PathLike
 from tridic.models.base import Model, Scores, State
 from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
-from tridic.tables import SheetStyle, Source, refuse_clash, stream_table
+from tridic.profile import Profile, profile_class
+from tridic.tables import SheetStyle, Source, refuse_clash
 from tridic.tables.frames import add_to_pandas
 from tridic.tables.roles import Renames, Roles, check_renames
 from tridic.tables.splits import whole_dialogues
@@ -48,6 +50,14 @@ class Classifier:
         self.training = training
         self.seen = seen  # Sorted `Examples.identities` of the training rows: hashes, not text.
 
+    @cached_property
+    def profile(self) -> Profile:
+        """How this model finds its columns in a user's table, and what else is particular to its kind of record."""
+        classes = {name: label.classes for name, label in self.labels.items()}
+        conditions = {name: label.applies_when for name, label in self.labels.items() if label.applies_when}
+        tags = [name for name, label in self.labels.items() if label.tags]
+        return profile_class(self.roles.profile)(self.roles, classes, conditions, tags)
+
     def predict(
         self,
         table: Source,
@@ -68,9 +78,9 @@ class Classifier:
             renames: From a column's name in the model to its header in the table.
             suffix: Added to the names of the new columns.
         """
-        check_renames(renames, self.roles.inputs)
+        check_renames(renames, self.profile.mappable)
         frame = self._as_frame(table, renames)
-        added = self.prediction_columns(self.roles.select(frame, renames), top, explain, precision, suffix)
+        added = self.prediction_columns(self.profile.read(frame, renames).inputs, top, explain, precision, suffix)
         refuse_clash(frame.columns, added.columns)
         if hasattr(table, "iloc"):
             return add_to_pandas(table, added)
@@ -83,15 +93,23 @@ class Classifier:
         explain: bool = False,
         precision: float | None = None,
         suffix: str = "",
+        given: Mapping[str, pl.Series] | None = None,
     ) -> pl.DataFrame:
-        """The added columns alone, for a table that `roles.select` gave."""
+        """The added columns alone, for the inputs that `profile.read` gave.
+
+        `given` holds, for labels on which others depend, the values that people gave them; null leaves it to the model.
+        """
         if top < 1:
             raise UsageError("top-range", "--top {top}: give a number from 1 up", top=top)
         if precision is not None and not 0 < precision < 1:
             raise UsageError(
                 "precision-range", "--precision {share:g}: give a share between 0 and 1, such as 0.98", share=precision
             )
-        parts = [self._predict_batch(batch, top, explain, precision, suffix) for batch in self.batches([inputs])]
+        parts, start = [], 0
+        for batch in self.batches([inputs]):
+            own = {name: values.slice(start, batch.height) for name, values in (given or {}).items()}
+            parts.append(self._predict_batch(batch, top, explain, precision, suffix, own))
+            start += batch.height
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
     def probabilities(self, table: Source, renames: Renames | None = None) -> Scores:
@@ -101,7 +119,7 @@ class Classifier:
             table: What `predict` takes.
             renames: From a column's name in the model to its header in the table.
         """
-        inputs = self.roles.select(self._as_frame(table, renames), renames)
+        inputs = self.profile.read(self._as_frame(table, renames), renames).inputs
         scores = [self._scores(batch) for batch in self.batches([inputs])]
         return {
             name: np.concatenate([label.probabilities(batch[name]) for batch in scores])
@@ -165,8 +183,7 @@ class Classifier:
                     "needs-columns", "this model reads the columns {names:all}; give a table or records", names=required
                 )
             return pl.DataFrame([pl.Series(name, table, pl.String) for name in required])
-        batches = stream_table(table, expect=self.roles.headers(renames=renames), keep_types=True)
-        return pl.concat(batches, how="diagonal_relaxed")
+        return pl.concat(self.profile.stream(table, renames=renames), how="diagonal_relaxed")
 
     def _scores(self, batch: pl.DataFrame) -> Scores:
         if not batch.height:
@@ -174,7 +191,13 @@ class Classifier:
         return self.model.joint_scores(batch)
 
     def _predict_batch(
-        self, batch: pl.DataFrame, top: int, explain: bool, precision: float | None, suffix: str
+        self,
+        batch: pl.DataFrame,
+        top: int,
+        explain: bool,
+        precision: float | None,
+        suffix: str,
+        given: Mapping[str, pl.Series],
     ) -> pl.DataFrame:
         # Where every answer is the class with the best score, the model can explain it as it scores.
         plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
@@ -189,7 +212,10 @@ class Classifier:
             own, blank = answers[name], empty
             if label.applies_when:
                 other, value = label.applies_when
-                blank = empty | (answers[other].classes[:, 0] != self.labels[other].classes.index(value))
+                applies = answers[other].classes[:, 0] == self.labels[other].classes.index(value)
+                if other in given:
+                    applies = (given[other] == value).fill_null(pl.Series(applies)).to_numpy()
+                blank = empty | ~applies
             added = {"predicted": label.cells(own), "confidence": _rounded(own.confidence)}
             if precision is not None:
                 doubtful = own.confidence < np.float32(label.calibration.threshold(precision))
@@ -236,7 +262,11 @@ def load(path: PathLike) -> Classifier:
     with read_model(path) as (own, model):
         labels = {name: Label(**label) for name, label in own.facts["labels"].items()}
         training = TrainingFacts(**own.facts["training"])
-        return Classifier(model, Roles(**own.facts["roles"]), labels, training, own.arrays["seen"])
+        roles = own.facts["roles"]
+        # Format 1 named no profile. Only `books train` made models with these labels and a condition.
+        if set(labels) == {"textbook", "subject", "level"} and labels["subject"].applies_when:
+            roles = {"profile": "books"} | roles
+        return Classifier(model, Roles(**roles), labels, training, own.arrays["seen"])
 
 
 ModelSource = Classifier | PathLike

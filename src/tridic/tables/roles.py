@@ -14,7 +14,7 @@ from tridic.tables.formats.transcripts import TRANSCRIPT_COLUMNS
 
 Renames = Mapping[str, str]  # Model's column to file's column.
 
-_THE_TABLE = Message("a-given-table", "the table")
+THE_TABLE = Message("a-given-table", "the table")
 _LONGEST_CODE = 40
 _SHARE_OF_WORDY_CELLS = 0.3
 _IDENTIFIER_HEADER = r"(?i)(^|[\W_])(id|uuid|guid|isbn|ean|sku|url|link|key|kód|kod|code)s?($|[\W_])|(?-i:[a-z]ID$)"
@@ -36,6 +36,7 @@ class Roles(BaseModel):
     group: str | None = None
     optional: tuple[str, ...] = ()  # A table may lack these; they then count as empty.
     aliases: dict[str, tuple[str, ...]] = {}  # Other headers under which a column is recognised.
+    profile: str | None = None  # The kind of record, if it is a known one; see `tridic.profile`.
 
     @classmethod
     def of(
@@ -106,7 +107,7 @@ class Roles(BaseModel):
         self,
         table: pl.DataFrame,
         renames: Renames | None = None,
-        where: str | Message = _THE_TABLE,
+        where: str | Message = THE_TABLE,
         columns: Sequence[str] | None = None,
     ) -> pl.DataFrame:
         """`columns` (default: the inputs) of a user's table, as text and under the model's names.
@@ -150,7 +151,7 @@ def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
 def source_name(source: object) -> str | Message:
     """How a message refers to a table."""
     if not isinstance(source, str | os.PathLike):
-        return _THE_TABLE
+        return THE_TABLE
     return Message("source-stdin", "standard input") if os.fspath(source) == "-" else str(source)
 
 

@@ -21,6 +21,7 @@ ROLES = Roles(
     names=FIELDS[3:],
     optional=FIELDS[1:],
     aliases={field: HEADER_ALIASES[field] for field in FIELDS},
+    profile="books",
 )
 
 _ASCII_EDGE = r"(?-u:\b)"  # A Unicode word boundary sends any text with a dash or a quote to a slow matcher.

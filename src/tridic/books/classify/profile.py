@@ -1,0 +1,218 @@
+"""What is particular to books in the pipeline: their headers and feeds, ISBNs, and the three standard labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import polars as pl
+
+from tridic.books.classify.misplaced import names_as_titles
+from tridic.books.classify.spelling import label_columns, standard_labels
+from tridic.books.columns import EXPECTED_HEADERS, HEADER_ALIASES, find_book_columns
+from tridic.books.schema.fields import book_fields, renamed, with_fields
+from tridic.books.schema.isbn import first_isbn
+from tridic.books.schema.labels import CHOICES, DEFINITIONS
+from tridic.books.sources.stream import list_files, stream_records
+from tridic.classifier import Classifier
+from tridic.errors import InputError
+from tridic.messages import Message, notify
+from tridic.profile import Profile, Reading, Where
+from tridic.tables import ReadOptions, SheetStyle, Source, as_text, find_column
+from tridic.tables.roles import THE_TABLE, Renames, Roles
+from tridic.text.accents import fold_column
+
+REVIEW_BELOW = 0.95
+OF_TEXTBOOKS = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
+
+NO_TITLE = Message("doubt-no-title", "No title.")
+NAME_AS_TITLE = Message("doubt-name-as-title", "The title looks like a person's name.")
+SWAPPED = Message("doubt-swapped", "The title looks like a person's name. The author's cell was read as the title.")
+
+_HOW_TO_CHECK = (
+    "JAK KONTROLOVAT",
+    "Podbarvené řádky (review = PRAVDA) stojí za pohled; sloupec reason říká proč a která slova rozhodla.",
+    "Chybu opravte přímo ve sloupci, který končí na _predicted.",
+    "Je-li celý řádek v pořádku, smažte buňku ve sloupci review.",
+    "Za zkontrolované platí jen to, co jste opravili nebo takto potvrdili. Ostatní řádky se příště roztřídí znovu.",
+    "Řádky můžete řadit a filtrovat a můžete si přidat vlastní sloupce.",
+    "Uložený sešit příště přetáhněte na stránku, nebo ho předejte jako --known.",
+    "",
+    *DEFINITIONS,
+)
+_CZECH_LETTERS, _SHARE_OF_CZECH_TITLES = "(?i)[ěščřžůý]", 0.2
+
+
+class BookProfile(Profile):
+    doubts: ClassVar[Mapping[str, Message]] = {doubt.code: doubt for doubt in (NO_TITLE, NAME_AS_TITLE, SWAPPED)}
+    guidelines = DEFINITIONS
+    review_below = REVIEW_BELOW
+    lasting_codes = True
+
+    @property
+    def choices(self) -> dict[str, tuple[str, ...]]:
+        """The standard answers, and any others that the model has learnt."""
+        return {label: tuple(dict.fromkeys((*CHOICES.get(label, ()), *own))) for label, own in self.classes.items()}
+
+    @property
+    def mappable(self) -> Sequence[str]:
+        return list(dict.fromkeys([*HEADER_ALIASES, *self.roles.inputs]))
+
+    @property
+    def shown_fields(self) -> Sequence[str]:
+        first = [name for name in ("title", "authors", "publisher", "category") if name in self.roles.fields]
+        return list(dict.fromkeys([*first, *self.roles.fields]))
+
+    @property
+    def example(self) -> dict[str, str]:
+        return {"id": "A-17", "title": "Matematika pro 6. ročník ZŠ: Zlomky", "publisher": "Prometheus"}
+
+    @classmethod
+    def stream_records(cls, source: Source, options: ReadOptions | None) -> Iterator[pl.DataFrame] | None:
+        return None if all(kind == "table" for _, kind in list_files(source)) else stream_records([source], options)
+
+    def headers(self, renames: Renames | None = None) -> list[str]:
+        return [*(renames or {}).values(), *EXPECTED_HEADERS]
+
+    def field_of(self, header: str) -> str | None:
+        return next(iter(find_book_columns([header])), None)
+
+    def read(self, table: pl.DataFrame, renames: Renames | None = None, where: Where = THE_TABLE) -> Reading:
+        """A row with no title gets no labels, and a person's name in the title changes places with the author."""
+        table = renamed(table, renames, where)
+        fields = book_fields(table, where)
+        title, authors = fields["title"], fields["authors"]
+        is_name = names_as_titles(title, authors)
+        swapped = is_name & authors.is_not_null()
+        fields = fields.with_columns(title=authors.zip_with(swapped, title), authors=title.zip_with(swapped, authors))
+        inputs = self.roles.select(with_fields(table, fields), where=where)
+        if title.null_count():
+            inputs = inputs.select(pl.when(title.is_not_null()).then(pl.all()))
+        cases = {NO_TITLE: title.is_null(), SWAPPED: swapped, NAME_AS_TITLE: is_name}
+        doubts = pl.select(pl.coalesce(pl.when(rows).then(pl.lit(doubt.code)) for doubt, rows in cases.items()))
+        return Reading(inputs, doubts.to_series())
+
+    def shown(self, table: pl.DataFrame, renames: Renames | None = None) -> pl.DataFrame:
+        """As they were typed. The model reads no HTML tags, but in a title a person must see them."""
+        table = renamed(table, renames, THE_TABLE)
+        fields, found = book_fields(table), find_book_columns(table.columns)
+        typed = {name: as_text(table[found[name]]) for name in ("title", "authors", "publisher") if name in found}
+        fields = fields.with_columns(
+            cells.zip_with(cells.str.contains("<").fill_null(False), fields[name]).alias(name)
+            for name, cells in typed.items()
+        )
+        return self.roles.select(with_fields(table, fields))
+
+    def ids(self, table: pl.DataFrame, renames: Renames | None = None) -> pl.DataFrame:
+        table = renamed(table, renames, THE_TABLE)
+        code = find_book_columns(table.columns).get("id")
+        codes = pl.Series(dtype=pl.String).clear(table.height) if code is None else as_text(table[code])
+        return pl.DataFrame({"id": codes, "isbn": first_isbn(table)})
+
+    def content(self, inputs: pl.DataFrame) -> pl.DataFrame:
+        def folded(name: str, keep: str = "") -> pl.Expr:
+            cells = pl.col(name) if name in inputs.columns else pl.lit(None, pl.String)
+            return fold_column(cells, keep).replace("", None)
+
+        # "+" and "#" are all that tells "C++" from "C#", or "B1" from "B1+".
+        title = folded(self.shown_fields[0], keep="+#").fill_null(pl.col(self.shown_fields[0]))
+        return inputs.select(title=title, author=folded("authors"), publisher=folded("publisher"))
+
+    def label_columns(self, columns: Sequence[str]) -> dict[str, str]:
+        return {label: header for label, header in label_columns(columns).items() if label in self.classes}
+
+    def spell(self, cells: pl.Series, label: str, where: Where = THE_TABLE, first_row: int = 0) -> pl.Series:
+        if label not in CHOICES or label not in self.classes:
+            return super().spell(cells, label, where, first_row)
+        return standard_labels(cells, label, self.choices[label], where, first_row)
+
+    def evidence(self) -> pl.Expr:
+        if "textbook" not in self.classes:
+            return super().evidence()
+        before, _, after = str(Message("evidence-no-textbook", "not a textbook ({words})", words="\0")).partition("\0")
+        no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
+        against = (before + pl.col("textbook_explanation") + after).fill_null(no_sign)
+        return pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(super().evidence())
+
+    def sheet_style(self, suffix: str) -> SheetStyle:
+        widths = {"subject_predicted": 27, "level_predicted": 27, "reason": 120}
+        return replace(
+            super().sheet_style(suffix),
+            name="Knihy",
+            widths={name + suffix: width for name, width in widths.items()},
+            notes={"Pokyny": _HOW_TO_CHECK},
+        )
+
+    @classmethod
+    def for_labels(cls, labels: Sequence[str]) -> Self | None:
+        from tridic.books.starter.recipe import ROLES
+
+        if not set(labels) <= set(CHOICES):
+            return None
+        conditions = {label: OF_TEXTBOOKS[label] for label in OF_TEXTBOOKS if {label, "textbook"} <= set(labels)}
+        return cls(ROLES, {label: choices for label, choices in CHOICES.items() if label in labels}, conditions)
+
+    @classmethod
+    def for_labelling(cls, table: pl.DataFrame, labels: Sequence[str], roles: Roles) -> Profile | None:
+        found, profile = find_book_columns(table.columns), cls.for_labels(labels)
+        if profile is None or "title" not in found or roles.pair or roles.dialogue:
+            return None
+        # Any table may have a "subject" and a "name", and books of other countries have other subjects.
+        titles = table[found["title"]].head(10_000).fill_null("")
+        if "textbook" not in labels and titles.str.contains(_CZECH_LETTERS).to_numpy().mean() <= _SHARE_OF_CZECH_TITLES:
+            return None
+        try:
+            for label, header in profile.label_columns(table.columns).items():
+                profile.spell(table[header], label)
+        except InputError as foreign:
+            notify(
+                "own-labels-no-starter",
+                "The table has labels of its own, so the starter is not used: {cause}",
+                cause=foreign.message,
+            )
+            return None
+        read_by_starter = [found[name] for name in profile.roles.fields if name in found]
+        if all(find_column(read_by_starter, name) for name in roles.fields):
+            return profile
+        return _OwnColumns(roles, profile.classes, profile.conditions)
+
+    def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Classifier | None:
+        from tridic.books.classify.training import train_books
+        from tridic.books.starter import load_starter
+
+        if not all(column.drop_nulls().is_in(CHOICES[column.name]).all() for column in labels):
+            return None
+        if not inputs["title"].count():
+            return load_starter()
+        unasked: dict[str, Any] = dict.fromkeys(set(CHOICES) - set(labels.columns), pl.lit(None, pl.String))
+        return train_books(inputs.hstack(labels).with_columns(**unasked))
+
+
+class _OwnColumns(Profile):
+    """The standard labels of books, learnt from columns that the starter does not read."""
+
+    guidelines = DEFINITIONS
+
+    def label_columns(self, columns: Sequence[str]) -> dict[str, str]:
+        return {label: header for label, header in label_columns(columns).items() if label in self.classes}
+
+    def spell(self, cells: pl.Series, label: str, where: Where = THE_TABLE, first_row: int = 0) -> pl.Series:
+        return standard_labels(cells, label, self.choices[label], where, first_row)
+
+
+def as_book_model(classifier: Classifier) -> Classifier:
+    """A model from `tridic train` sorts books too, if it has their three labels."""
+    if isinstance(classifier.profile, BookProfile):
+        return classifier
+    if not set(CHOICES) <= set(classifier.labels):
+        raise InputError(
+            "not-a-book-model",
+            "this model predicts {labels:all}, not textbook, subject and level; "
+            "use it with `tridic predict`, or make one with `tridic books train`",
+            labels=list(classifier.labels),
+        )
+    labels = {
+        name: label.model_copy(update={"applies_when": OF_TEXTBOOKS.get(name, label.applies_when)})
+        for name, label in classifier.labels.items()
+    }
+    roles = classifier.roles.model_copy(update={"profile": "books"})
+    return Classifier(classifier.model, roles, labels, classifier.training, classifier.seen)
