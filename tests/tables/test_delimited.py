@@ -125,7 +125,7 @@ def test_options_override_what_is_detected(read):
         ('a,b\n1,"open\n2,"x"\n', "line 2: a quote opens a cell"),
         ("a,a\n1,2\n", "2 columns called 'a'"),
         (gzip.compress(CLEAN.encode())[:-12], "cut or damaged gzip"),
-        (CLEAN.encode() + b"8,caf\xe9,x\n", "not all utf-8: there is a bad byte in .*caf"),
+        ((CLEAN + "8,čaj,x\n" * 30).encode() + b"8,caf\xe9,x\n", "not all utf-8: there is a bad byte in .*caf"),
         (CLEAN.encode("utf-16-le"), "not text"),
         (b"%PDF-1.7\n", "a PDF file"),
         (b"<html><table>", "web page"),

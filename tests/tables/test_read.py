@@ -208,6 +208,6 @@ def test_a_small_csv_needs_no_heavy_import(tmp_path):
     write_table(TABLE, tmp_path / "a.csv")
     script = (
         "import sys; from tridic.tables import *; write_table(read_table('a.csv'), 'b.csv');"
-        "print({'pandas', 'pyarrow', 'sklearn', 'fastexcel', 'xlsxwriter', 'charset_normalizer'} & set(sys.modules))"
+        "print({'pandas', 'pyarrow', 'sklearn', 'python_calamine', 'xlsxwriter'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"

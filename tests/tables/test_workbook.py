@@ -7,7 +7,7 @@ import xlsxwriter
 
 from tridic.errors import InputError
 from tridic.tables import ReadOptions, SheetStyle, limits, read_table, write_table
-from tridic.tables.formats import workbook_writer
+from tridic.tables.formats.xlsx import writer
 
 
 def save(path, **sheets):
@@ -106,7 +106,7 @@ def test_a_written_workbook_has_text_as_text_and_its_style(tmp_path):
     assert list(sheet.values) == [
         tuple(table.columns),
         ("=1+1", 9788072354924, "007", 0.9731, True),
-        ("https://example.org/?a=<b>&c", None, None, None, False),
+        ("https://example.org/?a=<b>&c", None, None, "inf", False),
     ]
     assert [cell.data_type for cell in sheet[2]] == ["s", "n", "s", "n", "b"]
     assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["B2"].number_format) == ("A2", "A1:E3", "0")
@@ -126,5 +126,5 @@ def test_what_excel_cannot_hold_is_refused_not_cut(tmp_path):
     with pytest.raises(InputError, match="'a' in row 2 is longer than the 32,767"):
         write_table(pl.DataFrame({"a": ["x", "😀" * 16_384]}), tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="at most 1,048,575 rows"):
-        write_table(pl.DataFrame({"a": range(workbook_writer.MAX_ROWS + 1)}), tmp_path / "a.xlsx")
+        write_table(pl.DataFrame({"a": range(writer.MAX_ROWS + 1)}), tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx").item() == "ř" * 32_767

@@ -2,19 +2,19 @@
 
 import codecs
 import gzip
-import logging
+import os
 import zlib
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import BinaryIO
 
 from tridic.errors import InputError
+from tridic.messages import Message, notify
 from tridic.tables.limits import check_expansion
 
-log = logging.getLogger(__name__)
-
 BLOCK_BYTES = 4 << 20
-_BYTE_ORDER_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "windows-1250", "iso-8859-2", "windows-1252")
+_SAMPLE_LINES = 30
 
 
 class _Rewound:
@@ -30,7 +30,7 @@ class _Rewound:
         return data
 
 
-def byte_blocks(file: BinaryIO, name: str) -> Iterator[bytes]:
+def byte_blocks(file: BinaryIO, name: str | Message) -> Iterator[bytes]:
     magic = file.read(2)
     stream = _Rewound(magic, file)
     if magic != b"\x1f\x8b":
@@ -42,53 +42,63 @@ def byte_blocks(file: BinaryIO, name: str) -> Iterator[bytes]:
                 check_expansion(name, stream.given, unpacked.tell())
                 yield block
     except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InputError(f"{name} is a cut or damaged gzip file; copy or download it again") from None
+        raise InputError(
+            "gzip-damaged", "{name} is a cut or damaged gzip file; copy or download it again", name=name
+        ) from None
 
 
-def utf8_blocks(blocks: Iterator[bytes], name: str, encoding: str | None) -> Iterator[bytes]:
+def detect_encoding(sample: bytes) -> str:
+    """The encoding of a text, judged by its first lines that are not ASCII."""
+    import chardet
+
+    lines = islice((line for line in sample.splitlines(keepends=True) if not line.isascii()), _SAMPLE_LINES)
+    found = chardet.detect(b"".join(lines), include_encodings=_ENCODINGS, max_bytes=BLOCK_BYTES)["encoding"]
+    return (found or "windows-1250").lower()  # It gives None for a text with many control characters.
+
+
+def readable_name(path: str) -> str:
+    """A file's name as text that can be stored. Unpacked from a Windows archive, it may not be in UTF-8."""
+    if not any("\udc80" <= character <= "\udcff" for character in path):
+        return path
+    raw = os.fsencode(path)
+    return raw.decode(detect_encoding(raw), "replace")
+
+
+def utf8_blocks(
+    blocks: Iterator[bytes],
+    name: str | Message,
+    encoding: str | None,
+    on_detected: Callable[[str], object] = lambda _: None,
+) -> Iterator[bytes]:
     """The text of `blocks` in UTF-8, without a byte-order mark, cut between characters."""
-    first = next(blocks, b"")
-    if first.startswith(codecs.BOM_UTF8):
-        first, encoding = first.removeprefix(codecs.BOM_UTF8), "utf-8"
-    encoding = next((known for mark, known in _BYTE_ORDER_MARKS.items() if first.startswith(mark)), encoding)
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
+    # ASCII reads the same in every candidate, so the first block with anything else can still decide.
+    first, is_start = next(blocks, None), True
+    while first is not None and not encoding and first.isascii():
+        yield first
+        first, is_start = next(blocks, None), False
+    if first is None:
+        return
+    if not encoding:
+        on_detected(encoding := detect_encoding(first))
+        if not encoding.startswith("utf"):
+            notify(
+                "encoding-guessed",
+                "{name} is not UTF-8; reading it as {encoding} (if its letters come out wrong, give --encoding)",
+                name=name,
+                encoding=encoding,
+            )
+    decoder = codecs.getincrementaldecoder(encoding)()
     for block in chain([first], blocks, [b""]):
-        if encoding is None and block.isascii():
-            yield block
-            continue
-        # ASCII reads the same in every candidate, so the first block with anything else can still decide.
-        if encoding is None:
-            encoding = _encoding_of(block, name)
-            decoder = codecs.getincrementaldecoder(encoding)()
-        whole = encoding == "utf-8" and not decoder.getstate()[0]
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:
+            at = getattr(error, "start", 0)
             raise InputError(
-                f"{name} is not all {encoding}{_near(error)}; mend that place, or give --encoding"
+                "encoding-broken",
+                "{name} is not all {encoding}: there is a bad byte in {place!r}; mend that place, or give --encoding",
+                name=name,
+                encoding=encoding.removesuffix("-sig"),
+                place=getattr(error, "object", block)[max(0, at - 30) : at + 15].decode("utf-8", "replace"),
             ) from None
-        yield block if whole and not decoder.getstate()[0] else text.encode()
-
-
-def _encoding_of(block: bytes, name: str) -> str:
-    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
-    text = decoder.decode(block, final=len(block) < BLOCK_BYTES)
-    accented = len(text) - len(text.encode("ascii", "ignore"))
-    invalid = len(block) - len(text.encode()) - len(decoder.getstate()[0])
-    # UTF-8 with a few bad bytes is still UTF-8: another encoding would garble all its sound letters.
-    if not invalid or accented > invalid / 4 + 1:
-        return "utf-8"
-    from charset_normalizer import from_bytes
-
-    sample = b"\n".join([line[:2000] for line in block.splitlines() if not line.isascii()][:200])
-    match = from_bytes(sample, cp_isolation=["cp1250", "cp1252"], threshold=1.0, preemptive_behaviour=False).best()
-    encoding = "windows-1252" if match and "cp1250" not in match.could_be_from_charset else "windows-1250"
-    log.info("%s is not UTF-8; reading it as %s (if its letters come out wrong, give --encoding)", name, encoding)
-    return encoding
-
-
-def _near(error: UnicodeError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return ""
-    place = error.object[max(0, error.start - 30) : error.end + 15].decode("utf-8", "replace")
-    return f": there is a bad byte in {place!r}"
+        yield (text.removeprefix("\ufeff") if is_start else text).encode()
+        is_start = False

@@ -3,8 +3,10 @@
 import unicodedata
 from collections.abc import Iterable
 
-from tridic.errors import InputError, listed
+from tridic.errors import InputError
+from tridic.messages import Message
 
+THE_TABLE = Message("a-given-table", "the table")
 _NAMES_SHOWN = 12
 
 
@@ -22,7 +24,7 @@ def find_column(columns: Iterable[str], name: str) -> str | None:
     return next((column for column in columns if column_key(column) == key), None)
 
 
-def require_column(columns: Iterable[str], name: str, where: str = "the table") -> str:
+def require_column(columns: Iterable[str], name: str, where: str | Message = THE_TABLE) -> str:
     """Like `find_column`, but a missing column is an error that names the nearest one."""
     columns = list(columns)
     found = find_column(columns, name)
@@ -31,8 +33,15 @@ def require_column(columns: Iterable[str], name: str, where: str = "the table") 
     from rapidfuzz import fuzz, process
 
     nearest = process.extractOne(name, columns, scorer=fuzz.WRatio, processor=column_key, score_cutoff=60)
-    hint = f"did you mean '{nearest[0][:60]}'? Its" if nearest else "its"
-    raise InputError(f"{where} has no column '{name}'; {hint} columns are: {list_names(columns)}")
+    values = {"where": where, "name": name, "columns": shown_names(columns)}
+    if nearest:
+        raise InputError(
+            "column-misspelt",
+            "{where} has no column '{name}'; did you mean '{nearest}'? Its columns are: {columns:all}",
+            nearest=nearest[0][:60],
+            **values,
+        )
+    raise InputError("column-missing", "{where} has no column '{name}'; its columns are: {columns:all}", **values)
 
 
 def refuse_clash(columns: Iterable[str], new_columns: Iterable[str]) -> None:
@@ -41,9 +50,13 @@ def refuse_clash(columns: Iterable[str], new_columns: Iterable[str]) -> None:
     for name in new_columns:
         if (found := find_column(columns, name)) is not None:
             raise InputError(
-                f"the input already has a column '{found}'; rename it, or give the new columns a --suffix such as _new"
+                "column-clash",
+                "the input already has a column '{name}'; rename it, or give the new columns a --suffix such as _new",
+                name=found,
             )
 
 
-def list_names(names: list[str]) -> str:
-    return listed([" ".join(name.split())[:40] for name in names], _NAMES_SHOWN) or "none"
+def shown_names(names: Iterable[str]) -> list[str]:
+    """As many names as a message has room for, each cut to one short line."""
+    shown = [" ".join(name.split())[:40] for name in names]
+    return shown if len(shown) <= _NAMES_SHOWN else [*shown[:_NAMES_SHOWN], "…"]

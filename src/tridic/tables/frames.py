@@ -21,7 +21,9 @@ def to_polars(table: Any) -> pl.DataFrame:
         keys = dict.fromkeys(key for row in table for key in row)
         return pl.DataFrame([_from_values(str(key), [row.get(key) for row in table]) for key in keys])
     raise UsageError(
-        f"this {type(table).__name__} is no table; give a path, a polars or pandas frame or a list of dicts"
+        "not-a-table",
+        "this {kind} is no table; give a path, a polars or pandas frame or a list of dicts",
+        kind=type(table).__name__,
     )
 
 
@@ -32,11 +34,10 @@ def add_to_pandas(table: Any, added: pl.DataFrame) -> Any:
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
     # polars' own conversion needs pyarrow, and fails on a column that mixes numbers with text.
-    if type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biufM":
+    if type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biufMm":
         values = column.to_numpy()
-        return pl.Series(
-            name, values.astype("datetime64[us]") if values.dtype.kind == "M" else values, nan_to_null=True
-        )
+        unit = {"M": "datetime64[us]", "m": "timedelta64[us]"}.get(values.dtype.kind, values.dtype)
+        return pl.Series(name, values.astype(unit), nan_to_null=True)
     return _from_values(name, column.astype(object).where(column.notna(), None).tolist())
 
 

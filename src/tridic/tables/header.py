@@ -1,6 +1,6 @@
 """Finding the table in a grid of cells as people lay it out: under a title, with gaps and unnamed columns."""
 
-import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,13 +8,14 @@ from typing import NamedTuple
 import polars as pl
 
 from tridic.errors import InputError
+from tridic.messages import Message, notify
 from tridic.tables.cells import nameless
 from tridic.tables.columns import column_key
 
-log = logging.getLogger(__name__)
-
 SAMPLE_ROWS = 60
 _FULL_ROWS_ABOVE_HEADER = 8
+# A number, a date, or the start of a line of export details.
+_NO_COLUMN_NAME = re.compile(r"^[\d\s.,:/-]+$|^#|:\s*$")
 
 Row = Sequence[str | None]
 
@@ -49,7 +50,22 @@ def find_header(rows: Sequence[Row], expect: Sequence[str]) -> Header | None:
         for index in filled
         if index <= last
     ]
-    return max(headers, key=lambda header: (header.matches, header.row in full))
+    return max(
+        (header for header in headers if not _is_data_row(header, rows, width)),
+        key=lambda header: (header.matches, header.row in full),
+    )
+
+
+def _is_data_row(header: Header, rows: Sequence[Row], width: int) -> bool:
+    """Whether one cell just happens to say "Popis", in a table whose own header has no expected name."""
+    if header.matches != 1 or width == 1:
+        return False
+    for row in reversed(rows[: header.row]):
+        if not count_filled(row):
+            return False
+        if count_filled(row) >= width and not any(_NO_COLUMN_NAME.search(cell or "") for cell in row):
+            return True
+    return False
 
 
 def _could_be_header(row: Row, filled: int, width: int) -> bool:
@@ -59,9 +75,9 @@ def _could_be_header(row: Row, filled: int, width: int) -> bool:
     return filled > width / 2 and not first.startswith("#") and not first.endswith(":")
 
 
-def report_title(name: str, rows_above: Sequence[Row]) -> None:
+def report_title(name: str | Message, rows_above: Sequence[Row]) -> None:
     if count := sum(count_filled(row) > 0 for row in rows_above):
-        log.info("%s: skipped %d %s above the header", name, count, "line" if count == 1 else "lines")
+        notify("title-skipped", "{name}: skipped {n:line|lines} above the header", name=name, n=count)
 
 
 def unique_names(header: Row) -> list[str]:
@@ -78,13 +94,19 @@ def unique_names(header: Row) -> list[str]:
 
 
 def name_columns(
-    frames: Iterable[pl.DataFrame], header: Row, name: str, expect: Sequence[str]
+    frames: Iterable[pl.DataFrame], header: Row, name: str | Message, expect: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     """Put `header` on the frames of cells below it, and leave out a spreadsheet's empty columns and rows."""
     wanted = {column_key(column) for column in expect}
     for cell, count in Counter(header).items():
         if cell and count > 1 and column_key(cell) in wanted:
-            raise InputError(f"{name} has {count} columns called '{cell}'; rename all but one")
+            raise InputError(
+                "column-repeated",
+                "{name} has {n:column|columns} called '{column}'; rename all but one",
+                name=name,
+                n=count,
+                column=cell,
+            )
     names = unique_names(header)
     unused: list[str] | None = None
     empty_rows = 0
@@ -95,8 +117,10 @@ def name_columns(
         for column in unused:
             if not _is_empty(frame[column]):
                 raise InputError(
-                    f"{name}: far down, column {names.index(column) + 1} holds a value but it has no name; "
-                    "give it one in the header"
+                    "column-unnamed",
+                    "{name}: far down, column {number} holds a value but it has no name; give it one in the header",
+                    name=name,
+                    number=names.index(column) + 1,
                 )
         frame = pl.DataFrame([column for column in frame if column.name not in unused]) if unused else frame
         # Where the table is nothing but the wanted text, an empty row is an empty text. Elsewhere it is a gap.
@@ -107,8 +131,8 @@ def name_columns(
             frame = kept
         yield frame
     if empty_rows:
-        log.info(
-            "%s: skipped %d %s with no value in any column", name, empty_rows, "row" if empty_rows == 1 else "rows"
+        notify(
+            "empty-rows-skipped", "{name}: skipped {n:row|rows} with no value in any column", name=name, n=empty_rows
         )
 
 

@@ -1,6 +1,7 @@
 """Sizes past which a file is refused rather than allowed to fill the memory."""
 
 from tridic.errors import InputError
+from tridic.messages import Message
 
 MB = 1_000_000
 MAX_CELL_BYTES = 10 * MB
@@ -13,14 +14,33 @@ MAX_EXPANSION = 400
 EXPANSION_CHECKED_FROM = 100 * MB
 
 
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
+def check_expansion(name: str | Message, packed: int, unpacked: int) -> None:
     if unpacked > max(EXPANSION_CHECKED_FROM, packed * MAX_EXPANSION):
         raise InputError(
-            f"{name} unpacks to over {MAX_EXPANSION} times its size, which no real table does; "
-            "if it is sound, give it as an unpacked CSV file"
+            "expands-too-much",
+            "{name} unpacks to over {most} times its size, which no real table does; "
+            "if it is sound, give it as an unpacked CSV file",
+            name=name,
+            most=MAX_EXPANSION,
         )
 
 
-def check_width(name: str, columns: int) -> None:
+def check_width(name: str | Message, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(f"{name} has over {MAX_COLUMNS:,} columns, which is the limit; keep only those that you need")
+        raise InputError(
+            "too-many-columns",
+            "{name} has over {most:,} columns, which is the limit; keep only those that you need",
+            name=name,
+            most=MAX_COLUMNS,
+        )
+
+
+def check_spread(name: str | Message, rows: int, columns: int) -> None:
+    if rows * columns > MAX_SHEET_CELLS:
+        raise InputError(
+            "sheet-too-spread",
+            "{name} has a sheet whose values span over {most:,} cells, the limit; "
+            "delete stray cells far from the table, or save it as CSV",
+            name=name,
+            most=MAX_SHEET_CELLS,
+        )

@@ -1,5 +1,6 @@
 """Writing a table in the format of its extension, batch by batch, whole or not at all."""
 
+import codecs
 import gzip
 import io
 import json
@@ -7,66 +8,142 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from tridic.errors import UsageError
-from tridic.files import PathLike, atomic_path
-from tridic.tables.cells import MIXED_JSON, as_text, nameless
-from tridic.tables.options import SheetStyle
+from tridic.errors import InputError, UsageError
+from tridic.files import PathLike, atomic_path, is_standard_output, is_stream
+from tridic.tables.cells import MIXED_JSON, TYPED_TEXT, as_text, nameless, value_kinds
+from tridic.tables.columns import THE_TABLE
+from tridic.tables.options import CsvDialect, SheetStyle, chosen_dialect
+from tridic.tables.origin import Origin
 from tridic.tables.shards import align, format_suffix
 from tridic.tables.spool import open_spool
 
 Sink = Callable[[pl.DataFrame], object]
 
-_SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".txt": "\t"}
+_CSV, _TSV = ("", ".csv"), (".tsv", ".txt")
 _JSON = (".jsonl", ".ndjson", ".json")
+_WORKBOOKS = (".xlsx", ".xlsm")
 _BATCH_ROWS = 50_000
+# A signed number and a lone dash are safe. Apostrophes count, so that guarding can be undone.
+_FORMULA = r"^'*(?:\s*[=@]|[\t\r]|\s*[+-].*[^\d\s.,%]|\s*[+-].*\n)"
 
 
 class TableWriter:
-    def __init__(self, sink: Sink) -> None:
-        self._sink = sink
+    """What `open_writer` gives."""
+
+    def __init__(self, sink: Sink, add_sheet: Callable[[str, pl.DataFrame, bool], object] | None = None) -> None:
+        self._sink, self._add_sheet = sink, add_sheet
         self._columns: list[str] | None = None
 
     def write(self, frame: pl.DataFrame) -> None:
-        """Add rows. The first frame sets the columns, even if it has no rows."""
+        """Add rows.
+
+        Args:
+            frame: The rows. The first frame sets the columns, even if it has no rows.
+        """
         self._columns = self._columns or frame.columns
         if frame.columns != self._columns:
-            raise UsageError(f"every batch must have the columns {self._columns}, not {frame.columns}")
+            raise UsageError(
+                "batch-columns-differ",
+                "every batch must have the columns {first:all}, not {given:all}",
+                first=self._columns,
+                given=frame.columns,
+            )
         if frame.width:
             for batch in frame.iter_slices(_BATCH_ROWS) if frame.height else [frame]:
                 self._sink(batch)
 
+    def add_sheet(self, name: str, frame: pl.DataFrame, hidden: bool = False) -> None:
+        """Add a further table to a workbook. Other formats ignore it.
+
+        Args:
+            name: The name of its sheet. In a workbook that is kept, it replaces a sheet of that name.
+            frame: The table.
+            hidden: Whether the sheet is hidden.
+        """
+        if self._add_sheet:
+            self._add_sheet(name, frame, hidden)
+
 
 @contextmanager
-def open_writer(output: PathLike, *, style: SheetStyle | None = None) -> Iterator[TableWriter]:
-    """A writer for `output`, which is replaced only when the block ends well. `-` is CSV on standard output."""
-    name = os.fspath(output)
-    suffix, packed = format_suffix(name), name.lower().endswith(".gz")
-    if suffix not in (*_SEPARATORS, *_JSON) and (packed or suffix not in (".xlsx", ".parquet")):
-        raise UsageError(f"cannot tell a format from {name}; end it in .csv, .csv.gz, .tsv, .xlsx, .jsonl or .parquet")
-    with _open_output(name, packed) as file:
-        sink: AbstractContextManager[Sink]
-        if suffix == ".xlsx":
-            from tridic.tables.formats.workbook_writer import workbook_sink
+def open_writer(
+    output: PathLike,
+    *,
+    style: SheetStyle | None = None,
+    origin: Origin | None = None,
+    dialect: CsvDialect | None = None,
+) -> Iterator[TableWriter]:
+    """A writer for a table in batches. The file is replaced only when the block ends well.
 
-            sink = workbook_sink(file, name, style or SheetStyle())
-        elif suffix == ".parquet":
+    Args:
+        output: The file, whose extension picks the format. "-" is plain CSV on standard output.
+        style: The look of a workbook.
+        origin: What `stream_table` has noted of the input, so that the output takes its form.
+        dialect: The dialect of a CSV file, in place of that of the input.
+    """
+    name = "-" if is_standard_output(output) else os.fspath(output)
+    suffix, packed = check_table_name(name), name.lower().endswith(".gz")
+    with _open_output(name, packed) as file:
+        if suffix in _WORKBOOKS:
+            from tridic.tables.formats.xlsx.writer import WorkbookWriter
+
+            book = WorkbookWriter(name, style or SheetStyle(), origin)
+            yield TableWriter(book.add_rows, book.add_sheet)
+            book.save(file)
+            return
+        sink: AbstractContextManager[Sink]
+        if suffix == ".parquet":
             sink = _parquet_sink(file)
         elif suffix in _JSON:
             sink = _json_sink(file, array=suffix == ".json")
         else:
-            sink = nullcontext(_csv_sink(file, _SEPARATORS[suffix]))
+            sink = nullcontext(_CsvSink(file, name, dialect, origin or Origin()))
         with sink as write:
             yield TableWriter(write)
 
 
-def write_table(frame: pl.DataFrame, output: PathLike, *, style: SheetStyle | None = None) -> None:
-    with open_writer(output, style=style) as writer:
+def write_table(
+    frame: pl.DataFrame,
+    output: PathLike,
+    *,
+    style: SheetStyle | None = None,
+    origin: Origin | None = None,
+    dialect: CsvDialect | None = None,
+) -> None:
+    """Write a whole table.
+
+    Args:
+        frame: The table.
+        output: As for `open_writer`.
+        style: As for `open_writer`.
+        origin: As for `open_writer`.
+        dialect: As for `open_writer`.
+    """
+    with open_writer(output, style=style, origin=origin, dialect=dialect) as writer:
         writer.write(frame)
+
+
+def check_table_name(output: PathLike) -> str:
+    """The extension of `output`, which must be that of a format that can be written."""
+    name = os.fspath(output)
+    suffix, packed = format_suffix(name), name.lower().endswith(".gz")
+    if suffix not in (*_CSV, *_TSV, *_JSON) and (packed or suffix not in (*_WORKBOOKS, ".parquet")):
+        raise UsageError(
+            "format-unknown",
+            "cannot tell a format from {name}; end it in .csv, .csv.gz, .tsv, .xlsx, .jsonl or .parquet",
+            name=name,
+        )
+    return suffix
+
+
+def unguard_formulas(text: pl.Expr) -> pl.Expr:
+    """Text as it was before a dialect guarded its formulas."""
+    return pl.when(text.str.contains(_FORMULA)).then(text.str.strip_prefix("'")).otherwise(text)
 
 
 @contextmanager
@@ -80,32 +157,56 @@ def _open_output(name: str, packed: bool) -> Iterator[Any]:
             sys.stdout.write(stdout.getvalue().decode())  # type: ignore[union-attr]
         sys.stdout.flush()
         return
-    with atomic_path(name) as path, path.open("wb") as file:
+    streamed = is_stream(name) and format_suffix(name) not in _WORKBOOKS
+    with nullcontext(name) if streamed else atomic_path(name) as path, open(path, "ab" if streamed else "wb") as file:
         packer = partial(gzip.GzipFile, "", "wb", compresslevel=3, mtime=0)
         with packer(fileobj=file) if packed else nullcontext(file) as stream:
             yield stream
 
 
-def _csv_sink(file: Any, separator: str) -> Sink:
-    started = False
+class _CsvSink:
+    def __init__(self, file: Any, name: str, dialect: CsvDialect | None, origin: Origin) -> None:
+        self._file, self._name, self._dialect, self._origin = file, name, dialect, origin
+        self._started = False
 
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal started
-        native = (pl.String, pl.Enum, pl.Categorical, pl.Boolean)
-        columns = [column if column.dtype in native else as_text(column) for column in frame]
+    def __call__(self, frame: pl.DataFrame) -> None:
+        dialect = self._choose_dialect()
+        if dialect.separator == ";" or dialect.guard_formulas:
+            frame = self._origin.with_types(frame)
+        columns = [_csv_cells(nameless(column), dialect).alias(column.name) for column in frame]
         blank = False
         if len(columns) == 1:  # Unquoted, an empty or blank cell would make a blank line, which is no row.
             text = nameless(columns[0]).cast(pl.String).fill_null("")
             columns, blank = [text.alias(columns[0].name)], text.str.contains(r"^\s+$").any()
         # Through a buffer, so that a full disk or a closed pipe raises Python's own error.
         buffer = io.BytesIO()
+        buffer.write(codecs.BOM_UTF8 if dialect.for_excel and not self._started else b"")
         pl.DataFrame(columns).write_csv(
-            buffer, include_header=not started, separator=separator, quote_style="always" if blank else None
+            buffer,
+            include_header=not self._started,
+            separator=dialect.separator,
+            line_terminator="\r\n" if dialect.for_excel else "\n",
+            quote_style="always" if blank else None,
         )
-        file.write(buffer.getbuffer())
-        started = True
+        self._file.write(buffer.getbuffer())
+        self._started = True
 
-    return write
+    def _choose_dialect(self) -> CsvDialect:
+        """Not before the first rows come, since only then has the input been seen."""
+        default = None if self._name == "-" else self._dialect or self._origin.dialect
+        dialect = chosen_dialect.get() or default or CsvDialect()
+        return replace(dialect, separator="\t") if format_suffix(self._name) in _TSV else dialect
+
+
+def _csv_cells(column: pl.Series, dialect: CsvDialect) -> pl.Series:
+    decimal_commas = dialect.separator == ";"
+    if not (decimal_commas or dialect.guard_formulas):
+        return column if column.dtype in (pl.String, pl.Enum, pl.Categorical, pl.Boolean) else as_text(column)
+    text, kinds = as_text(column), value_kinds(column)
+    cells: Any = pl.when(kinds == "number").then(text.str.replace(".", ",", literal=True) if decimal_commas else text)
+    if dialect.guard_formulas:
+        cells = cells.when(kinds.is_null() & text.str.contains(_FORMULA)).then("'" + text)
+    return pl.select(cells.otherwise(text)).to_series()
 
 
 @contextmanager
@@ -128,7 +229,8 @@ def _json_sink(file: Any, array: bool) -> Iterator[Sink]:
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
     """One object on each line, with no line break after the last."""
-    frame = pl.DataFrame([as_text(column) if column.dtype in (pl.Object, pl.Binary) else column for column in frame])
+    textual = (pl.Object, pl.Binary, TYPED_TEXT)
+    frame = pl.DataFrame([as_text(column) if column.dtype in textual else column for column in frame])
     if MIXED_JSON not in frame.dtypes:
         buffer = io.BytesIO()
         frame.write_ndjson(buffer)
@@ -152,7 +254,7 @@ def _parquet_sink(file: Any) -> Iterator[Sink]:
     schema: dict[str, pl.DataType] = {}
 
     def write(frame: pl.DataFrame) -> None:
-        textual = (pl.Enum, pl.Object, MIXED_JSON)
+        textual = (pl.Enum, pl.Object, MIXED_JSON, TYPED_TEXT)
         frame = pl.DataFrame([as_text(column) if column.dtype in textual else column for column in frame])
         schema.update({name: dtype for name, dtype in frame.schema.items() if schema.get(name, pl.Null) == pl.Null})
         spool.add(frame)
@@ -160,9 +262,9 @@ def _parquet_sink(file: Any) -> Iterator[Sink]:
     with open_spool() as spool:
         yield write
         table = register_io_source(
-            lambda *_: (align(frame, pl.Schema(schema), "a batch") for frame in spool), schema=schema
+            lambda *_: (align(frame, pl.Schema(schema), THE_TABLE) for frame in spool), schema=schema
         )
         try:
             table.sink_parquet(file)
         except pl.exceptions.PolarsError as error:
-            raise OSError(f"cannot write the Parquet file: {error}") from None
+            raise InputError("parquet-unwritten", "cannot write the Parquet file: {cause}", cause=str(error)) from None

@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import chain
 
-from tridic.messages import collect_notices
-from tridic.tables.byte_stream import _encoding_of
+from tridic.tables.byte_stream import detect_encoding
 
 MARC_8 = "MARC-8"
 ISO_5426 = "ISO 5426"
@@ -19,11 +18,6 @@ _LATIN = ("cp1250", "cp1252", "iso8859-1", "iso8859-2", "iso8859-15")
 _GARBLED = re.compile(r"[\x80-\x9f]|[^\W\d_][©®«»¹¾¼][^\W\d_¹¾¼]|(?<!\w)[¹¾][^\W\d_]")
 _CZECH_OR_SLOVAK = set("áäčďéěíĺľňóôöŕřšťúůüýž")
 _TELLING_LETTERS = 2
-
-
-def detect_encoding(sample: bytes) -> str:
-    with collect_notices():
-        return _encoding_of(sample, "")
 
 
 def first_accents(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -9,7 +9,8 @@ from itertools import chain
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.tables.formats.dialect import NO_SEPARATOR, Dialect, sniff_dialect
+from tridic.messages import Message
+from tridic.tables.formats.dialect import NO_SEPARATOR, Dialect
 from tridic.tables.header import count_filled, is_blank, name_columns
 from tridic.tables.limits import MAX_ROW_BYTES, MB
 
@@ -17,14 +18,12 @@ from tridic.tables.limits import MAX_ROW_BYTES, MB
 SMALL_BYTES = 16 << 10
 # An irregular block is retried in pieces, so that one odd row slows only its neighbours.
 PIECE_BYTES = 128 << 10
-_SAMPLE_BYTES = 1 << 20
 
 
 def read_delimited(
-    blocks: Iterator[bytes], name: str, separator: str | None, expect: Sequence[str]
+    blocks: Iterator[bytes], name: str | Message, dialect: Dialect, expect: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     first = next(blocks)
-    dialect = sniff_dialect(first[:_SAMPLE_BYTES].decode(errors="ignore"), name, separator, expect)
     above_body = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|\Z)){%d}" % dialect.body_line, first)
     assert above_body
     body = chain([first[above_body.end() :]], blocks)
@@ -32,7 +31,7 @@ def read_delimited(
 
 
 class _Parser:
-    def __init__(self, dialect: Dialect, name: str) -> None:
+    def __init__(self, dialect: Dialect, name: str | Message) -> None:
         self.dialect, self.name = dialect, name
         self.width = len(dialect.header)
         self.named_width = max(at for at, cell in enumerate(dialect.header, 1) if not is_blank(cell))
@@ -48,8 +47,12 @@ class _Parser:
         for block in blocks:
             if len(self.pending) > MAX_ROW_BYTES:
                 raise InputError(
-                    f"{self.name}, line {self.line + 1}: a row runs past the limit of {MAX_ROW_BYTES // MB} MB; "
-                    "look for a quote that is never closed"
+                    "row-too-long",
+                    "{name}, line {line}: a row runs past the limit of {most} MB; "
+                    "look for a quote that is never closed",
+                    name=self.name,
+                    line=self.line + 1,
+                    most=MAX_ROW_BYTES // MB,
                 )
             if self.awaits_quote and b'"' not in block:
                 self.pending += block
@@ -148,8 +151,12 @@ class _Parser:
         row = [quoted.replace('""', '"') or plain for quoted, plain in cells]
         if any(plain.startswith('"') and plain.count('"') == 1 for _, plain in cells):
             raise InputError(
-                f"{self.name}, line {self.line + index + 1}: a quote opens a cell and does not close it; "
-                f'close it, and write each quote inside the cell as "": {line[:60]!r}'
+                "quote-open",
+                "{name}, line {line}: a quote opens a cell and does not close it; "
+                'close it, and write each quote inside the cell as "": {text!r}',
+                name=self.name,
+                line=self.line + index + 1,
+                text=line[:60],
             )
         return self._fit(row, line, index)
 
@@ -158,12 +165,20 @@ class _Parser:
         if len(row) >= self.named_width and not count_filled(row[self.width :]):
             return (row + [""] * self.width)[: self.width]
         separator = self.dialect.separator
-        mend = f"put quotes around a text that holds {separator!r}"
+        mend = Message("mend-long-row", "put quotes around a text that holds {separator!r}", separator=separator)
         if len(row) < self.width:
-            mend = "add the missing cells, or put quotes around a text that holds a line break"
+            mend = Message(
+                "mend-short-row", "add the missing cells, or put quotes around a text that holds a line break"
+            )
         elif separator == NO_SEPARATOR:
-            mend = "give --separator"
+            mend = Message("mend-separator", "give --separator")
         raise InputError(
-            f"{self.name}, line {self.line + index + 1}: {len(row)} {'cell' if len(row) == 1 else 'cells'} "
-            f"where the header has {self.width}; {mend}: {line.rstrip()[:60]!r}"
+            "row-ragged",
+            "{name}, line {line}: {n:cell|cells} where the header has {width}; {mend}: {text!r}",
+            name=self.name,
+            line=self.line + index + 1,
+            n=len(row),
+            width=self.width,
+            mend=mend,
+            text=line.rstrip()[:60],
         )

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tridic.errors import InputError
+from tridic.messages import Message
 from tridic.tables.header import SAMPLE_ROWS, count_filled, find_header, report_title
 from tridic.tables.limits import MAX_ROW_BYTES, check_width
 
 NO_SEPARATOR = "\x1f"  # Of a one-column file, whose commas are text.
+_SAMPLE_BYTES = 1 << 20
 _SEPARATORS = "\t;,|"
 # SNLI and MultiNLI leave the quotes in their sentences unescaped.
 _UNQUOTED_CORPUS_COLUMN = "sentence1_binary_parse"
-
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,18 @@ class _Reading:
         return self.matches, 2 if is_table else 0, len(body) - 2 * ragged - titles / 2
 
 
-def sniff_dialect(sample: str, name: str, separator: str | None, expect: Sequence[str]) -> Dialect:
+def sniff_dialect(start: bytes, name: str | Message, separator: str | None, expect: Sequence[str]) -> Dialect:
+    # The csv module has one limit for the whole process, and no other way to read a cell of over 131,072 characters.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    sample = start[:_SAMPLE_BYTES].decode(errors="ignore")
     declared = re.match(r'"?sep=([ -~\t])"?[,;\t]*(\r\n?|\n)', sample, re.IGNORECASE)
     if declared:
         sample, separator = "\n" + sample[declared.end() :], separator or declared[1]
     readings = [_read(sample, candidate, expect) for candidate in separator or _SEPARATORS + NO_SEPARATOR]
     if not all(readings):
-        raise InputError(f"{name} is empty; a table needs a line of column names, then its rows")
+        raise InputError(
+            "table-empty", "{name} is empty; a table needs a line of column names, then its rows", name=name
+        )
     best = max(filter(None, readings), key=_Reading.merit)
     header = best.header
     check_width(name, len(header))
@@ -72,6 +77,17 @@ def sniff_dialect(sample: str, name: str, separator: str | None, expect: Sequenc
         *_, header = csv.reader(lines, delimiter=best.separator, skipinitialspace=True)
     quoted = not (best.separator == "\t" and _UNQUOTED_CORPUS_COLUMN in header)
     return Dialect(best.separator, header, best.body_line, quoted, spaced)
+
+
+def is_headerless_text(sample: str, expect: Sequence[str]) -> bool:
+    """Whether these are lines of text: no header has an expected name, and no separator cuts all lines alike."""
+    readings = [reading for separator in _SEPARATORS if (reading := _read(sample, separator, expect))]
+    for reading in readings:
+        widths = set(map(len, reading.rows))
+        in_prose = reading.separator != "\t" and any(cell.startswith(" ") for row in reading.rows for cell in row)
+        if reading.matches or (len(reading.rows) > 1 and len(widths) == 1 and widths != {1} and not in_prose):
+            return False
+    return bool(readings)
 
 
 def _read(sample: str, separator: str, expect: Sequence[str]) -> _Reading | None:

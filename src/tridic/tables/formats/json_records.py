@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from tridic.errors import InputError
+from tridic.messages import Message
 from tridic.tables.cells import MIXED_JSON, JsonNumber, json_source, text_series, value_text
+from tridic.tables.formats.other_tools import Record, flatten_label_studio
 from tridic.tables.limits import MAX_ROW_BYTES, MB, check_width
 from tridic.tables.shards import format_suffix
 from tridic.tables.spool import open_spool
-
-Record = dict[str, Any]
 
 _AS_SPELT: dict[str, Any] = {"parse_int": JsonNumber, "parse_float": JsonNumber, "parse_constant": lambda _: None}
 _DECODER = json.JSONDecoder(**_AS_SPELT, strict=False)  # It takes a raw tab or line break in a string.
@@ -27,28 +27,32 @@ def looks_like_json(sample: str) -> bool:
     return _START.match(sample) is not None
 
 
-def read_json(blocks: Iterator[bytes], name: str, keep_types: bool) -> Iterator[pl.DataFrame]:
+def read_json(blocks: Iterator[bytes], name: str | Message, keep_types: bool) -> Iterator[pl.DataFrame]:
     """A key or a type may first appear in the last record, so all are parsed before any is given out."""
     dtypes: dict[str, set[pl.DataType]] = {}
     with open_spool() as spool:
-        for records in _unwrapped(_records(blocks, name), name):
+        for records in flatten_label_studio(_unwrapped(_records(blocks, name), name), name):
             keys = dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records))))
             check_width(name, len(keys | dtypes))
             try:
                 columns = [_column([record.get(key) for record in records], keep_types).alias(key) for key in keys]
             except RecursionError:
-                raise InputError(f"{name} has a record that is nested too deeply; flatten it") from None
+                raise InputError(
+                    "json-too-deep", "{name} has a record that is nested too deeply; flatten it", name=name
+                ) from None
             for column in columns:
                 dtypes.setdefault(column.name, set()).update([column.dtype] if column.count() else [])
             spool.add(pl.DataFrame(columns, height=len(records)))
         if not dtypes:
-            raise InputError(f"{name} is empty; a table needs at least one JSON object with a key")
+            raise InputError(
+                "json-empty", "{name} is empty; a table needs at least one JSON object with a key", name=name
+            )
         schema = {key: MIXED_JSON if len(seen) > 1 else next(iter(seen), pl.String()) for key, seen in dtypes.items()}
         for frame in spool:
             yield pl.DataFrame([_conform(frame, key, dtype).alias(key) for key, dtype in schema.items()])
 
 
-def _unwrapped(batches: Iterator[list[Record]], name: str) -> Iterator[list[Record]]:
+def _unwrapped(batches: Iterator[list[Record]], name: str | Message) -> Iterator[list[Record]]:
     """A file that is one object may be a whole table: `{"books": [rows]}`, or by columns, as pandas writes it."""
     batches = filter(None, batches)
     start = list(islice(batches, 2))
@@ -64,7 +68,7 @@ def _unwrapped(batches: Iterator[list[Record]], name: str) -> Iterator[list[Reco
     return chain(start, batches)
 
 
-def _records(blocks: Iterator[bytes], name: str) -> Iterator[list[Record]]:
+def _records(blocks: Iterator[bytes], name: str | Message) -> Iterator[list[Record]]:
     text, line, in_array = "", 1, False
     for block in chain(blocks, [None]):
         text += "\n" if block is None else block.decode()
@@ -75,25 +79,42 @@ def _records(blocks: Iterator[bytes], name: str) -> Iterator[list[Record]]:
                 try:
                     record, position = _DECODER.raw_decode(text, position)
                 except json.JSONDecodeError as error:
-                    fault = f"this record is not valid JSON ({error.msg.removesuffix(' at').lower()})"
+                    fault = Message(
+                        "json-invalid",
+                        "this record is not valid JSON ({cause})",
+                        cause=error.msg.removesuffix(" at").lower(),
+                    )
                     break
                 except RecursionError:
-                    fault = "this record is nested too deeply"
+                    fault = Message("json-record-deep", "this record is nested too deeply")
                     break
                 records.append(record)
             elif text[position] == ("]" if in_array else "["):
                 position, in_array = position + 1, not in_array
             else:
-                fault = "a row must be a JSON object, {...}"
+                fault = Message("json-not-object", "a row must be a JSON object, {{...}}")
                 break
         line += text.count("\n", 0, position)
         text = text[position:]
         if block is None and in_array and not fault:
-            fault = "the array is never closed, so the file may be cut"
+            fault = Message("json-cut", "the array is never closed, so the file may be cut")
         # Until then, the fault may only be that the block ends within a record.
         if fault and (block is None or len(text) > MAX_ROW_BYTES):
-            fault += "" if block is None else f", or it is over the limit of {MAX_ROW_BYTES // MB} MB"
-            raise InputError(f"{name}, line {line}: {fault}; mend or remove it: {text[:60]!r}")
+            if block is not None:
+                fault = Message(
+                    "json-or-too-long",
+                    "{fault}, or it is over the limit of {most} MB",
+                    fault=fault,
+                    most=MAX_ROW_BYTES // MB,
+                )
+            raise InputError(
+                "json-line",
+                "{name}, line {line}: {fault}; mend or remove it: {text!r}",
+                name=name,
+                line=line,
+                fault=fault,
+                text=text[:60],
+            )
         yield records
 
 

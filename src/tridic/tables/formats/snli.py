@@ -22,8 +22,12 @@ def guess_pair(columns: Sequence[str]) -> tuple[str, str] | None:
             for ending in endings:
                 if second + ending in columns and "parse" not in ending:
                     raise UsageError(
-                        f"there is more than one pair of sentence columns; choose with --pair {first} {second} "
-                        f"or --pair {first}{ending} {second}{ending}"
+                        "pair-ambiguous",
+                        "there is more than one pair of sentence columns; choose with --pair {first} {second} "
+                        "or --pair {first}{ending} {second}{ending}",
+                        first=first,
+                        second=second,
+                        ending=ending,
                     )
             return first, second
     return None

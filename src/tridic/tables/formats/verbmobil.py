@@ -49,8 +49,16 @@ def _lines(text: str, name: str, separator: str) -> Iterator[tuple[tuple[int, in
             continue
         cells = [cell.strip() for cell in line.rstrip().rsplit(separator, 2)]
         if len(cells) != 3 or (separator == "\t" and "\t" in cells[0]):
-            form = "a word, its act and its language between tabs" if separator == "\t" else "text;ACT;lang"
-            raise InputError(f"{name}, line {number}: a Verbmobil line must be {form}: {line[:60]!r}")
+            where = {"name": name, "line": number, "text": line[:60]}
+            if separator == ";":
+                raise InputError(
+                    "verbmobil-line", "{name}, line {line}: a Verbmobil line must be text;ACT;lang: {text!r}", **where
+                )
+            raise InputError(
+                "conll-line",
+                "{name}, line {line}: a Verbmobil line must be a word, its act and its language between tabs: {text!r}",
+                **where,
+            )
         dialogue += dialogue_ended
         utterance += separator == ";"
         dialogue_ended = False

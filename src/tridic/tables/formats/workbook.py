@@ -1,130 +1,253 @@
-"""Reading the table of an xlsx, xls or ods workbook."""
+"""Reading the tables of a workbook: xlsx, xlsb, xls or ods, or the markup that passes for one."""
 
 import io
-import logging
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
-import fastexcel
 import polars as pl
+from lxml import etree
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tridic.errors import InputError
-from tridic.tables.columns import find_column, list_names
-from tridic.tables.header import SAMPLE_ROWS, Header, count_filled, find_header, name_columns, report_title
-from tridic.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MB, check_expansion
-from tridic.tables.options import CHOICES_SHEET
-
-log = logging.getLogger(__name__)
+from tridic.messages import Message, notify
+from tridic.tables.columns import find_column, shown_names
+from tridic.tables.formats.grid import Grid, MergedDown, make_grid
+from tridic.tables.formats.markup_sheets import ods_merges, read_markup
+from tridic.tables.formats.xlsx.package import Package
+from tridic.tables.formats.xlsx.rows import column_index
+from tridic.tables.formats.xlsx.shown import compute_formulas, restore_zeros
+from tridic.tables.formats.xlsx.worksheet import Worksheet
+from tridic.tables.header import (
+    SAMPLE_ROWS,
+    Header,
+    count_filled,
+    find_header,
+    name_columns,
+    report_title,
+    unique_names,
+)
+from tridic.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, MB, check_expansion, check_spread
+from tridic.tables.origin import Origin, SheetTable
 
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>')
+_DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, etree.LxmlError, EOFError, OSError, KeyError, ValueError)
+
+
+class Workbook:
+    """The sheets of a file, each read when it is asked for."""
+
+    def __init__(self, data: bytes, name: str | Message, is_markup: bool = False) -> None:
+        self.name, self._data = name, data
+        self._grids: dict[str, Grid] = {}
+        self._members: list[str] = []
+        with self._reporting_damage():
+            if is_markup:
+                self._grids = {grid.name: grid for grid in read_markup(data, name)}
+                self.visible = {grid.name: grid.visible for grid in self._grids.values()}
+                return
+            if data.startswith(b"PK"):
+                with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                    _check_size(archive, len(data), name)
+                    self._members = [member.replace("\\", "/").lower() for member in archive.namelist()]
+            self._book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+            sheets = (sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+            self.visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+
+    @property
+    def package(self) -> Package | None:
+        """A copy of an xlsx file to edit; None for any other format."""
+        return Package(self._data) if "xl/workbook.xml" in self._members else None
+
+    def grid(self, sheet_name: str) -> Grid:
+        if sheet_name not in self._grids:
+            with self._reporting_damage():
+                self._grids[sheet_name] = self._load(sheet_name)
+        return self._grids[sheet_name]
+
+    def grids(self) -> list[Grid]:
+        return list(map(self.grid, self.visible))
+
+    def _load(self, sheet_name: str) -> Grid:
+        package = self.package
+        lists_merges = package is None and "content.xml" not in self._members
+        sheet = self._book.get_sheet_by_name(sheet_name, load_merged_cells=lists_merges)
+        ranges = (sheet.merged_cell_ranges if lists_merges else None) or []
+        merged = [MergedDown(column, top, bottom) for (top, column), (bottom, _) in ranges]
+        if sheet.end:
+            check_spread(self.name, sheet.end[0] + 1, sheet.end[1] + 1)
+        rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+        del sheet  # It holds a second copy of every text.
+        if package and package.sheet_part(sheet_name):
+            worksheet = Worksheet(package, sheet_name)
+            merged = [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in worksheet.merged()]
+            restore_zeros(worksheet, rows)
+            compute_formulas(worksheet, rows, self.name)
+            del worksheet
+        elif "content.xml" in self._members:
+            merged = [cell for owner, cell in self._ods_merges if owner == sheet_name]
+        return make_grid(sheet_name, self.visible[sheet_name], rows, merged)
+
+    @cached_property
+    def _ods_merges(self) -> list[tuple[str, MergedDown]]:
+        with zipfile.ZipFile(io.BytesIO(self._data)) as archive:
+            return list(ods_merges(archive.read("content.xml")))
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (*_DAMAGE, RuntimeError) as cause:
+            raise InputError(
+                "workbook-damaged",
+                "{name} is no workbook, or is cut, damaged or locked with a password; save it again as xlsx or CSV",
+                name=self.name,
+            ) from cause
 
 
 class _Sheet(NamedTuple):
-    name: str
-    cells: pl.DataFrame
+    grid: Grid
     header: Header
 
+    @property
+    def names(self) -> list[str]:
+        return unique_names(self.grid.text.row(self.header.row))
+
     def merit(self) -> tuple[int, bool]:
-        rows = self.cells.height - self.header.row - 1
-        return self.header.matches, rows > 0 and count_filled(self.cells.row(self.header.row)) > 1
+        """The sheet with the most expected columns is best, and one with a table is better than one with notes."""
+        rows = self.grid.text.height - self.header.row - 1
+        return self.header.matches, rows > 0 and count_filled(self.grid.text.row(self.header.row)) > 1
 
 
-def read_workbook(data: bytes, name: str, sheet_name: str | None, expect: Sequence[str]) -> Iterator[pl.DataFrame]:
-    try:
-        if data.startswith(b"PK"):
-            _check_size(data, name)
-        book = fastexcel.read_excel(data)
-        sheet = _choose_sheet(book, name, sheet_name, expect)
-        cells = _with_plain_dates(book, sheet)
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
-        raise InputError(
-            f"{name} is no workbook, or is cut, damaged or locked with a password; save it again as xlsx or CSV"
-        ) from None
-    row = sheet.header.row
-    report_title(name, cells.head(row).rows())
-    return name_columns([cells.slice(row + 1)], cells.row(row), name, expect)
+def read_workbook(
+    book: Workbook, sheet_name: str | None, expect: Sequence[str], origin: Origin | None
+) -> Iterator[pl.DataFrame]:
+    """The table on the best sheet. With an `origin`, the tables on all sheets that have the needed columns, as one."""
+    names = _candidates(book) if sheet_name is None else [_named(book, sheet_name)]
+    sheets = []
+    for grid in map(book.grid, names):
+        if header := _find_header(grid, expect):
+            sheets.append(_Sheet(grid, header))
+            if origin is None and sheets[-1].merit() >= (len(expect), True):
+                break
+        else:
+            names = [name for name in names if name != grid.name]
+    if not sheets and sheet_name is not None:
+        raise InputError("sheet-empty", "{name}: the sheet '{sheet}' is empty", name=book.name, sheet=sheet_name)
+    if not sheets:
+        raise InputError("workbook-empty", "{name} is empty", name=book.name)
+    chosen = [max(sheets, key=_Sheet.merit)]
+    if origin is not None:
+        chosen = [sheet for sheet in sheets if _is_needed(sheet, chosen[0], origin)] or chosen
+    _report_sheets(book.name, [sheet.grid.name for sheet in chosen], names)
+    tables = [_table(sheet, book.name, expect) for sheet in chosen]
+    yield tables[0].cells if origin is None else origin.add_workbook(book, tables)
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: str | None, expect: Sequence[str]) -> _Sheet:
-    """The first visible sheet with the most expected columns; one with a table comes before one with notes."""
-    names = book.sheet_names
-    if wanted is not None:
-        numbered = {str(number): sheet for number, sheet in enumerate(names, 1)}
-        found = find_column(names, wanted) or numbered.get(wanted)
-        if found is None:
-            raise InputError(f"{name} has no sheet '{wanted}'; its sheets are: {list_names(names)}")
-        names = [found]
-    best, others = None, list(names)
-    for sheet_name in names:
-        loaded = book.load_sheet(sheet_name, header_row=None, dtypes="string")
-        header = None
-        if loaded.height and (wanted is not None or loaded.visible == "visible"):
-            cells = loaded.to_polars().select(pl.all().replace("", None))
-            header = find_header(cells.head(SAMPLE_ROWS).rows(), expect)
-        if header is None:
-            others.remove(sheet_name)
-            continue
-        sheet = _Sheet(sheet_name, cells, header)
-        best = max(best or sheet, sheet, key=_Sheet.merit)
-        if best.merit() >= (len(expect), True):
-            break
-    if best is None:
-        raise InputError(f"{name} is empty" if wanted is None else f"{name}: the sheet '{names[0]}' is empty")
-    if others := [other for other in others if other not in (best.name, CHOICES_SHEET)]:
-        log.info("%s: reading the sheet '%s'; --sheet picks another (%s)", name, best.name, list_names(others))
-    return best
+def _candidates(book: Workbook) -> list[str]:
+    """The visible sheets, without tridic's own, which a curious user may have uncovered."""
+    visible = [name for name, is_visible in book.visible.items() if is_visible]
+    return [name for name in visible if not name.startswith("_")] or visible
 
 
-def _with_plain_dates(book: fastexcel.ExcelReader, sheet: _Sheet) -> pl.DataFrame:
-    """fastexcel pads a date with midnight and a time with a date in 1899. Undo that, but not in cells of text."""
-    padding = r"^1899-12-31 (\d\d:\d\d:\d\d(?:\.\d+)?)$|^(\d{4}-\d\d-\d\d) 00:00:00$"
-    padded = [at for at, column in enumerate(sheet.cells) if column.str.contains(padding).any()]
-    if not padded:
-        return sheet.cells
-    dates = book.load_sheet(sheet.name, header_row=None, dtypes="datetime").to_polars()
-    return sheet.cells.with_columns(
-        sheet.cells[:, at].str.replace(padding, "$1$2").zip_with(dates[:, at].is_not_null(), sheet.cells[:, at])
-        for at in padded
+def _named(book: Workbook, wanted: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(book.visible, 1)}
+    if found := find_column(book.visible, wanted) or numbered.get(wanted):
+        return found
+    raise InputError(
+        "sheet-missing",
+        "{name} has no sheet '{sheet}'; its sheets are: {sheets:all}",
+        name=book.name,
+        sheet=wanted,
+        sheets=shown_names(book.visible),
     )
 
 
-def _check_size(data: bytes, name: str) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        check_expansion(name, len(data), unpacked)
-        if unpacked > MAX_WORKBOOK_BYTES:
-            raise InputError(f"{name} unpacks to over {MAX_WORKBOOK_BYTES // MB:,} MB, the limit; save it as CSV")
-        for member in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member) and _is_too_spread_out(archive, member):
-                raise InputError(
-                    f"{name} has a sheet whose values span over {MAX_SHEET_CELLS:,} cells, the limit; "
-                    "delete stray cells far from the table, or save it as CSV"
-                )
+def _find_header(grid: Grid, expect: Sequence[str]) -> Header | None:
+    """Of a header in two rows, whose plain names are merged down over both, the lower row names the columns."""
+    header = find_header(grid.text.head(SAMPLE_ROWS).rows(), expect)
+    if header is None:
+        return None
+    ends = (cell.last_row - grid.top for cell in grid.merged if cell.first_row - grid.top <= header.row)
+    return header._replace(row=min(max([header.row, *ends]), grid.text.height - 1))
 
 
-def _is_too_spread_out(archive: zipfile.ZipFile, member: str) -> bool:
+def _is_needed(sheet: _Sheet, best: _Sheet, origin: Origin) -> bool:
+    if origin.fields:
+        return bool(origin.fields(sheet.names))
+    return sheet.header.matches == best.header.matches > 0
+
+
+def _report_sheets(name: str | Message, chosen: list[str], all_names: list[str]) -> None:
+    if len(chosen) > 1:
+        notify("sheets-read", "{name}: reading the sheets {sheets}; --sheet picks one", name=name, sheets=chosen)
+    elif others := [other for other in all_names if other not in chosen]:
+        notify(
+            "sheet-read",
+            "{name}: reading the sheet '{sheet}'; --sheet picks another ({others:all})",
+            name=name,
+            sheet=chosen[0],
+            others=shown_names(others),
+        )
+
+
+def _table(sheet: _Sheet, name: str | Message, expect: Sequence[str]) -> SheetTable:
+    grid, row = sheet.grid, sheet.header.row
+    report_title(name, grid.text.head(row).rows())
+    body, kinds = grid.text.slice(row + 1), grid.kinds.slice(row + 1)
+    (cells,) = name_columns([body.clone()], grid.text.row(row), name, expect)
+    positions = {column: position for position, column in enumerate(sheet.names) if column in cells.columns}
+    rows = pl.int_range(body.height, eager=True)
+    if cells.height < body.height:
+        rows = (
+            body[:, list(positions.values())].select(pl.any_horizontal(pl.all().is_not_null())).to_series().arg_true()
+        )
+    return SheetTable(
+        name=grid.name,
+        cells=cells,
+        kinds=pl.DataFrame([kinds[:, position].gather(rows).alias(column) for column, position in positions.items()]),
+        places={column: grid.left + position for column, position in positions.items()},
+        last_column=grid.left + grid.text.width - 1,
+        header_row=grid.top + row + 1,
+        rows=rows.cast(pl.Int64) + grid.top + row + 2,
+    )
+
+
+def _check_size(archive: zipfile.ZipFile, packed: int, name: str | Message) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    check_expansion(name, packed, unpacked)
+    if unpacked > MAX_WORKBOOK_BYTES:
+        raise InputError(
+            "workbook-too-large",
+            "{name} unpacks to over {most:,} MB, the limit; save it as CSV",
+            name=name,
+            most=MAX_WORKBOOK_BYTES // MB,
+        )
+    for member in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+            check_spread(name, *_extent(archive, member))
+
+
+def _extent(archive: zipfile.ZipFile, member: str) -> tuple[int, int]:
+    """How many rows and columns a sheet has up to its furthest value, or a harmless bound on them."""
     with archive.open(member) as xml:
         block = xml.read(4096)
         stated = _DIMENSION.search(block)
-        if stated and _area([stated.groups()]) <= MAX_SHEET_CELLS:
-            return False
+        if stated and int(stated[2]) * (column_index(stated[1]) + 1) <= MAX_SHEET_CELLS:
+            return int(stated[2]), column_index(stated[1]) + 1
         # The stated size also counts cells that are only formatted, often whole rows and columns of them.
-        corners = []
+        rows = columns = 0
         while block:
             if cells := _CELL_WITH_VALUE.findall(block):
-                corners += [cells[-1], (max({column for column, _ in cells}, key=_column_number), b"1")]
+                rows = max(rows, int(cells[-1][1]))
+                columns = max(columns, *(column_index(letters) + 1 for letters in {letters for letters, _ in cells}))
             following = xml.read(4 * MB)
             block = following and block[-200:] + following
-    return bool(corners) and _area(corners) > MAX_SHEET_CELLS
-
-
-def _area(cells: Sequence[Sequence[bytes]]) -> int:
-    return max(_column_number(column) for column, _ in cells) * max(int(row) for _, row in cells)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
+    return rows, columns
