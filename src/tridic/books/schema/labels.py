@@ -30,6 +30,21 @@ SUBJECTS = (
 )
 # From the lowest to the highest, which settles ties.
 LEVELS = ("1. stupeň ZŠ", "2. stupeň ZŠ", "Střední škola", "Jazyková škola a samostudium", "Autoškola")
+FOREIGN_LANGUAGES = ("Angličtina", "Francouzština", "Italština", "Němčina", "Ostatní jazyky", "Ruština", "Španělština")
+GRADES = tuple("123456789")
+KINDS = (
+    "učebnice",
+    "pracovní sešit",
+    "metodika",
+    "klíč",
+    "čítanka",
+    "sbírka úloh",
+    "testy",
+    "přehled",
+    "atlas",
+    "slovník",
+    "audio",
+)
 CHOICES = {"textbook": TEXTBOOK, "subject": SUBJECTS, "level": LEVELS}
 
 # The lines of instructions for labellers. They are in Czech, like the labels and the books.

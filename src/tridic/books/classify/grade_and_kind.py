@@ -1,0 +1,169 @@
+"""The school years and the kind of a textbook, as its title or description states them.
+
+They are read by rules and not learnt: "pro 6. a 7. ročník" has one exact meaning, which a bag of words would blur.
+All patterns are for text in lower case and without accents.
+"""
+
+import re
+
+import polars as pl
+
+from tridic.books.schema.labels import FOREIGN_LANGUAGES, LEVELS
+from tridic.text.accents import strip_accents
+
+_DESCRIPTION_READ = 300  # Characters. Further on, a description tells of the other books of its series.
+
+_ORDINALS = ("prvn", "druh", "tret", "ctvrt", "pat", "sest", "sedm", "osm", "devat")
+_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+# The eight classes of a gymnázium are years 6 to 9, and then 1 to 4.
+_GYMNASIUM = {"prim": 6, "sekund": 7, "terci": 8, "kvart": 9, "kvint": 1, "sext": 2, "septim": 3, "oktav": 4}
+_YEAR_OF_STEM = {stem: year for year, stem in enumerate(_ORDINALS, 1)} | _GYMNASIUM
+
+_IN_LETTERS = rf"(?:(?:{'|'.join(_ROMAN)})\.|(?:{'|'.join(_ORDINALS)})(?:[aeiouy][a-z]{{0,2}})?\b)"
+_ORDINAL = rf"(?:[1-9]\.?|{_IN_LETTERS})"
+_AND_OR_TO = r"\s*(?:[-,+/]|\b(?:a|i|az|do|nebo)\b)\s*"
+_YEAR = r"\s*(?:(?:postupn\w+ )?roc(?:ni\w*|\b)|r\b|trid|tr\b)"
+_PUPILS = rf"(?:{'|'.join(_ORDINALS)})a(?:k|c|ck)(?:[aeiouy][a-z]{{0,2}})?\b"
+# Not at the start or among other words, where "Prima" only means "great".
+_CLASS_OF_GYMNASIUM = rf"(?:\b(?:pro|a|az|gymnazi\w+) |[(,:-] ?)(?:{'|'.join(_GYMNASIUM)})(?:[aeiu]|any)\b"
+# A bare number in front, as in "Písanka 2, 1. ročník", is no part of the list, so only its last may lack a full stop.
+_EARLIER = rf"(?:(?:[1-9]\.|{_IN_LETTERS}){_AND_OR_TO}|[1-9](?:-| a | az ))"
+_STATED = "|".join(
+    (
+        rf"\b{_EARLIER}*{_ORDINAL}{_YEAR}",
+        r"\b[1-9]\. ?zs\b",
+        r"\b(?:rocnik|trida):? [1-9](?:$|[^.\d])",
+        rf"\b{_PUPILS}",
+        _CLASS_OF_GYMNASIUM,
+    )
+)
+_PRIMER = r"slabikar|ziv\w abeced"
+_RANGE_OR_YEAR = re.compile(rf"(?P<to>-|\baz\b|\bdo\b)|\d|\b[ivx]+(?=\.)|\b(?:{'|'.join(_YEAR_OF_STEM)})")
+
+_NOT_A_YEAR = (
+    r"\d+\.?(?:\s*[-a]\s*\d\.)?\s*(?:dil|cast|vyd|pololeti|stup|st\.|sesit|svaz|stol|let|ks|cd|x\b|v\s?1\b)"
+    r"|\b(?:dil|cast|sesit c|c|do|od|ze?|nasobilk\w|sada|cd|mp)\.? ?\d+\b|\d\d+|[a-z]\d[.\d]*"
+)
+_NUMBER = r"\b([1-9](?:\s?(?:-|az?)\s?[1-9]\b)?)(?:$|[^\w])"
+_SUBJECT_NAME = (
+    r"\b(?:jazyk|cestin|matemati|matik|geometri|pocetnik|citank|literatur|cteni|pravopis|prvouk|vlastived|prirodoved"
+    r"|vychov|informatik|anglictin|nemcin|svet|spolecnost|priroda|clovek|zemi|\w*minutovk|ulohy)"
+    r"\w*(?: [a-z]+){0,3}[ ,:(-]+"
+)
+_YEARS_OF_LEVEL = {LEVELS[0]: range(1, 6), LEVELS[1]: range(6, 10)}
+
+_WORKBOOK = (
+    r"prac(?:ovni\w*|\.)? ?(?:ses|list|knih|kniz|kart)|\bps\b|cvicebnic|pisank|procvicovaci sesit|work ?book"
+    r"|(?:activity|practice) book|\b[wa]b\b|(?:arbeits|ubungs)(?:buch|heft)|cahier|cuaderno|ejercicios|quaderno"
+    r"|eserciziario|тетрадь|tetrad"
+)
+_COURSEBOOK = (
+    r"ucebnice\b|\buc\b|\buceb\.|ucebni text"
+    r"|(?:student|pupil)\W?s?\W? ?(?:book|pack)|(?:class|course|text) ?book|\b[sp]b\b"
+    r"|(?:kurs|lehr|schuler)(?:buch|- und)|livre de l\Weleve|libro del(?:lo)? (?:alumno|studente)|учебник"
+)
+# What comes with a book does not say what the book is: "Workbook with key", "učebnice + CD".
+_ENCLOSED = (
+    r"(?:\+|&|\b(?:se?|vcetne|vc\.|bez|with|without|mit|and|und|con|avec)\b)\s*"
+    r"(?:\d\s?x?\s?)?(?:answer |online |audio[ -]?)?"
+    r"(?:klic\w*|key|answers|resenim?\b|cds?\b|mp3|dvd|audio\w*|nahravk\w+|slovni\w+|test\w*|prehled\w*|metodi\w+)"
+)
+# The first that fits wins: a guide, a key or a workbook also names the book that it belongs to.
+_KINDS = {
+    "metodika": (
+        r"metodi(?:k|ck)|\bmetod\.|\b(?:mp|pu|tb)\b"
+        r"|(?:prirucka|pruvodce|kniha|manual|poznamky) (?:pro )?(?:ucitel|vyucuj)"
+        r"|\bpro ucitele\b|ucitelsk\w+ (?:prirucka|verze|vydani|sada)|teacher|lehrer|unterrichtshandbuch"
+        r"|guide pedagogique|(?:del|du) prof+es|insegnante"
+    ),
+    "klíč": (
+        r"\bklic(?:$| *[(,-]| (?:k|ke|s)\b)|answer key|losung"
+        r"|\b(?:reseni|vysledky) (?:k|ke|uloh|cviceni|prac\w+)\b"
+        r"|[(,:-] *(?:reseni|vysledky)\)?$"
+    ),
+    "audio": r"\b(?:cds?|mp3|audio\w*|nahravky)\b",
+    "učebnice": rf"(?:{_COURSEBOOK})\s*(?:[+&/]|\b(?:s|a|with|and|und|mit)\b)\s*(?:\w+ )?(?:{_WORKBOOK})|kurs- und",
+    "pracovní sešit": _WORKBOOK,
+}
+_LESSER_KINDS = {
+    "sbírka úloh": r"\bsbirk\w+ (?:\w+ ){0,2}(?:uloh|priklad|cvicen)|^sbirka\b|resene (?:ulohy|priklady)",
+    "testy": r"\btest(?:y|u|ove|s)?\b|proverk|pisemk|kontrolni prac",
+    "učebnice": _COURSEBOOK,
+    "čítanka": r"\bcitank",
+    "slovník": r"slovni(?:k|cek)|dictionary|worterbuch",
+    "atlas": r"\batlas",
+    "přehled": r"\bprehled|\bv kostce\b|\btabulk[ay]\b|odmaturuj",
+    "pracovní sešit": r"\bsesit\b|minutovk|pocetnik|procvic|\bcviky\b|zpameti|chvilky",
+}
+_USUAL_KIND = "učebnice"  # Shops name every other kind, and leave this one unsaid.
+
+
+def grades_and_kinds(books: pl.DataFrame) -> pl.DataFrame:
+    """`grade` and `kind` for textbooks with the columns title, description, subject and level."""
+    text = books.select(
+        "subject",
+        "level",
+        title=_plain(pl.col("title")),
+        description=_plain(pl.col("description").str.head(_DESCRIPTION_READ)),
+    )
+    return pl.DataFrame([_grades(text).alias("grade"), _kinds(text).alias("kind")])
+
+
+def _plain(texts: pl.Expr) -> pl.Expr:
+    # Text in ASCII keeps the patterns on the quick matcher.
+    return strip_accents(texts).str.replace_many({"–": "-", "—": "-", "’": "'", "„": '"', "“": '"', "\n": " "})
+
+
+def _grades(text: pl.DataFrame) -> pl.Series:
+    title = pl.col("title").str.replace_all(_NOT_A_YEAR, " | ")
+    # "Fyzika 7" is for year 7, but "Project 2" and "Písanka 3" are volumes, and so is any number at a secondary school.
+    any_number_counts = (pl.col("level") == LEVELS[1]) & ~pl.col("subject").is_in(FOREIGN_LANGUAGES)
+    in_description = pl.col("description").str.extract_all(_STATED).list.unique()
+    found = text.select(
+        "level",
+        stated=pl.col("title").str.extract_all(_STATED).list.join(" ").replace("", None),
+        is_primer=pl.col("title").str.contains(_PRIMER),
+        number=pl.coalesce(
+            title.str.extract(_SUBJECT_NAME + _NUMBER), pl.when(any_number_counts).then(title.str.extract(_NUMBER))
+        ),
+        described=pl.when(in_description.list.len() == 1).then(in_description.list.first()),
+    )
+    distinct = found.unique()
+    distinct = distinct.with_columns(grade=pl.Series([_grade(*row) for row in distinct.rows()], dtype=pl.String))
+    return found.join(distinct, on=found.columns, how="left", nulls_equal=True, maintain_order="left")["grade"]
+
+
+def _grade(
+    level: str | None, stated: str | None, is_primer: bool, number: str | None, described: str | None
+) -> str | None:
+    numbered = [1] if is_primer else [year for year in _years(number) if year in _YEARS_OF_LEVEL.get(level or "", ())]
+    return "; ".join(map(str, _years(stated) or numbered or _years(described))) or None
+
+
+def _years(phrase: str | None) -> list[int]:
+    years: list[int] = []
+    is_range = False
+    for found in _RANGE_OR_YEAR.finditer(phrase or ""):
+        if not found["to"]:
+            word = found[0]
+            year = int(word) if word.isdecimal() else _YEAR_OF_STEM.get(word) or _ROMAN.index(word) + 1
+            years += [*range(years[-1], year), year] if is_range and years else [year]
+        is_range = bool(found["to"])
+    return sorted(set(years))
+
+
+def _kinds(text: pl.DataFrame) -> pl.Series:
+    def first_fit(words: pl.Expr, kinds: dict[str, str]) -> list[pl.Expr]:
+        return [pl.when(words.str.contains(pattern)).then(pl.lit(kind)) for kind, pattern in kinds.items()]
+
+    # A description counts only where it opens with the kind, as in "Barevný pracovní sešit navazuje...".
+    opening = pl.col("description").str.extract(r"^(?:\W*\w+){1,3}", 0)
+    text = text.select(title=pl.col("title").str.replace_all(_ENCLOSED, " "), opening=opening)
+    title, opening = pl.col("title"), pl.col("opening")
+    # "Učebnice CD" is a book with its disc, and "CD k učebnici" a disc.
+    title_kinds = [
+        fit if kind != "audio" else pl.when(~title.str.contains(f"{_COURSEBOOK}|{_WORKBOOK}")).then(fit)
+        for kind, fit in zip(_KINDS, first_fit(title, _KINDS), strict=True)
+    ]
+    choices = [*title_kinds, *first_fit(title, _LESSER_KINDS), *first_fit(opening, _KINDS), pl.lit(_USUAL_KIND)]
+    return text.select(pl.coalesce(choices)).to_series()
