@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium curl openssl strace iproute2
+WINE_PACKAGES := wine wine64 gcc-mingw-w64-x86-64-win32 locales
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-install bench system
+.PHONY: demo test test-install windows test-windows messages api bench system
 
 demo: .venv/.core
 	mkdir -p demo
@@ -22,6 +23,19 @@ test: .venv/.all system
 test-install: .venv/.all system
 	$(BIN)/pytest -q -m install
 
+windows: .venv/.uv
+	$(BIN)/python packaging/windows/build.py
+
+test-windows: SYSTEM_PACKAGES := $(WINE_PACKAGES)
+test-windows: windows system
+	packaging/windows/test.sh
+
+messages: .venv/.core
+	$(BIN)/python scripts/update_messages.py
+
+api: .venv/.all
+	$(BIN)/python scripts/api_reference.py
+
 bench: .venv/.bench
 	$(BIN)/python benchmarks/linear.py
 	$(BIN)/python benchmarks/command.py
@@ -35,6 +49,10 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.uv: | $(BIN)/python
+	$(BIN)/pip install -q "uv>=0.9"
 	touch $@
 
 # PyTorch goes first and pinned: left to the resolver, it may bring gigabytes of CUDA libraries.

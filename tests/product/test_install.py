@@ -1,4 +1,5 @@
-"""New environments outside the checkout, with the package read-only: the core alone, and each extra alone.
+"""New environments outside the checkout, with the package read-only: the core alone, each extra alone, and all
+at the lowest versions allowed.
 
 These download gigabytes, so only `make test-install` runs them.
 """
@@ -8,10 +9,13 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from itertools import chain
 from pathlib import Path
 
 import httpx
 import pytest
+from packaging.requirements import Requirement
 
 import tridic
 
@@ -42,7 +46,9 @@ EXTRAS = {
         "--engine libre --url {service} -o out.csv",
         "translate test.csv.gz --column premise --from en --to de --engine local:google-t5/t5-small -o out.csv",
     ],
+    "embed": ["embed books.csv --text title -o out.vec"],
     "neural": [
+        "train books.csv --label subject --model cnn -o out.tridic",
         "embed books.csv --text title -o out.vec",
         "train books.csv --label subject --model dual-cnn-gru --set word_vectors=out.vec -o out.tridic",
         "train books.csv --label subject --model transformer:{encoder} -o out.tridic",
@@ -50,6 +56,8 @@ EXTRAS = {
         "predict out.tridic test.csv -o out.csv",
     ],
 }
+# Those that lean most on what the libraries do.
+TESTS_AT_THE_FLOORS = "tables books dialogue web translation evaluation models/test_contract.py"
 
 
 class Environment:
@@ -140,3 +148,24 @@ def test_the_web_extra_alone(core, wheel, folder, line):
                     assert client.post("v1/question", json={"labeller": "Jana"}).json()["question"]["fields"]
         finally:
             server.terminate()
+
+
+def floors():
+    """Each dependency, pinned to the lowest version that pyproject.toml allows."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [lines for name, lines in project["optional-dependencies"].items() if not re.match("dev|bench", name)]
+    for requirement in map(Requirement, chain(project["dependencies"], *extras)):
+        if requirement.name != "tridic":
+            lowest = [limit.version for limit in requirement.specifier if limit.operator == ">="]
+            assert lowest, f"{requirement} has no floor"
+            yield f"{requirement.name}=={lowest[0]}"
+
+
+def test_everything_at_the_lowest_versions(wheel, folder, service, tiny_encoder, tmp_path):
+    (tmp_path / "floors.txt").write_text("\n".join(floors()))
+    lowest = Environment(tmp_path / "environment")
+    lowest.install("--constraint", tmp_path / "floors.txt", f"{wheel}[all,dev]")
+    tridic.train("books.csv", "subject", text="title", model=f"transformer:{tiny_encoder}").save("encoder.tridic")
+    lowest.check(line.format(service=service, encoder=tiny_encoder) for line in chain(CORE, *EXTRAS.values()))
+    pytest_there = [lowest.folder / "bin/python", "-m", "pytest", "-q", *TESTS_AT_THE_FLOORS.split()]
+    subprocess.run(pytest_there, cwd=ROOT / "tests", check=True)
