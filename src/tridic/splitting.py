@@ -8,7 +8,7 @@ import polars as pl
 from tridic.errors import InputError, UsageError
 from tridic.examples import read_examples
 from tridic.files import PathLike, check_output, written_together
-from tridic.tables import ReadOptions, Source, shard_paths, stream_table, write_table
+from tridic.tables import Origin, ReadOptions, Source, shard_paths, stream_table, write_table
 from tridic.tables.roles import Roles, as_names, source_name
 from tridic.tables.shards import format_suffix
 
@@ -51,7 +51,8 @@ def split(
     for path in paths:
         check_output(path, shard_paths(data))
     named = [*labels, *roles.inputs, *filter(None, [roles.group])]
-    table = pl.concat(stream_table(data, options, expect=named, keep_types=True), how="diagonal_relaxed")
+    origin = Origin(whole=False)
+    table = pl.concat(stream_table(data, options, expect=named, keep_types=True, origin=origin), how="diagonal_relaxed")
     roles.select(table, where=source_name(data), columns=named)
     examples = read_examples(table, label, roles, tags=tags)
     is_test = examples.deal([test, 1 - test], seed)[: table.height] == 0
@@ -67,5 +68,5 @@ def split(
     parts = table.filter(~is_test), table.filter(is_test)
     with written_together():
         for path, part in zip(paths, parts, strict=False):
-            write_table(part, path)
+            write_table(part, path, origin=origin)
     return parts

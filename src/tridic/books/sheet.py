@@ -16,7 +16,7 @@ from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, notify
 from tridic.runner import map_threads
-from tridic.tables import ReadOptions, SheetStyle, Source, find_column, read_table, write_table
+from tridic.tables import CsvDialect, ReadOptions, SheetStyle, Source, find_column, read_table, write_table
 from tridic.tables.roles import source_name
 
 _LONGEST_CELL = 32_000  # A workbook holds 32,767 characters.
@@ -62,7 +62,7 @@ def make_sheet(
     if books.is_empty():
         raise InputError("no-titled-record", "{where} has no record with a title", where=where)
     if output is not None:
-        write_table(books, output, style=_STYLE)
+        write_table(books, output, style=_STYLE, dialect=CsvDialect(guard_formulas=True))
         notify(
             "sheet-written",
             "Wrote {books:book|books} to label, from {records:record|records}",

@@ -53,8 +53,9 @@ class _Notices(logging.StreamHandler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Messages go to standard error; a known failure becomes one line and its exit code."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A file's name may hold bytes that are no text.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = logging.getLogger("tridic")
     language = system_catalogue()
     handler = _Notices(language)
@@ -72,7 +73,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _run(arguments: list[str] | None) -> None:
     try:
-        app(arguments, prog_name="tridic")
+        # On Windows, click would expand even a quoted glob, into more arguments than a command takes.
+        app(arguments, prog_name="tridic", windows_expand_args=False)
     except TridicError as error:
         _fail(error.message, error.exit_code)
     except OSError as error:

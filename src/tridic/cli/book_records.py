@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tridic.cli.options import Encoding, Output, Seed, Separator, Sheet, Suffix
+from tridic.cli.options import Dialect, Encoding, Output, Seed, Separator, Sheet, Suffix
 
 app = typer.Typer()
 
@@ -22,6 +22,7 @@ def import_(
     encoding: Encoding = None,
     separator: Separator = None,
     sheet: Sheet = None,
+    dialect: Dialect = None,
 ) -> None:
     """Gather feeds, MARC files, saved pages and tables into records.
 
@@ -66,6 +67,7 @@ def clean(
     encoding: Encoding = None,
     separator: Separator = None,
     sheet: Sheet = None,
+    dialect: Dialect = None,
 ) -> None:
     """Check ISBNs, tidy text, and match authors and publishers."""
     from tridic.books import clean_books
@@ -99,6 +101,7 @@ def sheet_(
     encoding: Encoding = None,
     separator: Separator = None,
     sheet: Sheet = None,
+    dialect: Dialect = None,
 ) -> None:
     """Make a workbook with one row per book, to be labelled."""
     from tridic.books import make_sheet

@@ -41,6 +41,7 @@ def classify(
     encoding: options.Encoding = None,
     separator: options.Separator = None,
     sheet: options.Sheet = None,
+    dialect: options.Dialect = None,
 ) -> None:
     """Sort a Czech catalogue into textbooks, subjects and levels, and mark the rows to check."""
     from tridic.books.classify.sorting import REVIEW_BELOW, classify_file

@@ -99,6 +99,7 @@ def predict(
     encoding: opt.Encoding = None,
     separator: opt.Separator = None,
     sheet: opt.Sheet = None,
+    dialect: opt.Dialect = None,
 ) -> None:
     """Add a model's labels to every row of a table."""
     from tridic.classifier import load
@@ -174,6 +175,7 @@ def split(
     encoding: opt.Encoding = None,
     separator: opt.Separator = None,
     sheet: opt.Sheet = None,
+    dialect: opt.Dialect = None,
 ) -> None:
     """Put test rows aside, keeping groups and duplicates on one side."""
     from tridic import splitting

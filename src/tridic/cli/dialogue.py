@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tridic.cli.options import Cluster, Data, Dialogue, Encoding, Json, Output, Seed, Separator, Sheet, Speaker, named
+from tridic.cli.options import (
+    Cluster,
+    Data,
+    Dialect,
+    Dialogue,
+    Encoding,
+    Json,
+    Output,
+    Seed,
+    Separator,
+    Sheet,
+    Speaker,
+    named,
+)
 from tridic.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Print dialogues, read them from scans, and score the reading.")
@@ -94,6 +107,7 @@ def read(
     force_ocr: Annotated[bool, Option("--force-ocr", help="Ignore a PDF's text layer.")] = False,
     timeout: Annotated[float, Option(metavar="SECONDS", help="The time limit for a page.")] = 60.0,
     cluster: Cluster = None,
+    dialect: Dialect = None,
 ) -> None:
     """Read scans into one row per utterance, with its speaker, box and act."""
     from tridic.dialogue import read_dialogues

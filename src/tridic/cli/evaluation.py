@@ -203,6 +203,7 @@ def agree(
     encoding: opt.Encoding = None,
     separator: opt.Separator = None,
     sheet: opt.Sheet = None,
+    dialect: opt.Dialect = None,
 ) -> None:
     """Measure how far two tables of labels agree."""
     from tridic.evaluation.report import terminal

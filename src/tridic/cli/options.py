@@ -16,11 +16,27 @@ def named(output: Path) -> Path:
     return output
 
 
+def _use_dialect(context: typer.Context, name: str | None) -> None:
+    if name:
+        from tridic.tables import csv_dialect
+
+        context.with_resource(csv_dialect(name))
+
+
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Data = Annotated[str, typer.Argument(metavar="DATA", help="A table, a folder or glob of tables, or - for stdin.")]
 DataFiles = Annotated[list[str], typer.Argument(metavar="DATA...", help="Tables, or - for standard input.")]
 Output = Annotated[
     str, typer.Option("--output", "-o", metavar="OUT", help="The extension picks the format; - is CSV on stdout.")
+]
+Dialect = Annotated[
+    str | None,
+    typer.Option(
+        "--dialect",
+        metavar="plain|excel|excel-cs",
+        callback=_use_dialect,  # It holds for every table that the command writes, so commands need not pass it on.
+        help="How CSV is written; excel-cs opens in Czech Excel. Default: as the input is.",
+    ),
 ]
 ModelOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", callback=named, help="The model file to write.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tridic.cli.options import Cluster, Data, Encoding, Json, Separator, Sheet, Suffix
+from tridic.cli.options import Cluster, Data, Dialect, Encoding, Json, Separator, Sheet, Suffix
 from tridic.errors import UsageError
 
 app = typer.Typer()
@@ -59,6 +59,7 @@ def translate(
     encoding: Encoding = None,
     separator: Separator = None,
     sheet: Sheet = None,
+    dialect: Dialect = None,
 ) -> None:
     """Translate columns of a table. Each distinct text is translated once, and a stopped run goes on."""
     if output is None and not dry_run:

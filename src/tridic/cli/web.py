@@ -131,6 +131,7 @@ def export(
     labeller: Annotated[
         str | None, typer.Option("--labeller", metavar="NAME", help="Only this person's labels.")
     ] = None,
+    dialect: opt.Dialect = None,
 ) -> None:
     """Write the labels and corrections made in the browser as a table."""
     from tridic.labelling.export import export_labels

@@ -2,13 +2,11 @@
 
 import json
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import safetensors.numpy
-from safetensors import SafetensorError
 
 from tridic.errors import InputError, TridicError
 from tridic.files import PathLike, atomic_path
@@ -60,7 +58,9 @@ def read_model(path: PathLike) -> Iterator[tuple[State, Model[Any]]]:
         raise InputError(
             "model-file-missing", "there is no model file {path}; make one with `tridic train`", path=str(path)
         ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, SafetensorError, KeyError, TypeError, ValueError) as cause:
+    except (MemoryError, PermissionError, IsADirectoryError, ImportError):
+        raise
+    except Exception as cause:  # One flipped bit can raise nearly anything, in zipfile or in the model's own code.
         raise InputError(
             "model-damaged",
             "{path} is cut short, damaged or not a tridic model; copy it again or retrain",
@@ -93,12 +93,20 @@ def _put_state(archive: zipfile.ZipFile, folder: str, state: State) -> dict[str,
     _put(archive, folder + _ARRAYS, safetensors.numpy.save(arrays))
     for name, content in state.files.items():
         _put(archive, folder + name, content)
-    return {"facts": state.facts, "files": list(state.files)}
+    return {"facts": state.facts, "files": list(state.files), "shapes": _shapes(arrays)}
 
 
 def _get_state(archive: zipfile.ZipFile, folder: str, description: dict[str, Any]) -> State:
     files = {name: archive.read(folder + name) for name in description["files"]}
-    return State(description["facts"], safetensors.numpy.load(archive.read(folder + _ARRAYS)), files)
+    arrays = safetensors.numpy.load(archive.read(folder + _ARRAYS))
+    # Compiled code checks no bounds. Format 1 states no shapes.
+    if description.get("shapes", _shapes(arrays)) != _shapes(arrays):
+        raise ValueError(folder + _ARRAYS)
+    return State(description["facts"], arrays, files)
+
+
+def _shapes(arrays: Mapping[str, Any]) -> dict[str, str]:
+    return {name: f"{array.dtype}{list(array.shape)}" for name, array in arrays.items()}
 
 
 def _put_node(archive: zipfile.ZipFile, folder: str, model: Model[Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import polars as pl
 
 from tridic.errors import InputError
 from tridic.messages import Message, notify
-from tridic.tables.byte_stream import byte_blocks, utf8_blocks
+from tridic.tables.byte_stream import byte_blocks, readable_name, utf8_blocks
 from tridic.tables.formats.delimited import read_delimited
 from tridic.tables.formats.dialect import NO_SEPARATOR, is_headerless_text, sniff_dialect
 from tridic.tables.formats.json_records import looks_like_json, read_json
@@ -57,6 +57,7 @@ class FileReader:
         self._name, self._options, self._expect = name, options, expect
         self._keep_types, self._origin = keep_types, origin
         self._file, self._suffix, self._encoding = file, format_suffix(name), options.encoding or "utf-8"
+        self._label = readable_name(str(name))  # For cells that name the file.
         self._start, self._blocks = _peek(byte_blocks(file, name))
 
     def sheet_names(self) -> list[str]:
@@ -106,7 +107,7 @@ class FileReader:
         from tridic.tables.formats.word import is_word, word_turns
 
         if is_word(content):
-            return iter([turns_table(word_turns(content, str(self._name)), str(self._name))])
+            return iter([turns_table(word_turns(content, self._label), self._label)])
         members = _members(content)
         if members and not _OFFICE_PARTS.intersection(members):
             return self._zipped_table(content, members)
@@ -149,17 +150,18 @@ class FileReader:
         if suffix == ".json" and may_be_whisper(sample):
             content = b"".join(blocks)
             if turns := whisper_turns(content.decode(), expect):
-                return iter([turns_table(turns, str(name))])
+                return iter([turns_table(turns, self._label)])
             blocks = iter([content])
         if looks_like_json(sample) or suffix in (".json", ".jsonl", ".ndjson"):
             return read_json(blocks, name, self._keep_types)
         if looks_like_fasttext(sample):
             return read_fasttext(blocks, name)
         if sample.strip() and (between := verbmobil_separator(sample, suffix)):
-            return read_verbmobil(blocks, str(name), between)
+            return read_verbmobil(blocks, self._label, between)
         if not separator and is_transcript(sample, suffix, expect):
-            return iter([turns_table(text_turns(b"".join(blocks).decode(), str(name)), str(name))])
-        if self._origin and expect and not separator and suffix in ("", ".txt") and is_headerless_text(sample, expect):
+            return iter([turns_table(text_turns(b"".join(blocks).decode(), self._label), self._label)])
+        may_be_lines = self._origin and self._origin.whole and not separator and suffix in ("", ".txt")
+        if may_be_lines and expect and is_headerless_text(sample, expect):
             notify("lines-read", "{name} has no header; reading each line as one text", name=name)
             return (lines.replace("", None).to_frame(expect[0]) for lines in text_lines(blocks))
         dialect = sniff_dialect(start, name, separator, expect)

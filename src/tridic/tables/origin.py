@@ -42,9 +42,11 @@ class Origin:
     Args:
         fields: Given the columns of a sheet, returns the column for each field that the work needs, or nothing if the
             sheet lacks one. By default, a sheet is read if it has as many of the expected columns as the best one.
+        whole: False for work that picks rows from a table. It reads one sheet, and never keeps the workbook.
     """
 
     fields: Callable[[Sequence[str]], Mapping[str, str]] | None = None
+    whole: bool = True
     dialect: CsvDialect | None = field(default=None, init=False)
     workbook: "Workbook | None" = field(default=None, init=False)  # Only if it is the whole input.
     sheets: list[SheetTable] = field(default_factory=list, init=False)
@@ -64,7 +66,7 @@ class Origin:
                 names.append(common if common and common not in own and common not in names else column)
             columns += names
             tables[at] = table.renamed(names)
-        self.workbook = book
+        self.workbook = book if self.whole else None
         self.sheets += tables
         return pl.concat([table.cells for table in tables], how="diagonal")
 

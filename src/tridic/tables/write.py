@@ -84,7 +84,7 @@ def open_writer(
         output: The file, whose extension picks the format. "-" is plain CSV on standard output.
         style: The look of a workbook.
         origin: What `stream_table` has noted of the input, so that the output takes its form.
-        dialect: The dialect of a CSV file, in place of that of the input.
+        dialect: The dialect of a CSV file, in place of that of the input. `csv_dialect` overrules it.
     """
     name = "-" if is_standard_output(output) else os.fspath(output)
     suffix, packed = check_table_name(name), name.lower().endswith(".gz")
@@ -195,6 +195,8 @@ class _CsvSink:
         """Not before the first rows come, since only then has the input been seen."""
         default = None if self._name == "-" else self._dialect or self._origin.dialect
         dialect = chosen_dialect.get() or default or CsvDialect()
+        if self._dialect and self._dialect.guard_formulas:
+            dialect = replace(dialect, guard_formulas=True)
         return replace(dialect, separator="\t") if format_suffix(self._name) in _TSV else dialect
 
 

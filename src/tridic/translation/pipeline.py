@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -12,8 +11,9 @@ from tridic.errors import UsageError, require_extra
 from tridic.files import PathLike, cache_folder, check_output
 from tridic.messages import notify
 from tridic.runner import Runner
-from tridic.tables import ReadOptions, SheetStyle, Source, as_text, open_writer, shard_paths, stream_table
+from tridic.tables import Origin, ReadOptions, SheetStyle, Source, as_text, open_writer, shard_paths, stream_table
 from tridic.tables.spool import Spool, open_spool
+from tridic.tables.write import check_table_name
 from tridic.translation.cache import open_cache
 from tridic.translation.columns import Columns
 from tridic.translation.engines import choose_engine
@@ -77,8 +77,9 @@ def translate(
     chosen = choose_engine(engine, languages, runner, url=url, connections=connections, beam=beam, prompt=prompt)
     cache_file = cache_folder("translation") / "cache.sqlite" if cache is None else Path(cache)
     if output is not None:
-        _check_writable(output, data, cache_file, dry_run)
-    batches = stream_table(data, options, expect=[*texts, *references], keep_types=True, batch_rows=_BATCH_ROWS)
+        _check_writable(output, data, cache_file)
+    origin, expect = Origin(), [*texts, *references]
+    batches = stream_table(data, options, expect=expect, keep_types=True, batch_rows=_BATCH_ROWS, origin=origin)
     first = next(batches)
     columns = Columns.find(first.columns, texts, references, label, f"_{target}{suffix}")
     summary = Summary(dry_run=dry_run)
@@ -97,7 +98,7 @@ def translate(
             if dry_run:
                 return Translation(None, summary)
             flags = _assemble(inputs, outputs, translator, columns, languages, summary)
-        table = _deliver(_finished_rows(inputs, outputs, flags, columns), output, columns)
+        table = _deliver(_finished_rows(inputs, outputs, flags, columns), output, columns, origin)
     where = runner.where if summary.texts_sent else ""
     seconds = time.monotonic() - started
     notify(
@@ -115,20 +116,14 @@ def _check_columns(texts: list[str], references: list[str]) -> None:
             raise UsageError("translate-references-uneven", "give one --reference for each --column, in the same order")
 
 
-class _AbandonedError(Exception):
-    pass
-
-
-def _check_writable(output: PathLike, data: Source, cache_file: Path, dry_run: bool) -> None:
+def _check_writable(output: PathLike, data: Source, cache_file: Path) -> None:
     """Find a wrong extension or a read-only folder now, not in the morning."""
     check_output(output, shard_paths(data))
     if Path(output).resolve() == cache_file.resolve():
         raise UsageError(
             "output-is-cache", "the output {output} is the cache; choose another name for one of them", output=output
         )
-    if not dry_run and not Path(output).is_fifo():  # Closing a pipe would end its reader.
-        with suppress(_AbandonedError), open_writer(output):
-            raise _AbandonedError
+    check_table_name(output)
 
 
 def _assemble(
@@ -162,10 +157,12 @@ def _finished_rows(inputs: Spool, outputs: Spool, flags: pl.DataFrame, columns: 
         start += batch.height
 
 
-def _deliver(batches: Iterator[pl.DataFrame], output: PathLike | None, columns: Columns) -> pl.DataFrame | None:
+def _deliver(
+    batches: Iterator[pl.DataFrame], output: PathLike | None, columns: Columns, origin: Origin
+) -> pl.DataFrame | None:
     if output is None:
         return pl.concat(batches, how="diagonal_relaxed")
-    with open_writer(output, style=SheetStyle(wrap=[*columns.texts, *columns.translations])) as writer:
+    with open_writer(output, style=SheetStyle(wrap=[*columns.texts, *columns.translations]), origin=origin) as writer:
         for batch in batches:
             writer.write(batch)
     return None

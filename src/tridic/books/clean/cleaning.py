@@ -22,7 +22,7 @@ from tridic.files import PathLike, check_output, written_together
 from tridic.messages import Message, warn
 from tridic.progress import progress
 from tridic.runner import map_threads
-from tridic.tables import ReadOptions, SheetStyle, Source, open_writer, refuse_clash
+from tridic.tables import Origin, ReadOptions, SheetStyle, Source, open_writer, refuse_clash
 from tridic.tables.roles import source_name
 from tridic.tables.shards import format_suffix
 from tridic.tables.spool import Spool, open_spool
@@ -78,12 +78,13 @@ def clean_books(
         dropped = dropped or _dropped_path(records, output)
         _check_outputs(records, output, dropped, folder)
     matcher = Matcher(folder)
-    statistics = Statistics()
+    statistics, origin = Statistics(), Origin(whole=False)
     with written_together(), ExitStack() as stack:
         # Ids need the evidence of all records, so the tidied ones wait on disk until the last has been read.
         kept, rejected = stack.enter_context(open_spool()), stack.enter_context(open_spool())
-        writer = None if output is None else stack.enter_context(open_writer(output, style=SheetStyle(name="Knihy")))
-        batches = _tidied(records, options, require_isbn, language, suffix)
+        style = SheetStyle(name="Knihy")
+        writer = None if output is None else stack.enter_context(open_writer(output, style=style, origin=origin))
+        batches = _tidied(records, options, origin, require_isbn, language, suffix)
         detector = LanguageDetector() if language else None
         with progress(Message("bar-cleaning", "Cleaning")) as advance, ThreadPoolExecutor(1) as beside:
             parsing = beside.submit(lambda: None)  # Names are parsed in Python while polars reads and tidies on.
@@ -105,15 +106,15 @@ def clean_books(
             return Cleaned(statistics, pl.concat(finished), pl.concat(rejected))
         for table in finished:
             writer.write(table)
-        _write_dropped(rejected, dropped or "", statistics.dropped.total())
+        _write_dropped(rejected, dropped or "", statistics.dropped.total(), origin)
         matcher.save()
     return Cleaned(statistics)
 
 
 def _tidied(
-    records: Source, options: ReadOptions | None, require_isbn: bool, language: bool, suffix: str
+    records: Source, options: ReadOptions | None, origin: Origin, require_isbn: bool, language: bool, suffix: str
 ) -> Iterator[_Batch]:
-    batches = map(with_properties, stream_books(records, options))
+    batches = map(with_properties, stream_books(records, options, origin=origin))
     first, source = next(batches), source_label(records)
     found = require_book_columns(first.columns, source_name(records))
     renames = {column: field for field, column in found.items() if field in _FIELDS}
@@ -209,10 +210,10 @@ def _check_outputs(records: Source, output: PathLike, dropped: PathLike, registe
         )
 
 
-def _write_dropped(rejected: Spool, path: PathLike, count: int) -> None:
+def _write_dropped(rejected: Spool, path: PathLike, count: int, origin: Origin) -> None:
     # With nothing dropped, an earlier run's file is emptied, so that it is not taken for this one's.
     if count or os.path.isfile(path):
-        with open_writer(path, style=SheetStyle(name="Vyřazené")) as writer:
+        with open_writer(path, style=SheetStyle(name="Vyřazené"), origin=origin) as writer:
             for batch in rejected:
                 writer.write(batch)
     if count:

@@ -15,7 +15,8 @@ from tridic.books.schema.isbn import first_isbn, normalise_isbn
 from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
 from tridic.messages import Message, warn
-from tridic.tables import ReadOptions, Source, stream_table
+from tridic.tables import Origin, ReadOptions, Source, stream_table
+from tridic.tables.byte_stream import readable_name
 from tridic.tables.roles import source_name
 from tridic.tables.shards import TABLE_SUFFIXES, format_suffix, shard_paths
 from tridic.tables.spool import open_spool
@@ -33,14 +34,14 @@ _SCHEMA = dict.fromkeys(RECORD_COLUMNS, pl.String)
 
 
 def stream_books(
-    source: Source, options: ReadOptions | None = None, *, keep_types: bool = False
+    source: Source, options: ReadOptions | None = None, *, keep_types: bool = False, origin: Origin | None = None
 ) -> Iterator[pl.DataFrame]:
     """At least one batch of books. Tables keep their own columns; anything else has RECORD_COLUMNS.
 
     A feed's other elements and parameters follow them.
     """
     if all(kind == "table" for _, kind in list_files(source)):
-        return stream_table(source, options, expect=EXPECTED_HEADERS, keep_types=keep_types)
+        return stream_table(source, options, expect=EXPECTED_HEADERS, keep_types=keep_types, origin=origin)
     return _with_other_fields(_stream([source], options, None))
 
 
@@ -61,7 +62,7 @@ def _stream(sources: Sequence[Source], options: ReadOptions | None, site: "Site 
 
     def label(path: Source) -> str | None:  # Two shops' "feed.xml" must not become one source.
         name = source_label(path)
-        return str(path) if name and namesakes[name] > 1 else name
+        return readable_name(str(path)) if name and namesakes[name] > 1 else name
 
     for kind, group in groupby(files, key=lambda file: file[1]):
         paths: list[Any] = [path for path, _ in group]
@@ -137,7 +138,7 @@ def source_label(source: Source) -> str | None:
     """What the `source` column says of a file's records: its name without extensions."""
     if not isinstance(source, str | os.PathLike) or os.fspath(source) == "-":
         return None
-    return Path(os.fspath(source).removesuffix(".gz")).stem
+    return readable_name(Path(os.fspath(source).removesuffix(".gz")).stem)
 
 
 def _walk(top: str) -> Iterator[tuple[Source, Kind]]:

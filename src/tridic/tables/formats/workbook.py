@@ -131,11 +131,11 @@ def read_workbook(
 ) -> Iterator[pl.DataFrame]:
     """The table on the best sheet. With an `origin`, the tables on all sheets that have the needed columns, as one."""
     names = _candidates(book) if sheet_name is None else [_named(book, sheet_name)]
-    sheets = []
+    sheets, every_sheet = [], origin is not None and origin.whole
     for grid in map(book.grid, names):
         if header := _find_header(grid, expect):
             sheets.append(_Sheet(grid, header))
-            if origin is None and sheets[-1].merit() >= (len(expect), True):
+            if not every_sheet and sheets[-1].merit() >= (len(expect), True):
                 break
         else:
             names = [name for name in names if name != grid.name]
@@ -144,7 +144,7 @@ def read_workbook(
     if not sheets:
         raise InputError("workbook-empty", "{name} is empty", name=book.name)
     chosen = [max(sheets, key=_Sheet.merit)]
-    if origin is not None:
+    if origin and every_sheet:
         chosen = [sheet for sheet in sheets if _is_needed(sheet, chosen[0], origin)] or chosen
     _report_sheets(book.name, [sheet.grid.name for sheet in chosen], names)
     tables = [_table(sheet, book.name, expect) for sheet in chosen]

@@ -3,15 +3,18 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from tridic.errors import InputError, UsageError
-from tridic.files import atomic_path
+from tridic.files import atomic_path, check_output
 from tridic.messages import warn
-from tridic.tables import read_table, require_column, write_table
+from tridic.tables import Origin, read_table, require_column, write_table
+from tridic.tables.options import DIALECTS
+from tridic.tables.write import unguard_formulas
 from tridic.text.accents import fold
 
 FORMAT = 1
@@ -24,6 +27,7 @@ class Register:
 
     def __init__(self, folder: Path | None, kind: str) -> None:
         self._path = folder / f"{kind}.csv" if folder else None
+        self._dialect = DIALECTS["excel-cs"]
         self._prefix = kind[0].upper()
         self._table = pl.DataFrame(schema=dict.fromkeys(_COLUMNS, pl.String))
         self._added: list[tuple[str | None, ...]] = []
@@ -35,7 +39,11 @@ class Register:
                 self._load(self._path)
 
     def _load(self, path: Path) -> None:
-        table = read_table(path, expect=_COLUMNS)
+        check_output(path)
+        origin = Origin(whole=False)
+        table = read_table(path, expect=_COLUMNS, origin=origin).select(unguard_formulas(pl.all()).name.keep())
+        if origin.dialect and origin.dialect.for_excel:  # As its user's spreadsheet saves it.
+            self._dialect = replace(origin.dialect, guard_formulas=True)
         self._table = table = table.rename({require_column(table.columns, name, str(path)): name for name in _COLUMNS})
         usual_first = table.sort(
             pl.col("records").cast(pl.Int64, strict=False), descending=True, nulls_last=True, maintain_order=True
@@ -105,7 +113,7 @@ class Register:
             with atomic_path(manifest) as path:
                 path.write_text(json.dumps({"format": FORMAT}) + "\n")
         added = pl.DataFrame(self._added, schema=dict.fromkeys(_COLUMNS, pl.String), orient="row")
-        write_table(pl.concat([self._table, added], how="diagonal"), self._path)
+        write_table(pl.concat([self._table, added], how="diagonal"), self._path, dialect=self._dialect)
 
 
 def _check_folder(folder: Path) -> None:
