@@ -225,3 +225,16 @@ def test_polars_and_the_csv_module_agree_on_any_bytes(tmp_path_factory, lines, h
                 return str(error)
 
     assert outcome(0) == outcome(1 << 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Český jazyk 4, 1. díl\nNástěnný kalendář Šumava\nZaklínač I: Poslední přání", "cp1250"),
+        ("Šikmý kostel\nPracovní sešit, Jiří Žáček", "iso8859-2"),
+        ("Ľudové rozprávky\nPäť týždňov v balóne", "cp1250"),
+        ("La città è più bella\nCrème brûlée à volonté", "cp1252"),
+    ],
+)
+def test_the_encoding_of_a_short_file_is_told(read, text, encoding):
+    assert read(f"title\n{text}\n".encode(encoding), ["title"])["title"].to_list() == text.splitlines()

@@ -1,4 +1,6 @@
 import datetime
+import decimal
+import zipfile
 
 import openpyxl
 import polars as pl
@@ -6,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from tridic.errors import InputError
-from tridic.tables import ReadOptions, SheetStyle, limits, read_table, write_table
+from tridic.tables import ReadOptions, SheetStyle, limits, read_table, stream_table, write_table
 from tridic.tables.formats.xlsx import writer
 
 
@@ -128,3 +130,124 @@ def test_what_excel_cannot_hold_is_refused_not_cut(tmp_path):
     with pytest.raises(InputError, match="at most 1,048,575 rows"):
         write_table(pl.DataFrame({"a": range(writer.MAX_ROWS + 1)}), tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx").item() == "ř" * 32_767
+
+
+def test_numbers_and_durations_read_as_they_are_shown(tmp_path):
+    shown = [(12345678.12, "General"), (0.1 + 0.2, "General"), (1.5e-10, "General"), (101, "00000"), (1.5, "[h]:mm")]
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "value")
+        for row, (value, code) in enumerate(shown, 1):
+            sheet.write(row, 0, value, book.add_format({"num_format": code}))
+    assert read_table(tmp_path / "a.xlsx")["value"].to_list() == ["12345678.12", "0.3", "1.5e-10", "00101", "36:00:00"]
+
+
+def test_a_label_merged_down_holds_for_all_its_rows_under_a_header_of_two_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("label", "price", None), (None, "net", "gross"), ("a", 1, 2), (None, 3, 4), ("b", 5, 6)]:
+        book.active.append(row)
+    for area in ("A1:A2", "B1:C1", "A3:A4"):
+        book.active.merge_cells(area)
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", expect=["label"]).to_dict(as_series=False) == {
+        "label": ["a", "a", "b"],
+        "net": ["1", "3", "5"],
+        "gross": ["2", "4", "6"],
+    }
+
+
+FORMULAS = {
+    '=HYPERLINK("https://shop.invalid/?a=1&b=2","Fyzika ""7"", díl 1")': 'Fyzika "7", díl 1',
+    '=HYPERLINK("https://shop.invalid/"&A3,A3)': "x",
+    '="007"': "007",
+    '=CONCATENATE(A5," ",B4)&1': "x 0071",
+    "=VLOOKUP(A2,C:D,2)": None,
+    "=B7": None,
+}
+
+
+@pytest.mark.parametrize("program", ["xlsxwriter", "openpyxl"])
+def test_formulas_that_were_never_computed(tmp_path, program, caplog):
+    rows = [("id", "title"), *(("x", formula) for formula in FORMULAS)]
+    if program == "openpyxl":
+        save(tmp_path / "a.xlsx", a=rows)
+    else:
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    assert read_table(tmp_path / "a.xlsx")["title"].to_list() == list(FORMULAS.values())
+    assert "count as empty (B6, B7)" in caplog.text
+
+
+def test_ods_times_durations_and_merged_cells(tmp_path):
+    def cell(kind, value, more=""):
+        stored = f'office:time-value="{value}"' if kind == "time" else ""
+        return (
+            f'<table:table-cell office:value-type="{kind}" {stored} {more}><text:p>{value}</text:p></table:table-cell>'
+        )
+
+    rows = [
+        cell("string", "label") + cell("string", "time"),
+        cell("string", "a", 'table:number-rows-spanned="2"') + cell("time", "PT12H30M00S"),
+        "<table:covered-table-cell/>" + cell("time", "PT36H00M00S"),
+    ]
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {" ".join(spaces)}><table:table table:name="a">'
+            + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+            + "</table:table></office:document-content>",
+        )
+    assert read_table(tmp_path / "a.ods").rows() == [("a", "12:30:00"), ("a", "36:00:00")]
+
+
+def test_an_xls_that_is_html(tmp_path):
+    page = """<meta http-equiv="Content-Type" content="text/html; charset=windows-1250"><table><tr><td><table>
+        <tr><td colspan=3>Sklad<tr><th>Druh<th>Název<th>Kód
+        <tr><td rowspan=2>učebnice<td><a href="x">Český  jazyk</a> &amp; sloh<br> 1. díl<td>007
+        <tr><td>Příroda<td>&nbsp;</table></table>"""
+    (tmp_path / "a.xls").write_bytes(page.encode("cp1250"))
+    assert read_table(tmp_path / "a.xls").to_dict(as_series=False) == {
+        "Druh": ["učebnice", "učebnice"],
+        "Název": ["Český jazyk & sloh\n1. díl", "Příroda"],
+        "Kód": ["007", None],
+    }
+
+
+def test_a_data_row_with_an_expected_name_does_not_replace_the_header(tmp_path):
+    rows = [["Artikl", "Druh"], ["Fyzika 7", "učebnice"], ["Sloh", "Popis"], ["Chemie 8", "učebnice"]]
+    table = read_table(save(tmp_path / "a.xlsx", a=rows), expect=["Název", "Popis"])
+    assert (table.columns, table.height) == (["Artikl", "Druh"], 3)
+
+
+def test_typed_values_arrive_in_a_workbook_as_such(tmp_path):
+    row = {
+        "price": decimal.Decimal("399.90"),
+        "code": "00101",
+        "id": 2**62,
+        "day": datetime.date(2024, 1, 2),
+        "old": datetime.date(1850, 1, 2),
+        "moment": datetime.datetime(2024, 1, 2, 12, 30),
+        "time": datetime.time(12, 30),
+        "length": datetime.timedelta(hours=36),
+    }
+    write_table(pl.DataFrame([row]), tmp_path / "a.xlsx")
+    _, written = openpyxl.load_workbook(tmp_path / "a.xlsx").active.values
+    assert written == (399.9, "00101", str(2**62), datetime.datetime(2024, 1, 2), "1850-01-02", *list(row.values())[5:])
+
+    (tmp_path / "a.jsonl").write_text('{"a": 12.50}\n{"a": "7"}\n{"a": true}\n{"a": 3}\n')
+    write_table(next(stream_table(tmp_path / "a.jsonl", keep_types=True)), tmp_path / "a.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "a.xlsx").active.values) == [("a",), (12.5,), ("7",), (True,), (3,)]
+
+
+def test_a_long_cell_is_cut_when_that_is_asked_for(tmp_path):
+    write_table(
+        pl.DataFrame({"a": ["x", "y" + "😀" * 20_000]}), tmp_path / "a.xlsx", style=SheetStyle(cut_long_cells=True)
+    )
+    assert read_table(tmp_path / "a.xlsx")["a"].to_list() == ["x", "y" + "😀" * 16_382 + "…"]

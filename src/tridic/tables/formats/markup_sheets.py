@@ -1,10 +1,11 @@
-"""Sheets written as markup: the HTML tables and Excel 2003 XML that shops export as .xls, and the merges of ods."""
+"""Sheets written as markup: the HTML tables and Excel 2003 XML that shops export as .xls, and details of ods."""
 
 import datetime
 import io
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from itertools import product
+from typing import Any, NamedTuple
 
 from lxml import etree, html
 
@@ -16,6 +17,8 @@ from tridic.tables.limits import MAX_COLUMNS, MAX_SHEET_CELLS, check_spread
 _EXCEL_2003 = "urn:schemas-microsoft-com:office:spreadsheet"
 _SS = f"{{{_EXCEL_2003}}}"
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_HAS_ODS_DETAILS = re.compile(rb'rows-spanned="(?!1")|time-value="(?!PT[01]\dH)|"float"[^>]*><text:p>0\d')
 _LINE_BREAK = "\ue000"  # Stands for <br> while the white space around it is collapsed.
 
 
@@ -91,23 +94,47 @@ def _excel_2003_value(kind: str | None, text: str) -> Any:
     return text == "1" if kind == "Boolean" else None if kind == "Error" else text
 
 
-def ods_merges(content: bytes) -> Iterator[tuple[str, MergedDown]]:
-    """The cells merged down in the content.xml of an ods file, each with the name of its sheet."""
-    if not re.search(rb'number-rows-spanned="(?!1")', content):
-        return
+class OdsDetails(NamedTuple):
+    """What calamine leaves out of an ods sheet."""
+
+    merged: list[MergedDown]
+    values: dict[tuple[int, int], Any]  # By row and column: long durations, and codes with their leading zeros.
+
+
+def ods_details(content: bytes) -> defaultdict[str, OdsDetails]:
+    """From the content.xml of an ods file, by the name of the sheet."""
+    sheets = defaultdict[str, OdsDetails](lambda: OdsDetails([], {}))
+    if not _HAS_ODS_DETAILS.search(content):
+        return sheets
     row = 0
     tags = (f"{_ODS}table", f"{_ODS}table-row")
-    for _, element in etree.iterparse(io.BytesIO(content), tag=tags, resolve_entities=False):
-        if element.tag == tags[0]:
+    for _, line in etree.iterparse(io.BytesIO(content), tag=tags, resolve_entities=False):
+        if line.tag == tags[0]:
             row = 0
             continue
-        column = 0
-        for cell in element:
+        sheet = sheets[next(line.iterancestors(tags[0])).get(f"{_ODS}name")]
+        rows, column = range(row, row + _count(line.get(f"{_ODS}number-rows-repeated"), 1)), 0
+        for cell in line:
+            columns = range(column, column + _count(cell.get(f"{_ODS}number-columns-repeated"), 1))
             if (down := _count(cell.get(f"{_ODS}number-rows-spanned"), 1)) > 1:
-                yield next(element.iterancestors(tags[0])).get(f"{_ODS}name"), MergedDown(column, row, row + down - 1)
-            column += _count(cell.get(f"{_ODS}number-columns-repeated"), 1)
-        row += _count(element.get(f"{_ODS}number-rows-repeated"), 1)
-        element.clear()
+                sheet.merged.append(MergedDown(column, row, row + down - 1))
+            if (value := _ods_value(cell)) is not None:
+                sheet.values.update(dict.fromkeys(product(rows, columns), value))
+            column = columns.stop
+        row = rows.stop
+        line.clear()
+    return sheets
+
+
+def _ods_value(cell: Any) -> Any:
+    kind = cell.get(f"{_OFFICE}value-type")
+    if kind == "float" and re.fullmatch(r"0\d+", shown := cell.findtext("{*}p") or ""):
+        return shown
+    if kind == "time" and (parts := re.fullmatch(r"(-?)PT(\d+)H(\d+)M([\d.]+)S", cell.get(f"{_OFFICE}time-value", ""))):
+        hours, minutes, seconds = (float(parts[1] + part) for part in parts.groups()[1:])
+        if parts[1] or hours >= 24:
+            return datetime.timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    return None
 
 
 def _count(attribute: str | None, default: int) -> int:

@@ -16,8 +16,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from tridic.errors import InputError
 from tridic.messages import Message, notify
 from tridic.tables.columns import find_column, shown_names
-from tridic.tables.formats.grid import Grid, MergedDown, make_grid
-from tridic.tables.formats.markup_sheets import ods_merges, read_markup
+from tridic.tables.formats.grid import Grid, MergedDown, make_grid, put_cell
+from tridic.tables.formats.markup_sheets import OdsDetails, ods_details, read_markup
 from tridic.tables.formats.xlsx.package import Package
 from tridic.tables.formats.xlsx.rows import column_index
 from tridic.tables.formats.xlsx.shown import compute_formulas, restore_zeros
@@ -90,13 +90,15 @@ class Workbook:
             compute_formulas(worksheet, rows, self.name)
             del worksheet
         elif "content.xml" in self._members:
-            merged = [cell for owner, cell in self._ods_merges if owner == sheet_name]
+            merged, values = self._ods_details[sheet_name]
+            for (row, column), value in values.items():
+                put_cell(rows, row, column, value)
         return make_grid(sheet_name, self.visible[sheet_name], rows, merged)
 
     @cached_property
-    def _ods_merges(self) -> list[tuple[str, MergedDown]]:
+    def _ods_details(self) -> dict[str, OdsDetails]:
         with zipfile.ZipFile(io.BytesIO(self._data)) as archive:
-            return list(ods_merges(archive.read("content.xml")))
+            return ods_details(archive.read("content.xml"))
 
     @contextmanager
     def _reporting_damage(self) -> Iterator[None]:
