@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import polars as pl
 from tasks import argument_parser
 
-from tridic.tables import open_writer, read_table, stream_table, write_table
+from tridic.tables import Origin, open_writer, read_table, stream_table, write_table
 
 
 def best_seconds(work: Callable[[], object]) -> float:
@@ -32,6 +33,12 @@ def stream(source: Path, output: Path) -> None:
     with open_writer(output) as writer:
         for batch in stream_table(source, keep_types=True):
             writer.write(batch)
+
+
+def add_columns(source: Path, output: Path) -> None:
+    origin = Origin()
+    table = read_table(source, origin=origin)
+    write_table(table.with_columns(predicted=pl.lit("ano"), confidence=0.9731, review=False), output, origin=origin)
 
 
 def stream_with_csv(source: Path, output: Path) -> None:
@@ -84,10 +91,13 @@ def main() -> None:
                 "`json` module": lambda: stream_with_json(jsonl, out_jsonl),
             }),
             ("Read xlsx", small, lambda: read_table(xlsx), {
-                "polars": lambda: pl.read_excel(xlsx, infer_schema_length=0),
+                "pandas with calamine": lambda: pd.read_excel(xlsx, engine="calamine", **as_typed),
             }),
             ("Write xlsx", small, lambda: write_table(small, out_xlsx), {
                 "polars with xlsxwriter": lambda: small.write_excel(out_xlsx),
+            }),
+            ("Add three columns to an xlsx", small, lambda: add_columns(xlsx, out_xlsx), {
+                "openpyxl, only loading and saving": lambda: openpyxl.load_workbook(xlsx).save(out_xlsx),
             }),
         ]  # fmt: skip
         print("| Job | Rows | tridic | Peers (their time over tridic's) |\n|---|---|---|---|")
