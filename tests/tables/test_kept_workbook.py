@@ -192,3 +192,12 @@ def test_another_kind_of_workbook_keeps_its_sheets_titles_and_types(tmp_path):
         ("007", 1.5, "ano"),
         ("007", datetime.datetime(2024, 1, 2), "ano"),
     ]
+
+
+def test_notes_replace_earlier_notes_but_no_sheet_of_the_user(stock, tmp_path):
+    label(stock, tmp_path / "first.xlsx", style=SheetStyle(notes={"Graf": ["Read me", "old"]}))
+    book = label(
+        tmp_path / "first.xlsx", tmp_path / "second.xlsx", style=SheetStyle(notes={"Graf": ["Read me", "new"]})
+    )
+    assert book.sheetnames == ["Sklad", "Graf", "Graf (2)", "_run"]
+    assert list(book["Graf (2)"].values) == [("Read me",), ("new",)]

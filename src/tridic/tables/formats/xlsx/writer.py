@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import BinaryIO
 
 import polars as pl
@@ -11,6 +12,7 @@ import xlsxwriter
 from tridic.errors import InputError
 from tridic.messages import warn
 from tridic.tables.cells import as_text, nameless, typed_text, value_kinds
+from tridic.tables.columns import find_column
 from tridic.tables.formats.grid import Grid
 from tridic.tables.formats.workbook import Workbook
 from tridic.tables.formats.xlsx.package import Package
@@ -69,7 +71,8 @@ class WorkbookWriter:
         else:
             package = _blank_workbook([style.name])
             self._fill(Worksheet(package, style.name), origin.with_types(table), style)
-        for name, lines in style.notes.items():
+        for title, lines in style.notes.items():
+            name = self._name_for_notes(title, lines)
             package.clear_sheet(name, hidden=False)
             notes = Worksheet(package, name)
             notes.set_column(0, width=110, customWidth=1)
@@ -85,6 +88,15 @@ class WorkbookWriter:
         if not with_macros and package.remove_related("vbaProject"):
             warn("macros-dropped", "{name} has none of the input's macros; to keep them, write .xlsm", name=self._name)
         package.save(file)
+
+    def _name_for_notes(self, title: str, lines: Sequence[str]) -> str:
+        """The notes of an earlier run, known by their first line, are replaced. A user's sheet of that name is not."""
+        book = self._origin.workbook
+        for name in chain([title], (f"{title} ({number})" for number in count(2))):
+            taken = book and find_column(book.visible, name)
+            if not book or not taken or book.grid(taken).text.head(1).rows() == [tuple(lines[:1])]:
+                break
+        return name
 
     def _fitted(self, frame: pl.DataFrame, rows_above: int) -> pl.DataFrame:
         # A workbook that is kept has shown that its sheets hold the rows.
