@@ -10,11 +10,12 @@ from tridic.messages import Message, speaking
     [
         ("cs", "cs"),
         ("cs_CZ.UTF-8", "cs"),
-        ("sk-SK,sk;q=0.9,CS;q=0.8,en;q=0.7", "cs"),
+        ("de-AT,de;q=0.9,CS;q=0.8,en;q=0.7", "cs"),
         ("cs;q=0.5, en-GB", "en"),
         ("en-US,cs", "en"),
         ("de, cs;q=0", "en"),
-        ("sk:cs:en", "cs"),
+        ("de:cs:en", "cs"),
+        ("sk-SK,en", "cs"),
         ("../cs;q=x,,*", "en"),
         ("", "en"),
     ],
@@ -54,3 +55,15 @@ def test_str_follows_the_language_spoken():
         assert str(error).endswith(" a 2 další")
         assert error.message.words().endswith(" and 2 more")
     assert str(error).endswith(" and 2 more")
+
+
+def test_a_command_speaks_the_systems_language(cli, monkeypatch, tmp_path):
+    monkeypatch.delenv("LC_ALL", raising=False)
+    monkeypatch.setenv("LANG", "cs_CZ.UTF-8")
+    monkeypatch.setenv("LANGUAGE", "")
+    (tmp_path / "a.csv").write_text("text,label\n" + "pes štěká,pes\nkočka mňouká,kočka\n,pes\n", "utf-8")
+    trained = cli("train", tmp_path / "a.csv", "--label", "label", "--text", "text", "-o", tmp_path / "m.tridic")
+    assert "1 řádek bez textu se vynechává." in trained.err
+    failed = cli("train", tmp_path / "a.csv", "--label", "druh", "--text", "text", "-o", tmp_path / "m.tridic")
+    assert failed.err.startswith("chyba: ")
+    assert "nemá sloupec „druh“" in failed.err

@@ -12,6 +12,7 @@ from pathlib import Path
 from tridic.messages import ENGLISH
 
 FOLDER = Path(__file__).parent
+_UNDERSTOOD = {"sk": "cs"}  # Slovaks read Czech more easily than English.
 _WEIGHT = re.compile(r";\s*q\s*=\s*([01](?:\.\d*)?)", re.IGNORECASE)
 
 
@@ -19,11 +20,12 @@ def choose_language(wanted: str) -> str:
     """The code of the best language that tridic speaks, or "en".
 
     Args:
-        wanted: A language ("cs", "cs_CZ.UTF-8"), several in order ("sk:cs"), or an Accept-Language header.
+        wanted: A language ("cs", "cs_CZ.UTF-8"), several in order ("de:cs"), or an Accept-Language header.
     """
     spoken = {"en", *(file.stem for file in FOLDER.glob("*.po"))}
     for choice in sorted(re.split("[,:]", wanted), key=_weight, reverse=True):
         language = re.split("[-_.@;]", choice)[0].strip().lower()
+        language = _UNDERSTOOD.get(language, language)
         if language in spoken and _weight(choice) > 0:
             return language
     return "en"
