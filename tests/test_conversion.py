@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+import torch
 import transformers
 
 import tridic
@@ -9,16 +10,12 @@ PAIRS = pl.DataFrame(
 )
 
 
-def as_its_library_does(folder, *columns):
+def as_its_library_does(folder, *columns, squash=lambda logits: logits.softmax(dim=1)):
     tokens = transformers.AutoTokenizer.from_pretrained(folder)(
         *(column.to_list() for column in columns), padding=True, return_tensors="pt"
     )
-    return (
-        transformers.AutoModelForSequenceClassification.from_pretrained(folder)(**tokens)
-        .logits.softmax(dim=1)
-        .detach()
-        .numpy()
-    )
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder)
+    return squash(model(**tokens).logits).detach().numpy()
 
 
 def test_an_inference_model_reads_any_corpus_and_answers_as_before(make_classifier, cli, tmp_path):
@@ -49,3 +46,11 @@ def test_what_gives_no_classes_is_refused(make_classifier, tiny_encoder):
         tridic.convert(tiny_encoder)
     with pytest.raises(tridic.TridicError, match="numbers, not classes"):
         tridic.convert(make_classifier(classes=["score"]))
+
+
+def test_a_multi_label_classifier_gives_tags(make_classifier):
+    folder = make_classifier(classes=("sad", "glad", "mad"), problem_type="multi_label_classification")
+    expected = as_its_library_does(folder, PAIRS["premise"], squash=torch.sigmoid)
+    assert tridic.convert(folder).probabilities(PAIRS["premise"].to_list())["label"] == pytest.approx(
+        expected, abs=1e-4
+    )

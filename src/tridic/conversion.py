@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from tridic.classifier import Classifier, Label, TrainingFacts
+from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError, require_extra
 from tridic.examples import Examples, Sources, as_sources, read_examples
 from tridic.files import PathLike, check_output
 from tridic.messages import notify
 from tridic.models import create_model
 from tridic.models.calibration import Calibration
+from tridic.models.label import Label
 from tridic.models.neural.runtime import Graph
 from tridic.models.neural.transformer import Transformer
+from tridic.models.recalibration import plain_tags, recalibrated, truth_matrix
 from tridic.tables import ReadOptions, find_column, shard_paths
 from tridic.tables.formats import snli
-from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Renames, Roles
 
 _SETTINGS = ("max_tokens", "int8")
@@ -73,12 +74,19 @@ def convert(
         )
     roles = _complete_roles(roles, label, classes)
     model = Transformer.of_graph(own_settings, roles, graph, reader, {label: len(classes)})
-    measured = {"calibration": Calibration(), "held_out_rows": 0, "held_out_accuracy": None}
+    answer = Label(
+        classes=classes, counts=(0,) * len(classes), calibration=Calibration(), held_out_rows=0, held_out_accuracy=None
+    )
+    if is_tags := config.problem_type == "multi_label_classification":
+        tags = plain_tags(len(classes), may_be_empty=True, most_tags=len(classes))
+        answer = answer.model_copy(update={"tags": tags, "parts": (Calibration(),)})
     if dev is not None:
-        measured = _measure(model, read_examples(dev, label, roles, renames=renames, options=options), classes)
+        rows = read_examples(
+            dev, label, roles, tags=label if is_tags else None, find_tags=False, renames=renames, options=options
+        )
+        answer = _measure(model, answer, rows)
     facts = TrainingFacts(rows=0, seed=0, has_dev=dev is not None)
-    labels = {label: Label(classes=classes, counts=(0,) * len(classes), **measured)}
-    classifier = Classifier(model, roles, labels, facts, seen=np.empty(0, np.uint64))
+    classifier = Classifier(model, roles, {label: answer}, facts, seen=np.empty(0, np.uint64))
     if output is not None:
         classifier.save(output)
     return classifier
@@ -97,33 +105,30 @@ def _complete_roles(roles: Roles, label: str, classes: Sequence[str]) -> Roles:
     return roles.model_copy(update={"aliases": aliases})
 
 
-def _measure(model: Transformer, dev: Examples, classes: Sequence[str]) -> dict[str, Any]:
+def _measure(model: Transformer, label: Label, dev: Examples) -> Label:
     """Choose the precision of the model's weights by the `dev` rows, then calibrate and score it on them."""
     from tridic.models.neural.export import smallest_graph
 
-    (label,) = model.sizes
-    targets = class_numbers(dev.labels[label], classes)
-    rows = np.flatnonzero((targets >= 0) & (dev.fingerprints != 0))
+    (name,) = model.sizes
+    truth, known = truth_matrix(dev.labels[name], label)
+    rows = np.flatnonzero(known & (dev.fingerprints != 0))
     if not len(rows):
         raise InputError(
-            "convert-dev-unknown", "no row of --dev has text and one of the model's classes: {classes}", classes=classes
+            "convert-dev-unknown",
+            "no row of --dev has text and one of the model's classes: {classes}",
+            classes=label.classes,
         )
     if len(rows) > _MOST_ROWS:
         notify("convert-dev-sampled", "Scoring {most:,} of the {n:,} rows of --dev.", most=_MOST_ROWS, n=len(rows))
         rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
-    table, targets, exact, scores = dev.table[rows], targets[rows], model.graph, {}
+    table, truth, measured = dev.table[rows], truth[rows], []
 
-    def accuracy(graph: Graph) -> float:
+    def measure(graph: Graph) -> float:
         model.graph = graph
-        scores["exact" if graph is exact else "int8"] = found = model.scores(table)[label]
-        return float(np.mean(found.argmax(axis=1) == targets))
+        measured.append(recalibrated(label, model.scores(table)[name], truth))
+        return measured[-1].held_out_score or 0.0
 
-    exact_accuracy = accuracy(exact)
+    exact_score = measure(model.graph)
     if model.settings.int8 and len(rows) >= _FEWEST_ROWS_FOR_INT8:
-        model.graph, model.precision = smallest_graph(exact.content, exact_accuracy, accuracy)
-    kept = scores["exact" if model.precision == "fp32" else "int8"]
-    return {
-        "calibration": Calibration.fit(kept, targets),
-        "held_out_rows": len(rows),
-        "held_out_accuracy": float(np.mean(kept.argmax(axis=1) == targets)),
-    }
+        model.graph, model.precision = smallest_graph(model.graph.content, exact_score, measure)
+    return measured[0 if model.precision == "fp32" else -1]

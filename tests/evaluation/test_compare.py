@@ -52,7 +52,10 @@ def test_folds_are_stratified_keep_groups_whole_and_differ_by_repeat(make_books)
     assert (np.ptp(grouped.dealt.reshape(2, -1, 5), axis=2) == 0).all()
     assert (grouped.dealt[0] != grouped.dealt[1]).mean() > 0.5
     plain = folds.deal_folds(read_examples(books, "subject", Roles(text=("title",))), 5, 1, seed=0)
-    assert np.ptp(np.bincount(plain.truth * 5 + plain.dealt[0]).reshape(3, 5), axis=1).max() <= 1
+    assert (
+        np.ptp(np.bincount((plain.truth.rank("dense").to_numpy() - 1) * 5 + plain.dealt[0]).reshape(3, 5), axis=1).max()
+        <= 1
+    )
 
 
 def test_what_only_a_group_gives_away_cannot_be_learnt():
@@ -96,7 +99,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(make_books, monkeypatch):
     assert len(ran) == 5 + 6 + 6  # Other settings or rows take nothing over.
     assert compare() == whole
     assert len(ran) == 5 + 6 + 6 + 2
-    assert not list(Path(os.environ["TRIDIC_CACHE"]).rglob("*.npz"))
+    assert not list(Path(os.environ["TRIDIC_CACHE"]).rglob("*.parquet"))
 
 
 @pytest.mark.parametrize("others", [["a"], ["a", "b"]])

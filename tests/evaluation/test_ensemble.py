@@ -32,7 +32,7 @@ def test_fit_weights_recovers_a_known_mixture():
     random = np.random.default_rng(0)
     by_member = random.dirichlet([0.3] * 4, (2, 5000))
     targets = random.multinomial(1, 0.7 * by_member[0] + 0.3 * by_member[1]).argmax(axis=1)
-    assert fit_weights(by_member, targets) == pytest.approx([0.7, 0.3], abs=0.03)
+    assert fit_weights(by_member, targets[:, None] == np.arange(4)) == pytest.approx([0.7, 0.3], abs=0.03)
 
 
 def test_members_with_one_column_name_can_read_two_languages(title_model, blurb_model, make_books, tmp_path):

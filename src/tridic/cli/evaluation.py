@@ -41,7 +41,10 @@ def evaluate(
 @app.command()
 def compare(
     data: opt.Data,
-    label: Annotated[list[str], typer.Option("--label", metavar="COL", help="The column of labels.")],
+    label: Annotated[list[str] | None, typer.Option("--label", metavar="COL", help="The column of labels.")] = None,
+    tags: Annotated[
+        list[str] | None, typer.Option("--tags", metavar="COL", help="Or one with several to a cell, apart by ;.")
+    ] = None,
     models: Annotated[
         list[str] | None,
         typer.Option(
@@ -78,7 +81,8 @@ def compare(
     result = comparison.compare(
         data,
         label,
-        models or comparison.USUAL_CANDIDATES,
+        models or None,
+        tags=tags,
         **_roles(text, names, pair, dialogue, speaker, group),
         settings=opt.assignments("--set", settings),
         folds=folds,
@@ -138,9 +142,10 @@ def ensemble(
 @app.command()
 def tune(
     data: opt.DataFiles,
-    label: opt.Labels,
     minutes: Annotated[float, typer.Option("--minutes", metavar="N", help="The time that the search may take.")],
     output: opt.ModelOutput,
+    label: opt.OptionalLabels = None,
+    tags: opt.Tags = None,
     text: opt.Text = None,
     names: opt.Names = None,
     pair: opt.Pairs = None,
@@ -170,6 +175,7 @@ def tune(
         data,
         label,
         minutes=minutes,
+        tags=tags,
         **_roles(text, names, pair, dialogue, speaker, group),
         model=model,
         settings=opt.assignments("--set", settings),

@@ -9,13 +9,15 @@ import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
+from tridic.evaluation.answers import inputs_in, spelt_like
 from tridic.evaluation.arguments import Named, check_owners, checked_outputs
 from tridic.evaluation.scores import Z_95, confusions
 from tridic.files import PathLike
 from tridic.messages import Message
 from tridic.tables import ReadOptions, Source, find_column, read_table, refuse_clash, shard_paths
-from tridic.tables.labels import clean_labels, in_spelling_of
+from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, source_name
+from tridic.tables.tags import clean_tags, holds_tags
 
 _CONFUSIONS_KEPT = 20
 
@@ -55,7 +57,7 @@ def agree(
             "the model answers {labels:all}, and no --label names any of them",
             labels=list(classifier.labels),
         )
-    known = [key, *labels, *(classifier.roles.inputs if classifier else ())]
+    known = [key, *labels, *(classifier.profile.mappable if classifier else ())]
     check_renames(renames, known)
     check_owners(renames, sides, known)
     with checked_outputs(None, output, [model, *shard_paths(first), *shard_paths(second)], "Differences") as writer:
@@ -73,11 +75,13 @@ def agree(
             )
         predictions = table
         if classifier:
-            inputs = classifier.roles.select(table, sides[0].renames(renames), source_name(first))
+            inputs = inputs_in(classifier, table, sides[0].renames(renames), source_name(first))
             predictions = classifier.prediction_columns(inputs)
         result, differing = {}, []
         for name in labels:
-            cells = clean_labels(pl.concat([ours[name], theirs[name]]), is_pair=False, exact=exact_labels)
+            cells = pl.concat([ours[name], theirs[name]])
+            is_tags = not exact_labels and holds_tags(cells)
+            cells = clean_tags(cells) if is_tags else clean_labels(cells, is_pair=False, exact=exact_labels)
             a = _one_label_a_key(ours[key], cells.head(ours.height), name, source_name(first))
             b = _one_label_a_key(theirs[key], cells.slice(ours.height), name, source_name(second))
             both = a.join(b.drop("row"), on="key", maintain_order="left").rename({"label": "a", "label_right": "b"})
@@ -88,7 +92,7 @@ def agree(
                 "only_in_a": a.height - both.height,
                 "only_in_b": b.height - both.height,
                 "rows_without_key": ours[key].null_count() + theirs[key].null_count(),
-                "model": _shared_errors(both, predictions, name, cells.drop_nulls().unique().to_list()),
+                "model": _shared_errors(both, predictions, name, cells, is_tags),
                 "differences": differing[-1].select("key", "a", "b").to_dicts(),
             }
         if missing := [name for name in labels if name not in result]:
@@ -155,11 +159,11 @@ def _figures(both: pl.DataFrame) -> dict[str, Any]:
 
 
 def _shared_errors(
-    both: pl.DataFrame, predictions: pl.DataFrame, label: str, classes: Sequence[str]
+    both: pl.DataFrame, predictions: pl.DataFrame, label: str, cells: pl.Series, is_tags: bool
 ) -> dict[str, Any] | None:
     if (column := find_column(predictions.columns, f"{label}_predicted")) is None:
         return None
-    answered = both.with_columns(predicted=in_spelling_of(predictions[column][both["row"]], classes))
+    answered = both.with_columns(predicted=spelt_like(predictions[column][both["row"]], cells, is_tags))
     errors = answered.filter(pl.col("predicted").ne_missing(pl.col("a")))
     return {
         "accuracy": 1 - errors.height / both.height,

@@ -1,6 +1,6 @@
 """One model's answers on one labelled table, beside the right ones."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,41 +9,51 @@ import polars as pl
 
 from tridic.classifier import Classifier
 from tridic.errors import InputError
+from tridic.evaluation.scores import RANKS
 from tridic.examples import Examples
 from tridic.messages import Message, notify
 from tridic.models.base import Model
 from tridic.models.combine.ensemble import Ensemble
+from tridic.models.label import Label
+from tridic.profile import Where
 from tridic.progress import progress
 from tridic.runner import map_threads
 from tridic.tables import find_column
-from tridic.tables.columns import column_key
 from tridic.tables.formats.snli import NO_CONSENSUS, without_consensus
-from tridic.tables.labels import clean_labels, in_spelling_of
-from tridic.tables.roles import Renames, Roles
+from tridic.tables.labels import clean_labels, in_spelling_of, spelling_key
+from tridic.tables.roles import THE_TABLE, Renames, Roles
 from tridic.tables.splits import dialogue_numbers, value_codes
+from tridic.tables.tags import JOINT, clean_tags, distinct_tags, tags_in_spelling_of
 
 
 @dataclass(frozen=True)
 class Run:
     classifier: Classifier
     rows: int
-    # By label, its labelled rows: `row` (from 0), `truth`, `predicted`, `confidence`, `seen` and perhaps `group`.
+    # By label, its labelled rows as `scores` describes them, with `row` (from 0), `seen` and perhaps `group`.
     answers: dict[str, pl.DataFrame]
     no_consensus: dict[str, int]
     grouped_by: str | None
 
 
 def mappable_columns(classifier: Classifier) -> list[str]:
-    return [*classifier.roles.inputs, *classifier.labels, *filter(None, [classifier.roles.group])]
+    return [*classifier.profile.mappable, *classifier.labels, *filter(None, [classifier.roles.group])]
 
 
 def expected_headers(classifier: Classifier, renames: Renames | None) -> list[str]:
-    return classifier.roles.headers(mappable_columns(classifier), renames)
+    labels_and_group = [*classifier.labels, *filter(None, [classifier.roles.group])]
+    return [*classifier.profile.headers(renames), *classifier.roles.headers(labels_and_group, renames)]
 
 
-def labels_in(
-    classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: str | Message
+def inputs_in(
+    classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: Where = THE_TABLE
 ) -> pl.DataFrame:
+    """The rows as `predict` reads them."""
+    of_inputs = {key: name for key, name in (renames or {}).items() if find_column(classifier.profile.mappable, key)}
+    return classifier.profile.read(table, of_inputs, where).inputs
+
+
+def labels_in(classifier: Classifier, table: pl.DataFrame, renames: Renames | None, where: Where) -> pl.DataFrame:
     """The columns of those of the model's labels that the table has, or is said to have; at least one."""
     roles, wanted = classifier.roles, list(classifier.labels)
     present = [
@@ -53,19 +63,19 @@ def labels_in(
 
 
 def run_test(
-    classifier: Classifier, tables: Iterable[pl.DataFrame], where: str | Message, renames: Renames | None = None
+    classifier: Classifier, tables: Iterable[pl.DataFrame], where: Where, renames: Renames | None = None
 ) -> Run:
     """Predict batch by batch, and keep the answers for those of the model's labels that the table has."""
     roles, wanted = classifier.roles, list(classifier.labels)
     link = roles.group or roles.dialogue
 
     def answer(batch: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
-        inputs = roles.select(batch, renames, where)
+        inputs = inputs_in(classifier, batch, renames, where)
         truths = labels_in(classifier, batch, renames, where)
         marks = [pl.Series("seen", seen_rows(classifier, inputs))]
         if link and roles.locate(link, batch.columns, renames):
             marks.append(roles.select(batch, renames, where, [link]).to_series().alias("group"))
-        return truths, classifier.prediction_columns(inputs), pl.DataFrame(marks)
+        return truths, predict(classifier, inputs), pl.DataFrame(marks)
 
     parts = []
     with progress(Message("bar-evaluating", "Predicting")) as advance:
@@ -82,9 +92,9 @@ def run_test(
     answers, no_consensus = {}, {}
     for cells in truths:
         name = cells.name
-        truth, no_consensus[name] = clean_truth(cells, classifier.labels[name].classes)
-        columns = {part: predictions[f"{name}_{part}"] for part in ("predicted", "confidence")}
-        labelled = marks.with_row_index("row").with_columns(truth=truth, **columns).drop_nulls("truth")
+        truth, no_consensus[name] = clean_truth(cells, classifier.labels[name])
+        given = answers_for(name, predictions)
+        labelled = marks.with_row_index("row").with_columns(*given, truth=truth).drop_nulls("truth")
         if labelled.height:
             answers[name] = labelled
     if not answers:
@@ -97,6 +107,25 @@ def run_test(
     if missing := [name for name in wanted if name not in answers]:
         notify("evaluate-label-absent", "{where} has no labels for {labels:all}.", where=where, labels=missing)
     return Run(classifier, truths.height, answers, no_consensus, link if "group" in marks.columns else None)
+
+
+def predict(classifier: Classifier, inputs: pl.DataFrame) -> pl.DataFrame:
+    """The prediction columns that `answers_for` needs."""
+    has_tags = any(label.tags for label in classifier.labels.values())
+    return classifier.prediction_columns(inputs, top=RANKS if has_tags else 1)
+
+
+def answers_for(name: str, predictions: pl.DataFrame) -> pl.DataFrame:
+    """One label's `predicted`, `confidence` and, for tags, `ranked`."""
+    predicted, confidence = predictions[f"{name}_predicted"], predictions[f"{name}_confidence"]
+    answers = pl.DataFrame({"predicted": predicted, "confidence": confidence})
+    if f"{name}_predicted_1" not in predictions.columns:
+        return answers
+    ranks = [column for rank in range(1, RANKS + 1) if (column := f"{name}_predicted_{rank}") in predictions.columns]
+    return answers.with_columns(
+        predicted=tags_in_spelling_of(predicted.fill_null(""), ()).set(confidence.is_null(), None),
+        ranked=predictions.select(pl.concat_str(ranks, separator=JOINT)).to_series(),
+    )
 
 
 def seen_rows(classifier: Classifier, inputs: pl.DataFrame) -> np.ndarray:
@@ -130,9 +159,20 @@ def _group_numbers(names: pl.Series, is_dialogue: bool) -> np.ndarray:
     return np.where(codes == 0, -1 - np.arange(len(codes)), codes)  # A row with no group stands alone.
 
 
-def clean_truth(cells: pl.Series, classes: Sequence[str]) -> tuple[pl.Series, int]:
+def clean_truth(cells: pl.Series, label: Label) -> tuple[pl.Series, int]:
     """The labels as the model spells them, and how many pairs had no consensus."""
+    classes = label.classes
+    exact = len({spelling_key(name) for name in classes}) < len(classes)
+    if label.tags:
+        truth = tags_in_spelling_of(clean_tags(cells, exact), classes)
+        return truth.fill_null("") if label.tags.may_be_empty and truth.count() else truth, 0
     undecided = without_consensus(cells) & (NO_CONSENSUS not in classes)
-    exact = len({column_key(name) for name in classes}) < len(classes)
     truth = clean_labels(in_spelling_of(cells.set(undecided, None), classes), is_pair=False, exact=exact)
     return in_spelling_of(truth, classes), int(undecided.sum())
+
+
+def spelt_like(cells: pl.Series, others: pl.Series, is_tags: bool) -> pl.Series:
+    """`cells` in the spelling of `others`, where they differ only in case, spacing or the order of tags."""
+    if is_tags:
+        return tags_in_spelling_of(cells, distinct_tags(others).to_list())
+    return in_spelling_of(cells, others.drop_nulls().unique().to_list())

@@ -1,21 +1,26 @@
 """`ensemble`: several trained models joined into one."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
-from tridic.classifier import Classifier, Label, ModelSource, TrainingFacts, as_classifier
+from tridic.classifier import Classifier, ModelSource, TrainingFacts, as_classifier
 from tridic.errors import InputError, UsageError
-from tridic.evaluation.answers import clean_truth, expected_headers, labels_in, seen_rows
+from tridic.evaluation.answers import clean_truth, expected_headers, inputs_in, labels_in, seen_rows
 from tridic.evaluation.arguments import check_owners, name_each
 from tridic.examples import Sources, as_sources
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, notify, warn
 from tridic.models.base import Settings
 from tridic.models.calibration import Calibration
-from tridic.models.combine.ensemble import Ensemble, Vote, fit_weights
+from tridic.models.combine.ensemble import Ensemble, Tally, Vote, fit_weights
+from tridic.models.label import Label
+from tridic.models.recalibration import plain_tags, recalibrated, truth_matrix
+from tridic.models.tagging import TagCalibration, has_tags
+from tridic.models.trees import Nesting, Tree, find_separator
 from tridic.tables import ReadOptions, Source, find_column, read_table, shard_paths
 from tridic.tables.labels import class_numbers, in_spelling_of
 from tridic.tables.roles import Renames, Roles, check_renames, renames_for, source_name
@@ -23,6 +28,7 @@ from tridic.tables.roles import Renames, Roles, check_renames, renames_for, sour
 # With no rows to measure on, the members' calibration is taken at its word: rows at least P sure are P right.
 _STEPS = tuple(np.arange(999, 0, -1) / 1000)
 _UNMEASURED = Calibration(thresholds=_STEPS, precisions=_STEPS)
+_HELD_OUT_FIGURES = {"held_out_rows", "held_out_accuracy", "held_out_f1"}
 
 
 class _Member(NamedTuple):
@@ -101,6 +107,7 @@ def _join(members: Sequence[_Member], weights: Sequence[float] | None) -> tuple[
             "--map MODEL:LABEL=OTHER",
             labels=list(labels),
         )
+    node.nestings = _shared_nestings(members, node, labels)
     rows = max(member.classifier.training.rows for member in members)
     seen = np.unique(np.concatenate([member.classifier.seen for member in members]))
     return node, Classifier(node, roles, labels, TrainingFacts(rows=rows, seed=0, has_dev=False), seen)
@@ -126,17 +133,20 @@ def _joint_roles(members: Sequence[_Member]) -> Roles:
     for _, classifier, renamed in reversed(members):
         aliases |= {name: others for name, others in classifier.roles.aliases.items() if renamed.get(name) == name}
         required |= {renamed[name] for name in classifier.roles.inputs if name not in classifier.roles.optional}
+    profiles = {member.classifier.roles.profile for member in members}
+    shared = {"aliases": aliases, "optional": tuple(name for name in gather("optional") if name not in required)}
+    is_renamed = any(own != new for member in members for own, new in member.columns.items())
     return Roles.of(
         text=[name for name in gather("fields") if name not in (*pair, *names)],
         names=names,
         pair=pair,
         **{role: next(iter(gather(role)), None) for role in ("dialogue", "speaker", "group")},
-    ).model_copy(update={"aliases": aliases, "optional": tuple(n for n in gather("optional") if n not in required)})
+    ).model_copy(update=shared | {"profile": profiles.pop() if len(profiles) == 1 and not is_renamed else None})
 
 
 def _joint_label(name: str, members: Sequence[_Member]) -> tuple[Label, list[Vote]]:
     counts: dict[str, int] = {}
-    votes, condition = [], None
+    votes, labels, condition = [], [], None
     for place, member in enumerate(members):
         for own, label in member.classifier.labels.items():
             if member.columns[own] != name:
@@ -156,9 +166,18 @@ def _joint_label(name: str, members: Sequence[_Member]) -> tuple[Label, list[Vot
             for each, count in zip(classes, label.counts, strict=True):
                 counts[each] = max(count, counts.get(each, 0))
             places = class_numbers(classes, list(counts)).tolist()
-            votes.append(Vote(member=place, label=own, places=places, calibration=label.calibration))
+            votes.append(Vote(member=place, label=own, places=places, calibration=label.calibration, tags=label.tags))
+            labels.append(label)
             if label.applies_when and not condition:
                 condition = member.columns[label.applies_when[0]], label.applies_when[1]
+    tags, separator = [label.tags for label in labels if label.tags], find_separator(list(counts))
+    if 0 < len(tags) < len(labels):
+        raise InputError(
+            "ensemble-tags-and-classes",
+            "some of the models answer '{label}' with tags and some with one class; train all of them with --tags",
+            label=name,
+        )
+    depth = Tree(list(counts), separator).nodes.shape[1] if tags or separator else 0
     joint = Label(
         classes=tuple(counts),
         counts=tuple(counts.values()),
@@ -166,8 +185,42 @@ def _joint_label(name: str, members: Sequence[_Member]) -> tuple[Label, list[Vot
         held_out_rows=0,
         held_out_accuracy=None,
         applies_when=condition,
+        tags=_mean_tags(tags, len(counts)) if tags else None,
+        separator=separator,
+        parts=(_UNMEASURED,) * depth,
+        shortlisted=any(label.shortlisted for label in labels),
     )
     return joint, votes
+
+
+def _mean_tags(tags: Sequence[TagCalibration], class_count: int) -> TagCalibration:
+    return plain_tags(
+        class_count,
+        cut=float(np.mean([each.cut for each in tags])),
+        may_be_empty=any(each.may_be_empty for each in tags),
+        most_tags=max(each.most_tags for each in tags),
+    )
+
+
+def _shared_nestings(members: Sequence[_Member], node: Ensemble, labels: Mapping[str, Label]) -> list[Nesting]:
+    """Labels stay nested if they are in every member that answers any of them; else a mean could part them."""
+    found: dict[tuple[str, ...], list[np.ndarray]] = {}
+    for place, member in enumerate(members):
+        for nesting in member.classifier.model.nestings:
+            columns = {}
+            for own, classes in zip(nesting.labels, np.transpose(nesting.combinations), strict=True):
+                vote = next(vote for vote in node.votes[member.columns[own]] if vote.member == place)
+                columns[member.columns[own]] = np.array([*vote.places, -1])[classes]
+            found.setdefault(names := tuple(sorted(columns)), []).append(np.stack([columns[name] for name in names]))
+    return [
+        Nesting.of(
+            dict(zip(names, np.hstack(parts), strict=True)),
+            sizes={name: len(labels[name].classes) for name in names},
+            sharpness=dict.fromkeys(names, 1.0),
+        )
+        for names, parts in found.items()
+        if all(len(node.votes[name]) == len(parts) for name in names)
+    ]
 
 
 def _fit_on(
@@ -180,51 +233,55 @@ def _fit_on(
     options: ReadOptions | None,
 ) -> None:
     """Weigh the members, then calibrate their mean."""
-    for name, (by_member, targets) in _dev_probabilities(sources, node, joined, renames, options).items():
+    tallies, truths = _read_dev(sources, node, joined, renames, options)
+    for name, (rows, truth) in truths.items():
+        tally = tallies[name].take(rows)
+        is_true = has_tags(truth, tally.classes.clip(0)) & (tally.classes >= 0)
         if weigh:
-            node.set_weights(name, fit_weights(by_member, targets))
-        scores = node.mix(name, by_member)
-        measured: dict[str, Any] = {
-            "held_out_rows": len(targets),
-            "held_out_accuracy": float(np.mean(scores.argmax(axis=1) == targets)),
-        }
-        if (calibration := Calibration.fit(scores, targets)).thresholds:
-            measured["calibration"] = calibration
-        joined.labels[name] = joined.labels[name].model_copy(update=measured)
-        for vote, own_probabilities in zip(node.votes[name], by_member, strict=True):
-            alone = np.mean((own_probabilities.argmax(axis=1) == targets) & own_probabilities.any(axis=1))
+            node.set_weights(name, fit_weights(tally.probabilities, is_true, bool(joined.labels[name].tags)))
+        for vote, own in zip(node.votes[name], tally.probabilities, strict=True):
             notify(
                 "ensemble-member-weight",
-                "{label}: {model} has weight {weight:.2f}; alone it gets {accuracy:.1%}.",
+                "{label}: {model} has weight {weight:.2f}; alone, its first choice is right for {accuracy:.1%}.",
                 label=name,
                 model=members[vote.member].name,
                 weight=vote.weight,
-                accuracy=alone,
+                accuracy=np.mean(is_true[np.arange(len(own)), own.argmax(axis=1)] & own.any(axis=1)),
             )
+    scores = {name: node.mix(name, tally) for name, tally in tallies.items()}
+    for nesting in node.nestings:
+        scores |= nesting.apply(scores)
+    for name, (rows, truth) in truths.items():
+        label = recalibrated(joined.labels[name], scores[name][rows], truth)
+        if not label.calibration.thresholds:  # The rows are too few to do more than score it.
+            label = joined.labels[name].model_copy(update=label.model_dump(include=_HELD_OUT_FIGURES))
+        joined.labels[name] = label
     joined.training = joined.training.model_copy(update={"has_dev": True})
 
 
-def _dev_probabilities(
+def _read_dev(
     sources: Sequence[Source], node: Ensemble, joined: Classifier, renames: Renames | None, options: ReadOptions | None
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """By label, the members' probabilities and the right classes, for the rows that no member was trained on."""
-    parts: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
-    leaked = 0
+) -> tuple[dict[str, Tally], dict[str, tuple[np.ndarray, csr_array]]]:
+    """By label, the tally of all rows; and the labelled rows that no member was trained on, with their classes."""
+    batches: list[dict[str, Tally]] = []
+    cells, seen = [], []
     for source in sources:
         own, where = renames_for(source, renames), source_name(source)
         table = read_table(source, options, expect=expected_headers(joined, own))
-        inputs, start = joined.roles.select(table, own, where), 0
-        truths = {
-            cells.name: class_numbers(clean_truth(cells, classes := joined.labels[cells.name].classes)[0], classes)
-            for cells in labels_in(joined, table, own, where)
-        }
+        inputs, given = inputs_in(joined, table, own, where), labels_in(joined, table, own, where)
+        cells.append(pl.DataFrame([clean_truth(column, joined.labels[column.name])[0] for column in given]))
         for batch in joined.batches([inputs]) if table.height else ():
-            seen, by_member = seen_rows(joined, batch), node.member_probabilities(batch)
-            for name, targets in truths.items():
-                targets = targets[start : start + batch.height]
-                if (usable := (targets >= 0) & ~seen & by_member[name].any(axis=(0, 2))).any():
-                    parts.setdefault(name, []).append((by_member[name][:, usable], targets[usable]))
-            leaked, start = leaked + int(seen.sum()), start + batch.height
+            batches.append(node.tallies(batch))
+            seen += seen_rows(joined, batch).tolist()
+    tallies, parts, leaked = {}, {}, sum(seen)
+    for name in joined.labels if batches else ():
+        probabilities, classes, kept = zip(*(batch[name] for batch in batches), strict=True)
+        tallies[name] = Tally(np.concatenate(probabilities, axis=1), np.concatenate(classes), kept[0])
+    for column in pl.concat(cells, how="diagonal") if batches else ():
+        truth, known = truth_matrix(column, joined.labels[column.name])
+        usable = known & ~np.array(seen) & tallies[column.name].probabilities.any(axis=(0, 2))
+        if usable.any():
+            parts[column.name] = usable, truth[usable]
     if not parts:
         advice = Message("ensemble-dev-advice", "give labelled rows that none has seen")
         if leaked:
@@ -236,7 +293,4 @@ def _dev_probabilities(
         )
     if leaked:
         warn("ensemble-dev-leak", "Left out: {n:row|rows} of --dev that a member was trained on.", n=leaked)
-    return {
-        name: (np.concatenate([part[0] for part in each], axis=1), np.concatenate([part[1] for part in each]))
-        for name, each in parts.items()
-    }
+    return tallies, parts

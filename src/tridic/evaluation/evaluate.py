@@ -1,5 +1,6 @@
 """`evaluate`: how well one model does on one labelled table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,27 +8,26 @@ import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError
-from tridic.evaluation.answers import Run, expected_headers, mappable_columns, run_test
+from tridic.evaluation.answers import Run, expected_headers, inputs_in, mappable_columns, run_test
 from tridic.evaluation.arguments import checked_outputs
 from tridic.evaluation.compare.candidates import Candidate
 from tridic.evaluation.compare.folds import cross_validate, deal_folds
 from tridic.evaluation.diagnosis import (
     Diagnosis,
-    label_probabilities,
     rank_suspects,
     reasons,
-    surest_mistakes,
     suspect_rows,
     training_curves,
+    with_suspicions,
 )
-from tridic.evaluation.scores import RIGHT, score_answers
+from tridic.evaluation.scores import RIGHT, are_tags, depth_scores, metric_of, row_scores, score_answers
 from tridic.examples import Examples
 from tridic.files import PathLike
 from tridic.messages import notify
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, Source, read_table, shard_paths, stream_table
-from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Renames, check_renames, renames_for, source_name
+from tridic.tables.tags import split_tags
 
 _UNSEEN_LABELS_KEPT = 100
 _MOSTLY_SEEN = 0.5
@@ -74,51 +74,44 @@ def evaluate(
     return result
 
 
-def score_run(run: Run, label: str) -> dict[str, Any]:
-    answers = run.answers[label]
-    fresh = answers.filter(~pl.col("seen"))
-    unseen = answers.filter(~pl.col("truth").is_in(run.classifier.labels[label].classes))
+def score_run(run: Run, name: str) -> dict[str, Any]:
+    answers, label = run.answers[name], run.classifier.labels[name]
+    fresh, scores = answers.filter(~pl.col("seen")), score_answers(answers)
+    truth = answers.select("row", "truth")
+    if are_tags(answers):
+        truth = truth.with_columns(split_tags(answers["truth"])).explode("truth").drop_nulls()
+    unseen = truth.filter(~pl.col("truth").is_in(label.classes))
     unseen_counts = unseen.group_by("truth").len().sort("len", "truth", descending=[True, False])
-    scores = score_answers(answers)
-    tables = {name: scores.pop(name) for name in ("classes", "confusions")}
+    tables = {table: scores.pop(table) for table in ("classes", "confusions")}
     return {
         **scores,
         "grouped_by": run.grouped_by,
-        "unlabelled_rows": run.rows - answers.height - run.no_consensus[label],
-        "no_consensus_rows": run.no_consensus[label],
+        "unlabelled_rows": run.rows - answers.height - run.no_consensus[name],
+        "no_consensus_rows": run.no_consensus[name],
         "rows_in_training": answers.height - fresh.height,
+        f"{metric_of(answers)}_without_training_rows": float(row_scores(fresh).mean()) if fresh.height else None,
         "accuracy_without_training_rows": fresh.select(RIGHT.mean()).item(),
-        "unseen_label_rows": unseen.height,
+        "unseen_label_rows": unseen["row"].n_unique(),
         "unseen_labels": dict(unseen_counts.head(_UNSEEN_LABELS_KEPT).rows()),
+        **({"depths": depth_scores(answers, label.separator)} if label.separator else {}),
         **tables,
     }
 
 
 def diagnose(run: Run, label: str, table: pl.DataFrame, renames: Renames | None) -> Diagnosis:
-    classifier, answers = run.classifier, run.answers[label]
-    inputs, mistakes = classifier.roles.select(table, renames), surest_mistakes(answers)
-    picks = class_numbers(mistakes["predicted"], classifier.labels[label].classes)
-    suspects = (
-        _suspects_by_cross_validation(run, label, inputs) if answers["seen"].to_numpy().mean() > _MOSTLY_SEEN else None
-    )
+    classifier, answers, suspects = run.classifier, run.answers[label], None
+    inputs = inputs_in(classifier, table, renames)
+    if answers["seen"].to_numpy().mean() > _MOSTLY_SEEN:
+        suspects = _suspects_by_cross_validation(run, label, inputs)
     return Diagnosis(
         answers=answers,
         inputs=inputs,
         roles=classifier.roles,
         row_numbers=np.arange(1, table.height + 1),
-        reasons=dict(zip(mistakes["row"], reasons(classifier, label, inputs[mistakes["row"]], picks), strict=True)),
-        suspects=_suspects_by_model(run, label, inputs) if suspects is None else suspects,
+        reasons=reasons(classifier, label, inputs, answers),
+        suspects=rank_suspects(with_suspicions(classifier, label, inputs, answers)) if suspects is None else suspects,
         curves=training_curves(classifier.model),
     )
-
-
-def _suspects_by_model(run: Run, label: str, inputs: pl.DataFrame) -> pl.DataFrame:
-    wrong = run.answers[label].filter(~RIGHT)
-    if run.classifier.roles.dialogue:  # A turn is judged among its neighbours.
-        given = label_probabilities(run.classifier, label, inputs, _every_row(run, label))[2][wrong["row"].to_numpy()]
-    else:
-        given = label_probabilities(run.classifier, label, inputs[wrong["row"]], wrong["truth"])[2]
-    return rank_suspects(wrong.with_columns(given=pl.Series(given, nan_to_null=True)))
 
 
 def _suspects_by_cross_validation(run: Run, label: str, inputs: pl.DataFrame) -> pl.DataFrame | None:
@@ -129,6 +122,7 @@ def _suspects_by_cross_validation(run: Run, label: str, inputs: pl.DataFrame) ->
         links.append(_every_row(run, label, "group").cast(pl.String).alias(roles.group + " "))
     truth = _every_row(run, label).alias(label).to_frame()
     examples = Examples(inputs, roles, truth, np.ones(inputs.height, np.float32), pl.DataFrame(links))
+    examples = replace(examples, tags=(label,) if are_tags(answers) else (), partly_labelled=True)
     try:
         design = deal_folds(examples, _FOLDS, _REPEATS, seed=0)
     except InputError:  # Too few rows or classes to learn from.

@@ -9,16 +9,15 @@ import polars as pl
 
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import InputError, UsageError
-from tridic.evaluation.answers import Run, expected_headers, mappable_columns, run_test
+from tridic.evaluation.answers import Run, expected_headers, mappable_columns, run_test, spelt_like
 from tridic.evaluation.arguments import Named, check_owners, checked_outputs, name_each
 from tridic.evaluation.evaluate import diagnose, score_run
-from tridic.evaluation.scores import is_right
-from tridic.evaluation.significance import decide, mcnemar
+from tridic.evaluation.scores import are_tags, is_right, metric_of, row_scores
+from tridic.evaluation.significance import decide, mcnemar, paired_z_tests
 from tridic.examples import Sources, as_sources
 from tridic.files import PathLike
 from tridic.messages import warn
 from tridic.tables import ReadOptions, Source, read_table, shard_paths
-from tridic.tables.labels import in_spelling_of
 from tridic.tables.roles import Renames, check_renames
 
 _EXAMPLES_KEPT = 5
@@ -107,13 +106,14 @@ def _report_failures(failures: dict[tuple[str, str], InputError], models: list[s
 def _by_label_column(
     runs: dict[str, Run], maps: Mapping[str, Renames], table: pl.DataFrame
 ) -> dict[str, dict[str, _Entry]]:
-    """Models are compared where they answer the same column, whatever each calls it."""
-    names: dict[str | None, str] = {}
+    """Models are compared where they answer the same column, whatever each calls it, and all as tags or none."""
+    names: dict[tuple[str | None, bool], str] = {}
     entries: dict[str, dict[str, _Entry]] = {}
     for model, run in runs.items():
-        for label in run.answers:
+        for label, answers in run.answers.items():
             column = run.classifier.roles.locate(label, table.columns, maps[model])
-            name = names.setdefault(column, label if label not in names.values() else f"{label} ({column})")
+            unused = (name for name in (label, f"{label} ({column})", f"{label} ({model})") if name not in entries)
+            name = names.get((column, are_tags(answers))) or names.setdefault((column, are_tags(answers)), next(unused))
             entries.setdefault(name, {})[model] = _Entry(run, label, maps[model])
     return entries
 
@@ -127,10 +127,16 @@ def _compare_on_one_set(entries: dict[str, _Entry], table: pl.DataFrame) -> dict
         }
     right = {model: is_right(own) for model, own in answers.items()}
     groups = next((own["group"].to_numpy() for own in answers.values() if "group" in own.columns), None)
-    pairs = [{"a": a, "b": b, **mcnemar(right[a], right[b], groups)} for a, b in combinations(entries, 2)]
+    metric = metric_of(next(iter(answers.values())))
+    test, by_row = (
+        (mcnemar, right)
+        if metric == "accuracy"
+        else (paired_z_tests, {model: row_scores(own) for model, own in answers.items()})
+    )
+    pairs = [{"a": a, "b": b, **test(by_row[a], by_row[b], groups)} for a, b in combinations(entries, 2)]
     texts = pl.DataFrame([table[column] for column in _columns_read(entries, table)])
     return {
-        "best": max(scores, key=lambda model: scores[model]["accuracy"]),
+        "best": max(scores, key=lambda model: scores[model][metric]),
         "models": scores,
         "pairs": decide(pairs),
         "overlap": _overlap(answers, np.array(list(right.values())), texts) if pairs else None,
@@ -150,10 +156,8 @@ def _overlap(answers: dict[str, pl.DataFrame], right: np.ndarray, texts: pl.Data
     """`right` is models by rows. A pattern is one set of models being right and the rest wrong."""
     first, *others = answers.values()
     none_right = ~right.any(axis=0)
-    spellings = first["predicted"].drop_nulls().unique().to_list()  # Each model spells the classes its own way.
-    alike = np.all(
-        [first["predicted"].eq_missing(in_spelling_of(other["predicted"], spellings)) for other in others], axis=0
-    )
+    respelt = (spelt_like(other["predicted"], first["predicted"], are_tags(first)) for other in others)
+    alike = np.all([first["predicted"].eq_missing(cells) for cells in respelt], axis=0)
     patterns, pattern_of_row, sizes = np.unique(right.T, axis=0, return_inverse=True, return_counts=True)
 
     def examples(pattern: int) -> list[dict[str, Any]]:

@@ -7,12 +7,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-# Answers are a frame of labelled rows: `truth`, `predicted` (null for no answer) and `confidence`.
+from tridic.models.trees import Tree
+from tridic.tables.tags import join_tags, split_tags
+
+# Answers are a frame of labelled rows: `truth`, `predicted` (null for no answer) and `confidence`. For tags, the first
+# two are clean cells, so that equal sets are equal texts, and `ranked` is a cell of the likeliest tags in their order.
 RIGHT = pl.col("truth").eq_missing(pl.col("predicted"))
 
 Z_95 = NormalDist().inv_cdf(0.975)
+RANKS = 5
 _CALIBRATION_BINS = 10
 _CONFUSIONS_KEPT = 20
+
+
+def are_tags(answers: pl.DataFrame) -> bool:
+    return "ranked" in answers.columns
+
+
+def metric_of(answers: pl.DataFrame) -> str:
+    """The name of the figure by which models are compared."""
+    return "micro_f1" if are_tags(answers) else "accuracy"
 
 
 def score_answers(answers: pl.DataFrame) -> dict[str, Any]:
@@ -20,18 +34,61 @@ def score_answers(answers: pl.DataFrame) -> dict[str, Any]:
     right, classes = is_right(answers), class_scores(answers)
     groups = answers["group"].to_numpy() if "group" in answers.columns else None
     return {
+        **(_tag_scores(answers, groups) if are_tags(answers) else {}),
         "accuracy": float(right.mean()),
         "accuracy_interval": accuracy_interval(right, groups),
-        "macro_f1": classes["f1"].mean(),
-        "weighted_f1": classes["f1"].dot(classes["rows"]) / answers.height,  # type: ignore[operator]
+        **_mean_f1(classes),
         "rows": answers.height,
         "errors": int((~right).sum()),
         "empty_predictions": answers["predicted"].null_count(),
-        "majority_accuracy": classes["rows"][0] / answers.height,
+        "majority_accuracy": answers["truth"].unique_counts().to_numpy().max() / answers.height,
         "calibration_error": calibration_error(answers),
         "classes": {row.pop("name"): row for row in classes.to_dicts()},
         "confusions": confusions(answers).head(_CONFUSIONS_KEPT).to_dicts(),
     }
+
+
+def depth_scores(answers: pl.DataFrame, separator: str) -> list[dict[str, Any]]:
+    """For each depth of a tree, the figures with every path cut there. A shorter path stays whole."""
+    sides = answers.select("truth", "predicted")
+    if tagged := are_tags(answers):
+        sides = pl.DataFrame([split_tags(cells) for cells in sides])
+    paths = pl.concat([cells.explode() if tagged else cells for cells in sides]).drop_nulls().unique().sort()
+    if paths.is_empty():
+        return []
+    tree, depths = Tree(paths.to_list(), separator), []
+    for depth in range(1, tree.nodes.shape[1] + 1):
+        branches = pl.Series(tree.names)[tree.nodes[np.arange(len(paths)), np.minimum(depth, tree.depths) - 1]]
+        if tagged:
+            lists = sides.select(pl.all().list.eval(pl.element().replace(paths, branches)).list.unique().list.sort())
+            cut = answers.with_columns(join_tags(cells) for cells in lists)
+        else:
+            cut = sides.select(pl.all().replace(paths, branches))
+        figures = {"accuracy": float(is_right(cut).mean()), metric_of(cut): float(row_scores(cut).mean())}
+        depths.append({"depth": depth, **figures, **_mean_f1(class_scores(cut))})
+    return depths
+
+
+def row_scores(answers: pl.DataFrame) -> np.ndarray:
+    """A number for each row. Their mean is the accuracy or the micro F1, and their spread gives its standard error."""
+    if not are_tags(answers):
+        return is_right(answers).astype(np.float64)
+    truth, predicted = _tag_lists(answers)
+    hits, sizes = truth.list.set_intersection(predicted).list.len(), truth.list.len() + predicted.list.len()
+    return linearised_f1(hits.to_numpy(), sizes.to_numpy())
+
+
+def linearised_f1(hits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Micro F1 plus each row's influence on it, from the rows' right tags and their true and given tags together."""
+    if not sizes.any():
+        return np.ones(len(sizes))
+    f1 = 2 * hits.sum() / sizes.sum()
+    return f1 + (2 * hits - f1 * sizes) / sizes.mean()
+
+
+def standard_error(values: np.ndarray, groups: np.ndarray | None) -> float:
+    """Of their mean."""
+    return math.sqrt(values.var() * (1 if groups is None else design_effect(values, groups)) / len(values))
 
 
 def is_right(answers: pl.DataFrame) -> np.ndarray:
@@ -57,8 +114,13 @@ def design_effect(values: np.ndarray, groups: np.ndarray) -> float:
 
 def class_scores(answers: pl.DataFrame) -> pl.DataFrame:
     """Every class that is true or predicted of some row, the commonest first."""
-    true = answers.group_by(name="truth").agg(rows=pl.len(), right=RIGHT.sum())
-    predicted = answers.drop_nulls("predicted").group_by(name="predicted").agg(times=pl.len())
+    if are_tags(answers):
+        truth, given = _tag_lists(answers)
+        true = _count(truth, "rows").join(_count(truth.list.set_intersection(given), "right"), on="name", how="left")
+        predicted = _count(given, "times")
+    else:
+        true = answers.group_by(name="truth").agg(rows=pl.len(), right=RIGHT.sum())
+        predicted = answers.drop_nulls("predicted").group_by(name="predicted").agg(times=pl.len())
     right = pl.col("right")
     return (
         true.join(predicted, on="name", how="full", coalesce=True)
@@ -75,8 +137,16 @@ def class_scores(answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def confusions(answers: pl.DataFrame) -> pl.DataFrame:
-    """How many rows of each class were given each other class, the commonest mistake first."""
-    counts = answers.filter(~RIGHT).group_by("truth", "predicted").agg(rows=pl.len())
+    """How many rows of each class were given each other class, the commonest mistake first.
+
+    For tags, every tag that a row misses is paired with every one that it got wrongly, or with null if there is none.
+    """
+    wrong = answers.filter(~RIGHT)
+    if are_tags(answers):
+        truth, given = _tag_lists(wrong)
+        wrong = pl.DataFrame([truth.list.set_difference(given), given.list.set_difference(truth)])
+        wrong = wrong.explode("truth").drop_nulls("truth").explode("predicted", empty_as_null=True)
+    counts = wrong.group_by("truth", "predicted").agg(rows=pl.len())
     return counts.sort("rows", "truth", "predicted", descending=[True, False, False])
 
 
@@ -91,3 +161,35 @@ def calibration_error(answers: pl.DataFrame) -> float | None:
     bins = calibration_bins(answers)
     gaps = (bins["confidence"] - bins["accuracy"]).abs()
     return float(np.average(gaps, weights=bins["rows"])) if bins.height else None
+
+
+def _mean_f1(classes: pl.DataFrame) -> dict[str, float]:
+    f1, rows = classes["f1"].to_numpy(), classes["rows"].to_numpy()
+    return {"macro_f1": float(f1.sum() / max(1, len(f1))), "weighted_f1": float((f1 * rows).sum() / max(1, rows.sum()))}
+
+
+def _tag_scores(answers: pl.DataFrame, groups: np.ndarray | None) -> dict[str, Any]:
+    truth, predicted = _tag_lists(answers)
+    by_row, hits = row_scores(answers), truth.list.set_intersection(predicted).list.len().sum()
+    f1, reach = float(by_row.mean()), Z_95 * standard_error(by_row, groups)
+    ranked, tagged_rows = split_tags(answers["ranked"].fill_null("")), max(1, (truth.list.len() > 0).sum())
+
+    def precision_at(rank: int) -> float:
+        return float(ranked.list.head(rank).list.set_intersection(truth).list.len().sum()) / (rank * float(tagged_rows))
+
+    return {
+        "micro_f1": f1,
+        "micro_f1_interval": [max(0.0, f1 - reach), min(1.0, f1 + reach)],
+        "micro_precision": float(hits) / max(1.0, float(predicted.list.len().sum())),
+        "micro_recall": float(hits) / max(1.0, float(truth.list.len().sum())),
+        "precision_at_1": precision_at(1),
+        "precision_at_5": precision_at(RANKS),
+    }
+
+
+def _tag_lists(answers: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    return split_tags(answers["truth"]), split_tags(answers["predicted"].fill_null(""))
+
+
+def _count(lists: pl.Series, column: str) -> pl.DataFrame:
+    return lists.explode().drop_nulls().alias("name").value_counts(name=column)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, stdtr, stdtrit
+from scipy.special import betainc, ndtr, stdtr, stdtrit
 
-from tridic.evaluation.scores import design_effect
+from tridic.evaluation.scores import Z_95, design_effect, standard_error
 
 LEVEL = 0.05
 
@@ -50,6 +50,22 @@ def mcnemar(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = N
         "only_b_right": only_second,
         "p_mcnemar": p_value(1),
         "p_corrected": p_value(1 if groups is None else design_effect(first.astype(np.int8) - second, groups)),
+    }
+
+
+def paired_z_tests(first: np.ndarray, second: np.ndarray, groups: np.ndarray | None = None) -> dict[str, Any]:
+    """Two models' `row_scores` on the same rows. `p_corrected` counts the rows of a group as fewer rows."""
+    gaps = first - second
+    mean, plain, corrected = float(gaps.mean()), standard_error(gaps, None), standard_error(gaps, groups)
+
+    def p_value(error: float) -> float:
+        return float(2 * ndtr(-abs(mean) / error)) if error else 1.0
+
+    return {
+        "difference": mean,
+        "difference_interval": [mean - Z_95 * corrected, mean + Z_95 * corrected],
+        "p_plain": p_value(plain),
+        "p_corrected": p_value(corrected),
     }
 
 

@@ -1,35 +1,32 @@
 """Finished folds on disk, so that an interrupted comparison goes on where it stopped."""
 
 import hashlib
+import io
 import json
 import time
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
+import polars as pl
 
 from tridic import __version__
-from tridic.errors import InputError
 from tridic.files import atomic_path, cache_folder
 from tridic.messages import warn
 
-FORMAT_VERSION = 1
 _KEPT_SECONDS = 30 * 24 * 3600
 
 
 class FoldResult(NamedTuple):
-    """Arrays have one entry for each row of the fold."""
-
-    predicted: np.ndarray  # A place among all classes of the data, or -1 for no answer.
-    confidence: np.ndarray
-    given: np.ndarray  # The probability of the row's own label; NaN if the model did not know that class.
+    answers: pl.DataFrame  # For the scored rows of the fold, with their suspicions.
     facts: dict[str, Any]  # JSON.
 
 
 class Checkpoints:
-    """Folds are found by a hash of all that decides them. They are deleted once the whole run has finished."""
+    """Folds are found by a hash of all that decides them, tridic's version included.
+
+    They are deleted once the whole run has finished.
+    """
 
     def __init__(self, *shared: bytes) -> None:
         self._shared = hashlib.sha256(__version__.encode())
@@ -47,26 +44,18 @@ class Checkpoints:
             return None
         self._used.append(path := self._path(self._folder, key))
         try:
-            with np.load(path) as stored:
-                version, facts = int(stored["format_version"]), json.loads(stored["facts"].item())
-                result = FoldResult(stored["predicted"], stored["confidence"], stored["given"], facts)
-        except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+            stored = path.read_bytes()
+            return FoldResult(pl.read_parquet(stored), json.loads(pl.read_parquet_metadata(stored)["facts"]))
+        except (OSError, KeyError, pl.exceptions.PolarsError):
             return None
-        if version > FORMAT_VERSION:
-            raise InputError(
-                "folds-from-newer",
-                "{path} was written by a newer tridic; upgrade tridic, or delete that folder",
-                path=path,
-            )
-        return result
 
     def put(self, key: str, result: FoldResult) -> None:
         if self._folder is None:
             return
-        content: dict[str, Any] = result._asdict() | {"facts": json.dumps(result.facts)}
+        result.answers.write_parquet(content := io.BytesIO(), metadata={"facts": json.dumps(result.facts)})
         try:
-            with atomic_path(self._path(self._folder, key)) as partial, partial.open("wb") as file:
-                np.savez(file, format_version=FORMAT_VERSION, **content)
+            with atomic_path(self._path(self._folder, key)) as partial:
+                partial.write_bytes(content.getvalue())
         except OSError as failure:
             self._give_up(failure)
 
@@ -80,7 +69,7 @@ class Checkpoints:
     def _path(self, folder: Path, key: str) -> Path:
         digest = self._shared.copy()
         digest.update(key.encode())
-        return folder / f"{digest.hexdigest()[:32]}.npz"
+        return folder / f"{digest.hexdigest()[:32]}.parquet"
 
     def _give_up(self, failure: OSError) -> None:
         self._folder = None

@@ -1,7 +1,8 @@
 """`compare`: which of several candidates is better, by repeated cross-validation on one table."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -13,25 +14,27 @@ from tridic.evaluation.arguments import checked_outputs
 from tridic.evaluation.compare.candidates import Candidate, as_candidates
 from tridic.evaluation.compare.folds import Folds, HeldOut, cross_validate, deal_folds
 from tridic.evaluation.diagnosis import Diagnosis, suspect_rows
-from tridic.evaluation.scores import class_scores
+from tridic.evaluation.scores import class_scores, metric_of
 from tridic.evaluation.significance import decide, paired_t_tests
 from tridic.examples import Examples, read_examples
 from tridic.files import PathLike
 from tridic.messages import Message, notify, warn
-from tridic.models import create_model
+from tridic.models import create_model, model_class
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, Source, find_column, read_table, shard_paths
 from tridic.tables.roles import Renames, Roles, as_names, renames_for, source_name
+from tridic.tables.tags import split_tags
 
-USUAL_CANDIDATES = ("fast", "bayes")
+_USUAL_CANDIDATES = ("fast", "bayes")
 _UNEVEN_FOLD = 2  # Times an even share of the rows.
 
 
 def compare(
     data: Source,
-    label: str | Sequence[str],
-    models: str | Sequence[str | Candidate] = USUAL_CANDIDATES,
+    label: str | Sequence[str] | None = None,
+    models: str | Sequence[str | Candidate] | None = None,
     *,
+    tags: str | Sequence[str] | None = None,
     text: str | Sequence[str] | None = None,
     names: str | Sequence[str] | None = None,
     pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
@@ -54,7 +57,8 @@ def compare(
     Args:
         data: A labelled table.
         label: The column to learn.
-        models: The candidates, each written as "KIND KEY=VALUE ...".
+        models: The candidates, each written as "KIND KEY=VALUE ...". By default `fast` and `bayes`.
+        tags: The column to learn in place of `label`, if its cells hold any number of labels.
         text: Columns of text. Without any role, they are chosen from the table.
         names: Columns of authors or publishers.
         pair: The two sides of a pair.
@@ -72,21 +76,27 @@ def compare(
         options: The encoding, separator or sheet to read.
         exact_labels: Keep apart labels that differ only in case or spacing.
     """
-    if len(labels := as_names(label)) != 1:
-        raise UsageError("compare-one-label", "compare takes one --label; run it once for each")
+    if len(labels := as_names([*as_names(label), *as_names(tags)])) != 1:
+        raise UsageError("compare-one-label", "compare takes one --label or --tags; run it once for each")
     started, runner = time.perf_counter(), Runner(cluster)
-    candidates, roles = as_candidates(models, settings), Roles.of(text, names, pair, dialogue, speaker, group)
+    candidates = as_candidates(_USUAL_CANDIDATES if models is None else models, settings)
+    roles = Roles.of(text, names, pair, dialogue, speaker, group)
     with checked_outputs(report, suspects, shard_paths(data)) as suspect_writer:
         renames = renames_for(data, renames)
         table = read_table(data, options, expect=roles.headers([*labels, *roles.inputs], renames))
-        examples, shared = _read(table, labels[0], roles, candidates, renames, exact_labels)
+        examples, shared = _read(
+            partial(read_examples, table, label, tags=tags, renames=renames, exact_labels=exact_labels),
+            roles,
+            candidates,
+        )
+        if examples.tags and models is None:
+            candidates = [each for each in candidates if model_class(each.kind).learns_tags]
         with_roles = [(candidate, candidate.roles_within(shared, examples.roles)) for candidate in candidates]
-        for candidate, own_roles in with_roles:
-            create_model(candidate.kind, own_roles, candidate.settings)
-        design = deal_folds(examples, folds, repeats, seed)
+        learners = [create_model(candidate.kind, own_roles, candidate.settings) for candidate, own_roles in with_roles]
+        design = deal_folds(examples, folds, repeats, seed, learners)
         for note in (notes := list(_notes(design))):
             warn(note)
-        held_out = cross_validate(design, with_roles, runner)
+        held_out = cross_validate(design, with_roles, runner, diagnosed=bool(report or suspects))
         result = _summarise(design, with_roles, held_out) | {"notes": [str(note) for note in notes]}
         if report or suspect_writer:
             found = _diagnose(held_out[list(result["candidates"]).index(result["best"])], table.height)
@@ -106,14 +116,8 @@ def compare(
     return result
 
 
-def _read(
-    table: pl.DataFrame, label: str, roles: Roles, candidates: Sequence[Candidate], renames: Renames, exact: bool
-) -> tuple[Examples, Roles]:
+def _read(read: Callable[[Roles], Examples], roles: Roles, candidates: Sequence[Candidate]) -> tuple[Examples, Roles]:
     """The rows with every column that any candidate reads, and the roles of a candidate that names none."""
-
-    def read(wanted: Roles) -> Examples:
-        return read_examples(table, label, wanted, renames=renames, exact_labels=exact)
-
     if len(roles.pairs) > 1 and any(candidate.pair for candidate in candidates):
         raise UsageError(
             "compare-pairs-twice",
@@ -137,10 +141,11 @@ def _read(
 
 def _notes(design: Folds) -> Iterator[Message]:
     """What makes the comparison less reliable."""
-    scored = design.truth >= 0
-    rows = pl.DataFrame({"class": design.truth[scored], "group": design.examples.groups[scored]})
-    in_one_group = rows.unique().filter(pl.col("class").is_unique())["class"].sort()
-    if lone := [repr(design.classes[place]) for place in in_one_group]:
+    scored = design.scored
+    rows = pl.DataFrame({"class": design.truth, "group": design.examples.groups}).filter(scored)
+    members = rows.with_columns(split_tags(rows["class"])).explode("class") if design.examples.tags else rows
+    in_one_group = members.drop_nulls().unique().filter(pl.col("class").is_unique())["class"].sort()
+    if lone := list(map(repr, in_one_group)):
         yield Message(
             "compare-lone-class",
             "Only one row or group has the class {classes}, so it is wrong whenever held out.",
@@ -166,15 +171,16 @@ def _summarise(design: Folds, with_roles: Sequence[tuple[Candidate, Roles]], hel
         {"a": a, "b": b, **paired_t_tests(candidates[a]["scores"], candidates[b]["scores"], design.folds)}
         for a, b in combinations(candidates, 2)
     ]
-    scored = design.truth >= 0
+    scored = design.scored
     return {
         "label": design.label,
+        "metric": metric_of(held_out[0].results[0].answers),
         "rows": int(scored.sum()),
         "groups": len(np.unique(design.examples.groups[scored])),
         "folds": design.folds,
         "repeats": len(design.dealt),
         "seed": design.seed,
-        "majority_accuracy": float(np.bincount(design.truth[scored]).max() / scored.sum()),
+        "majority_accuracy": float(design.truth.drop_nulls().unique_counts().to_numpy().max() / scored.sum()),
         "best": max(candidates, key=lambda name: candidates[name]["mean"]),
         "candidates": candidates,
         "pairs": decide(pairs),
@@ -183,11 +189,11 @@ def _summarise(design: Folds, with_roles: Sequence[tuple[Candidate, Roles]], hel
 
 def _figures(held_out: HeldOut) -> dict[str, Any]:
     def median(key: str) -> float | None:
-        values = [facts[key] for facts in held_out.facts if key in facts]
+        values = [facts[key] for _, facts in held_out.results if key in facts]
         return float(np.median(values)) if values else None
 
     scores = held_out.fold_scores()
-    macro_f1 = [class_scores(held_out.answers(repeat))["f1"].mean() for repeat in range(len(held_out.predicted))]
+    macro_f1 = [class_scores(held_out.answers(repeat))["f1"].mean() for repeat in range(len(held_out.design.dealt))]
     return {
         "mean": float(np.mean(scores)),
         "std": float(np.std(scores, ddof=1)),
@@ -204,7 +210,7 @@ def _diagnose(held_out: HeldOut, table_rows: int) -> Diagnosis:
         inputs=examples.table,
         roles=examples.roles,
         row_numbers=np.arange(len(examples)) % table_rows + 1,  # Stacked pairs go through the table again.
-        reasons={row: reason for facts in held_out.facts for row, reason in facts.get("reasons", ())},
+        reasons={row: reason for _, facts in held_out.results for row, reason in facts.get("reasons", ())},
         suspects=held_out.suspects(),
-        curves=held_out.facts[0].get("curves", []),
+        curves=held_out.results[0].facts.get("curves", []),
     )

@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,14 +14,17 @@ import polars as pl
 from tridic.classifier import Classifier
 from tridic.errors import InputError, UsageError
 from tridic.evaluation import diagnosis
+from tridic.evaluation.answers import answers_for, predict
 from tridic.evaluation.compare.candidates import Candidate, narrowed
 from tridic.evaluation.compare.checkpoints import Checkpoints, FoldResult
+from tridic.evaluation.scores import row_scores
 from tridic.examples import Examples
 from tridic.messages import Message, collect_notices, notify
+from tridic.models.base import Model
 from tridic.progress import progress
 from tridic.runner import Runner
-from tridic.tables.labels import class_numbers
 from tridic.tables.roles import Roles
+from tridic.tables.tags import distinct_tags
 from tridic.training import fit, make_task
 
 MOST_FOLDS = 100
@@ -33,6 +36,7 @@ class Job(NamedTuple):
     roles: Roles
     repeat: int
     fold: int
+    diagnosed: bool  # Suspects and the reasons for mistakes are wanted too.
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,7 @@ class Folds:
     """The rows of one label, and how each repeat deals them."""
 
     examples: Examples
-    classes: tuple[str, ...]
-    truth: np.ndarray  # A place among the classes; -1 for a row that is not scored.
+    truth: pl.Series  # Null for a row that is not scored.
     dealt: np.ndarray  # Repeats by rows: each row's fold.
     folds: int
     seed: int
@@ -50,71 +53,59 @@ class Folds:
     def label(self) -> str:
         return self.examples.labels.columns[0]
 
+    @cached_property
+    def scored(self) -> np.ndarray:
+        return self.truth.is_not_null().to_numpy()
+
     def run(self, job: Job) -> FoldResult:
-        held = self.dealt[job.repeat] == job.fold
-        examples, learnt = narrowed(self.examples, job.roles), np.unique(self.truth[~held & (self.truth >= 0)])
-        if len(learnt) == 1:  # The other class's only row is held out: there is nothing to learn but the constant.
-            rows = np.count_nonzero(held)
-            return FoldResult(np.full(rows, learnt[0]), np.ones(rows), np.full(rows, np.nan), {})
-        test, started = examples.take(held), time.perf_counter()
-        seed = (self.seed + job.repeat) % 2**32
+        held, examples = self.dealt[job.repeat] == job.fold, narrowed(self.examples, job.roles)
+        test, rows, learnt = examples.take(held), np.flatnonzero(held), self.truth.filter(~held).drop_nulls()
+        truth = self.truth.filter(held).alias("truth").to_frame().with_row_index("row")
+        if len(classes := distinct_tags(learnt) if examples.tags else learnt.unique()) == 1:
+            # The other class's only row is held out: there is nothing to learn but the constant.
+            only = pl.lit(classes.item())
+            answers = truth.with_columns(predicted=only, confidence=1.0, **({"ranked": only} if examples.tags else {}))
+            return FoldResult(answers.with_columns(row=rows).drop_nulls("truth"), {})
+        seed, started = (self.seed + job.repeat) % 2**32, time.perf_counter()
         with collect_notices():  # Every fold would say the same about the rows.
             classifier = fit(examples.take(~held), job.candidate.kind, job.candidate.settings, seed=seed)
-        trained = time.perf_counter()
-        picks, confidence, given = diagnosis.label_probabilities(
-            classifier, self.label, test.table, test.labels[self.label]
-        )
+            trained = time.perf_counter()
+            predictions = predict(classifier, test.table)
         facts: dict[str, Any] = {
             "train_seconds": trained - started,
             "rows_per_second": len(test) / (time.perf_counter() - trained),
         }
-        places = class_numbers(pl.Series(classifier.labels[self.label].classes), self.classes)
-        predicted = np.where(test.fingerprints == 0, -1, places[picks])
-        if job.repeat == 0:
-            wrong = np.flatnonzero((predicted != self.truth[held]) & (self.truth[held] >= 0) & (predicted >= 0))
-            surest = wrong[np.argsort(-confidence[wrong], kind="stable")[: diagnosis.MISTAKES_SHOWN]]
-            reasons = diagnosis.reasons(classifier, self.label, test.table[surest], picks[surest])
-            facts["reasons"] = list(zip(np.flatnonzero(held)[surest].tolist(), reasons, strict=True))
-            if job.fold == 0:
-                facts |= {"model_bytes": _saved_size(classifier), "curves": diagnosis.training_curves(classifier.model)}
-        return FoldResult(predicted, confidence, given, facts)
+        answers = truth.hstack(answers_for(self.label, predictions)).drop_nulls("truth")
+        if job.diagnosed:
+            answers = diagnosis.with_suspicions(classifier, self.label, test.table, answers)
+        if job.diagnosed and job.repeat == 0:
+            reasons = diagnosis.reasons(classifier, self.label, test.table, answers)
+            facts["reasons"] = [(int(rows[row]), reason) for row, reason in reasons.items()]
+        if job.repeat == job.fold == 0:
+            facts |= {"model_bytes": _saved_size(classifier), "curves": diagnosis.training_curves(classifier.model)}
+        return FoldResult(answers.with_columns(row=rows[answers["row"].to_numpy()]), facts)
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One candidate's answers. Arrays are repeats by rows, and each entry is from a model that never saw the row."""
+    """One candidate's answers, each from a model that never saw the row."""
 
     design: Folds
-    predicted: np.ndarray
-    confidence: np.ndarray
-    given: np.ndarray
-    facts: list[dict[str, Any]]  # One for each fold.
+    results: list[FoldResult]  # Fold by fold, and repeat by repeat.
 
     def fold_scores(self) -> list[float]:
-        """Accuracy on each fold, repeat by repeat."""
-        scored = self.design.truth >= 0
-        return [
-            float(score)
-            for dealt, predicted in zip(self.design.dealt[:, scored], self.predicted[:, scored], strict=True)
-            for score in np.bincount(dealt, predicted == self.design.truth[scored]) / np.bincount(dealt)
-        ]
+        return [float(row_scores(result.answers).mean()) for result in self.results]
 
     def answers(self, repeat: int) -> pl.DataFrame:
-        names, predicted = pl.Series([*self.design.classes, None]), self.predicted[repeat]
-        columns = {
-            "truth": names[self.design.truth % len(names)],
-            "predicted": names[predicted % len(names)],
-            "confidence": pl.Series(np.where(predicted < 0, np.nan, self.confidence[repeat]), nan_to_null=True),
-            "given": pl.Series(self.given[repeat], nan_to_null=True),
-        }
-        return pl.DataFrame(columns).with_row_index("row").drop_nulls("truth")
+        results = self.results[repeat * self.design.folds : (repeat + 1) * self.design.folds]
+        return pl.concat([result.answers for result in results], how="diagonal").sort("row")
 
     def suspects(self) -> pl.DataFrame:
-        return diagnosis.rank_suspects(pl.concat(map(self.answers, range(len(self.predicted)))))
+        return diagnosis.rank_suspects(pl.concat([result.answers for result in self.results], how="diagonal"))
 
 
-def deal_folds(examples: Examples, folds: int, repeats: int, seed: int) -> Folds:
-    """Deal the rows of `examples`, which have one label, by group and stratified."""
+def deal_folds(examples: Examples, folds: int, repeats: int, seed: int, learners: Sequence[Model[Any]] = ()) -> Folds:
+    """Deal the rows of `examples`, which have one label, by group and stratified, if all `learners` can take them."""
     if not 2 <= folds <= MOST_FOLDS or not 1 <= repeats <= MOST_REPEATS:
         raise UsageError(
             "folds-out-of-range",
@@ -122,11 +113,15 @@ def deal_folds(examples: Examples, folds: int, repeats: int, seed: int) -> Folds
             most_folds=MOST_FOLDS,
             most_repeats=MOST_REPEATS,
         )
-    cells, groups = examples.labels.to_series(), examples.groups
-    with collect_notices():
-        classes = make_task(examples, None, seed, {}).classes[cells.name]
-    truth = np.where(examples.fingerprints == 0, -1, class_numbers(cells, classes))
-    scored = truth >= 0
+    with collect_notices() as notices:
+        task = make_task(examples, None, seed, {})
+    for learner in learners:
+        learner.check(task)
+    if any(notice.code == "empty-is-no-tags" for notice in notices):
+        examples = replace(examples, labels=examples.labels.fill_null(""))
+    examples = replace(examples, partly_labelled=True)  # No fold may read empty cells in a way of its own.
+    truth = examples.labels.to_series().set(pl.Series(examples.fingerprints == 0), None)
+    scored, groups = truth.is_not_null().to_numpy(), examples.groups
     if (group_count := len(np.unique(groups[scored]))) < folds:
         raise InputError(
             "folds-too-few-groups",
@@ -147,15 +142,17 @@ def deal_folds(examples: Examples, folds: int, repeats: int, seed: int) -> Folds
                 "the groups are too uneven to fill {folds} folds; lower --folds, or use another --group",
                 folds=folds,
             )
-    return Folds(examples, classes, truth, dealt, folds, seed)
+    return Folds(examples, truth, dealt, folds, seed)
 
 
-def cross_validate(design: Folds, candidates: Sequence[tuple[Candidate, Roles]], runner: Runner) -> list[HeldOut]:
+def cross_validate(
+    design: Folds, candidates: Sequence[tuple[Candidate, Roles]], runner: Runner, diagnosed: bool = True
+) -> list[HeldOut]:
     examples, repeats = design.examples, len(design.dealt)
-    rows = examples.table.write_csv() + examples.labels.write_csv()
+    rows = examples.table.write_csv() + examples.labels.write_csv() + repr(examples.tags)
     store = Checkpoints(rows.encode(), examples.groups.tobytes(), design.dealt.tobytes(), str(design.seed).encode())
     places = [(repeat, fold) for repeat in range(repeats) for fold in range(design.folds)]
-    jobs = [Job(*candidate, *place) for place in places for candidate in candidates]
+    jobs = [Job(*candidate, *place, diagnosed) for place in places for candidate in candidates]
     done = {repr(job): result for job in jobs if (result := store.get(repr(job)))}
     if done:
         notify(
@@ -173,15 +170,7 @@ def cross_validate(design: Folds, candidates: Sequence[tuple[Candidate, Roles]],
                 done[repr(job)] = result
                 advance(1)
     store.clear()
-    return [_gather(design, {place: done[repr(Job(*each, *place))] for place in places}) for each in candidates]
-
-
-def _gather(design: Folds, results: dict[tuple[int, int], FoldResult]) -> HeldOut:
-    arrays = [np.empty(design.dealt.shape, dtype) for dtype in (np.int32, np.float32, np.float32)]
-    for (repeat, fold), result in results.items():
-        for array, values in zip(arrays, result[:3], strict=True):
-            array[repeat, design.dealt[repeat] == fold] = values
-    return HeldOut(design, arrays[0], arrays[1], arrays[2], [result.facts for result in results.values()])
+    return [HeldOut(design, [done[repr(Job(*each, *place, diagnosed))] for place in places]) for each in candidates]
 
 
 def _saved_size(classifier: Classifier) -> int:

@@ -8,7 +8,15 @@ import polars as pl
 from tridic.evaluation.diagnosis import Diagnosis, surest_mistakes
 from tridic.evaluation.report import charts
 from tridic.evaluation.report.confusion import confusion_grids
-from tridic.evaluation.scores import calibration_bins, calibration_error, class_scores, confusions, is_right
+from tridic.evaluation.scores import (
+    are_tags,
+    calibration_bins,
+    calibration_error,
+    class_scores,
+    confusions,
+    is_right,
+    row_scores,
+)
 from tridic.tables.splits import dialogue_numbers
 
 _SUSPECTS_LISTED = 500
@@ -24,14 +32,15 @@ def describe(found: Diagnosis) -> dict[str, Any]:
     classes = class_scores(answers)
     tested = classes.filter(pl.col("rows") > 0)
     return {
-        "accuracy": is_right(answers).mean(),
+        "are_tags": are_tags(answers),
+        "score": row_scores(answers).mean(),
         "class_count": classes.height,
         "classes": tested.sort("f1", "rows", descending=[False, True], maintain_order=True)
         .head(_CLASSES_LISTED)
         .to_dicts(),
         "untested_classes": classes.filter(pl.col("rows") == 0)["name"].to_list(),
         "confusions": confusions(answers).head(_CONFUSIONS_LISTED).to_dicts(),
-        "grids": confusion_grids(answers),
+        "grids": [] if are_tags(answers) else confusion_grids(answers),
         "confidence": _confidence(answers),
         "curves": [
             {"kind": kind, "figure": figure, "chart": charts.training(history, figure)}
@@ -70,6 +79,7 @@ def _with_text(found: Diagnosis, rows: pl.DataFrame) -> list[dict[str, Any]]:
     return [
         row
         | {
+            "are_tags": are_tags(found.answers),
             "row": found.row_numbers[row["row"]],
             "text": text,
             "reason": found.reasons.get(row["row"]),

@@ -28,7 +28,7 @@ def comparison_text(result: dict[str, Any]) -> str:
         ]
         for name, figures in sorted(result["candidates"].items(), key=lambda item: -item[1]["mean"])
     ]
-    header = ["candidate", "accuracy", "spread", "macro F1", "training", "rows/s", "size"]
+    header = ["candidate", wording.METRICS[result["metric"]], "spread", "macro F1", "training", "rows/s", "size"]
     design = f"{result['label']}: {wording.count(result['rows'])}, {result['folds']} folds x {result['repeats']}"
     blocks = [wording.comparison_verdict(result), f"{design}\n{_table(header, candidates)}"]
     return "\n\n".join([*blocks, *_pair_table(result["pairs"], {"p_plain": "plain p"})])
@@ -38,12 +38,15 @@ def matrix_text(result: dict[str, dict[str, Any]]) -> str:
     blocks = []
     for label, tests in result.items():
         models = dict.fromkeys(model for found in tests.values() for model in found["models"])
-        rows = [[model, *(_accuracy(found["models"].get(model)) for found in tests.values())] for model in models]
-        blocks.append(f"{label}: accuracy\n{_table(['model', *tests], rows)}")
+        rows = [[model, *(_main_score(found["models"].get(model)) for found in tests.values())] for model in models]
+        metric = wording.set_metric(next(iter(tests.values())))
+        blocks.append(f"{label}: {wording.METRICS[metric]}\n{_table(['model', *tests], rows)}")
         for test, found in tests.items():
             overlap = [wording.overlap(found["overlap"])] if found["overlap"] else []
             blocks.append("\n".join([f"{test}: {wording.set_verdict(found)}", *wording.set_caveats(found), *overlap]))
-            blocks += _pair_table(found["pairs"], {"p_mcnemar": "McNemar p"})
+            blocks += _pair_table(
+                found["pairs"], {"p_mcnemar": "McNemar p"} if metric == "accuracy" else {"p_plain": "plain p"}
+            )
     return "\n\n".join(blocks)
 
 
@@ -52,21 +55,22 @@ def agreement_text(result: dict[str, dict[str, Any]]) -> str:
 
 
 def tuning_text(result: dict[str, Any]) -> str:
+    metric = wording.METRICS[result["metric"]]
     if not result["settings"]:
-        return f"No setting clearly beat the defaults (held-out accuracy {result['accuracy']:.1%}), so they are kept."
+        return f"No setting clearly beat the defaults (held-out {metric} {result['accuracy']:.1%}), so they are kept."
     values = {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in result["settings"].items()
     }
     return (
-        f"Held-out accuracy rose from {result['default_accuracy']:.1%} to {result['accuracy']:.1%} with\n"
+        f"Held-out {metric} rose from {result['default_accuracy']:.1%} to {result['accuracy']:.1%} with\n"
         f"  {' '.join('--set ' + shlex.quote(f'{key}={value}') for key, value in values.items())}\n"
         "The winner of a search scores a little too well on the rows that chose it; evaluate it on others."
     )
 
 
-def _accuracy(scores: dict[str, Any] | None) -> str:
-    return "-" if scores is None else f"{scores['accuracy']:.1%}"
+def _main_score(scores: dict[str, Any] | None) -> str:
+    return "-" if scores is None else f"{wording.main_score(scores):.1%}"
 
 
 def _pair_table(pairs: Sequence[dict[str, Any]], first_test: dict[str, str]) -> list[str]:
@@ -111,6 +115,7 @@ def _agreement_text(label: str, figures: dict[str, Any]) -> str:
 
 
 def _label_text(label: str, scores: dict[str, Any]) -> str:
+    metric = wording.metric(scores)
     grouping = f", allowing for {scores['grouped_by']}" if scores["grouped_by"] else ""
     classes = [
         [
@@ -121,12 +126,18 @@ def _label_text(label: str, scores: dict[str, Any]) -> str:
         for name, figures in scores["classes"].items()
     ]
     lines = [
-        f"{label}: accuracy {scores['accuracy']:.1%} on {wording.count(scores['rows'])} "
+        f"{label}: {wording.METRICS[metric]} {scores[metric]:.1%} on {wording.count(scores['rows'])} "
         f"(95% interval {wording.interval(scores)}{grouping}), macro F1 {scores['macro_f1']:.1%}",
+        *([wording.tag_figures(scores)] if metric == "micro_f1" else []),
         *wording.caveats(scores),
-        "",
-        _table(["class", "precision", "recall", "F1", "rows"], classes[:_CLASSES_SHOWN]),
     ]
+    if depths := scores.get("depths"):
+        figures = (
+            [str(each["depth"]), *(f"{each[key]:.1%}" for key in (metric, "weighted_f1", "macro_f1"))]
+            for each in depths
+        )
+        lines += ["", _table(["depth", wording.METRICS[metric], "weighted F1", "macro F1"], figures)]
+    lines += ["", _table(["class", "precision", "recall", "F1", "rows"], classes[:_CLASSES_SHOWN])]
     if len(classes) > _CLASSES_SHOWN:
         lines.append(f"  and {len(classes) - _CLASSES_SHOWN:,} more; --json lists all")
     if scores["confusions"]:
@@ -134,7 +145,8 @@ def _label_text(label: str, scores: dict[str, Any]) -> str:
             [pair["truth"], pair["predicted"] or wording.NO_ANSWER, f"{pair['rows']:,}"]
             for pair in scores["confusions"][:_CONFUSIONS_SHOWN]
         )
-        lines += ["", "Commonest confusions:", _table(["label", "predicted", "rows"], confusions, names=2)]
+        header = ["label", "predicted", "rows"] if metric == "accuracy" else ["missed", "given instead", "rows"]
+        lines += ["", "Commonest confusions:", _table(header, confusions, names=2)]
     return "\n".join(lines)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from tridic.messages import Message
 
 NO_ANSWER = "(no answer)"
+METRICS = {"accuracy": "accuracy", "micro_f1": "micro F1"}
 _HARMLESS_LIFT = 0.01
 
 
@@ -17,8 +18,30 @@ def listed(names: Sequence[str]) -> str:
     return str(Message("names-listed", "{names}", names=list(names)))
 
 
+def metric(scores: dict[str, Any]) -> str:
+    """The key of the figure to go by."""
+    return "micro_f1" if "micro_f1" in scores else "accuracy"
+
+
+def main_score(scores: dict[str, Any]) -> float:
+    return scores[metric(scores)]
+
+
 def interval(scores: dict[str, Any]) -> str:
-    return "{:.1%} to {:.1%}".format(*scores["accuracy_interval"])
+    return "{:.1%} to {:.1%}".format(*scores[f"{metric(scores)}_interval"])
+
+
+def cell(text: str | None) -> str:
+    """A label or an answer."""
+    return NO_ANSWER if text is None else text or "(no tags)"
+
+
+def tag_figures(scores: dict[str, Any]) -> str:
+    return (
+        "Of the tags given, {micro_precision:.1%} are right; of the true tags, {micro_recall:.1%} are found. "
+        "Precision at 1 is {precision_at_1:.1%}, and at 5 {precision_at_5:.1%}. "
+        "The whole set is right for {accuracy:.1%} of the rows."
+    ).format(**scores)
 
 
 def probability(share: float) -> str:
@@ -27,8 +50,8 @@ def probability(share: float) -> str:
 
 def is_lifted(scores: dict[str, Any]) -> bool:
     """Whether rows that were in training raise the score enough to mislead."""
-    honest = scores["accuracy_without_training_rows"]
-    return honest is None or scores["accuracy"] - honest > _HARMLESS_LIFT
+    honest = scores[f"{metric(scores)}_without_training_rows"]
+    return honest is None or main_score(scores) - honest > _HARMLESS_LIFT
 
 
 def leak_warning(scores: dict[str, Any]) -> str | None:
@@ -39,7 +62,7 @@ def leak_warning(scores: dict[str, Any]) -> str | None:
         return "Every row was in the training data, so this score says nothing about new rows."
     return (
         f"{leaked:,} of the {rows:,} rows {'was' if leaked == 1 else 'were'} in the training data; "
-        f"on the others, accuracy is {scores['accuracy_without_training_rows']:.1%}."
+        f"on the others, {METRICS[metric(scores)]} is {scores[metric(scores) + '_without_training_rows']:.1%}."
     )
 
 
@@ -49,6 +72,10 @@ def caveats(scores: dict[str, Any]) -> list[str]:
         "unseen_label_rows": f"with a label that the model never saw ({listed(list(scores['unseen_labels']))})",
         "empty_predictions": "with no prediction",
     }
+    if metric(scores) == "micro_f1":
+        notes["unseen_label_rows"] = (
+            f"for their tags that the model never saw ({listed(list(scores['unseen_labels']))})"
+        )
     left_out = {"no_consensus_rows": "labelled '-' (no consensus)", "unlabelled_rows": "with no label"}
     return [
         *filter(None, [leak_warning(scores)]),
@@ -82,36 +109,40 @@ def oriented(pair: dict[str, Any]) -> dict[str, Any]:
     return turned | {"difference_interval": [-end for end in reversed(pair["difference_interval"])]}
 
 
-def verdict(accuracies: dict[str, float], pairs: Sequence[dict[str, Any]]) -> str:
+def verdict(scores: dict[str, float], pairs: Sequence[dict[str, Any]], metric: str) -> str:
     """Who leads, and whether that is more than chance."""
-    best, *others = sorted(accuracies, key=lambda name: -accuracies[name])
+    best, *others = sorted(scores, key=lambda name: -scores[name])
+    gets = ("gets {:.1%} of the rows right" if metric == "accuracy" else "has a micro F1 of {:.1%}").format(
+        scores[best]
+    )
     if not others:
-        return f"“{best}” gets {accuracies[best]:.1%} of the rows right."
-    beaten = {
-        name
-        for pair in pairs
-        if pair["significant"] and best in (pair["a"], pair["b"])
-        for name in (pair["a"], pair["b"])
-    }
-    close, lead = [name for name in others if name not in beaten], points(accuracies[best] - accuracies[others[0]])
-    if not close:
-        return (
-            f"“{best}” is {'the best' if len(others) > 1 else 'better'}: it gets {accuracies[best]:.1%} of the rows "
-            f"right, {lead} more than “{others[0]}”, and that is more than chance."
-        )
-    rivals = listed([f"“{name}” ({accuracies[name]:.1%})" for name in close])
-    return f"No clear winner: “{best}” gets {accuracies[best]:.1%} of the rows right, but cannot be told from {rivals}."
+        return f"“{best}” {gets}."
+    decided = [{pair["a"], pair["b"]} for pair in pairs if pair["significant"]]
+    if close := [f"“{name}” ({scores[name]:.1%})" for name in others if {best, name} not in decided]:
+        return f"No clear winner: “{best}” {gets}, but cannot be told from {listed(close)}."
+    return (
+        f"“{best}” is {'the best' if len(others) > 1 else 'better'}: it {gets}, "
+        f"{points(scores[best] - scores[others[0]])} more than “{others[0]}”, and that is more than chance."
+    )
 
 
 def comparison_verdict(result: dict[str, Any]) -> str:
-    return verdict({name: figures["mean"] for name, figures in result["candidates"].items()}, result["pairs"])
+    return verdict(
+        {name: figures["mean"] for name, figures in result["candidates"].items()}, result["pairs"], result["metric"]
+    )
+
+
+def set_metric(found: dict[str, Any]) -> str:
+    return metric(found["models"][found["best"]])
 
 
 def set_verdict(found: dict[str, Any]) -> str:
     """For one test set of a matrix."""
     if spoilt := _trained_on(found):
         return f"These scores are too high to go by: many of the rows were in the training data of {listed(spoilt)}."
-    return verdict({name: scores["accuracy"] for name, scores in found["models"].items()}, found["pairs"])
+    return verdict(
+        {name: main_score(scores) for name, scores in found["models"].items()}, found["pairs"], set_metric(found)
+    )
 
 
 def matrix_verdict(tests: dict[str, Any]) -> str:
@@ -121,7 +152,7 @@ def matrix_verdict(tests: dict[str, Any]) -> str:
     if not (fair := {test: found for test, found in tests.items() if not _trained_on(found)}):
         return "These scores are too high to go by: every test set has many rows that a model was trained on."
     for test, found in fair.items():
-        leads.setdefault(found["best"], []).append(f"{test} ({found['models'][found['best']]['accuracy']:.1%})")
+        leads.setdefault(found["best"], []).append(f"{test} ({main_score(found['models'][found['best']]):.1%})")
     (first, won), *others = leads.items()
     parts = [f"“{first}” scores highest on {listed(won)}", *(f"“{name}” on {listed(won)}" for name, won in others)]
     contested = [found for found in fair.values() if found["pairs"]]

@@ -1,6 +1,5 @@
 """`tune`: the best settings that Optuna finds in a given time, judged on held-out groups of the training rows."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,17 +12,20 @@ import numpy as np
 from tridic.classifier import Classifier
 from tridic.errors import UsageError, require_extra
 from tridic.evaluation.compare.candidates import Candidate
-from tridic.evaluation.scores import design_effect
+from tridic.evaluation.scores import linearised_f1, standard_error
 from tridic.evaluation.tune.spaces import Space, search_space, suggest, takes_minutes
 from tridic.examples import Sources, as_sources, read_with_dev
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import Model, Scores, Task
+from tridic.models.label import Label
+from tridic.models.scores import best_classes
+from tridic.models.tagging import has_tags
 from tridic.progress import progress
 from tridic.runner import Runner
 from tridic.tables import ReadOptions, shard_paths
-from tridic.tables.roles import Renames, Roles
+from tridic.tables.roles import Renames, Roles, as_names
 from tridic.training import calibrated, make_task
 
 _MOST_MINUTES = 7 * 24 * 60
@@ -34,7 +36,7 @@ class _Trial(NamedTuple):
     settings: dict[str, Any]  # Those that were varied.
     learner: Model[Any]
     held_out: Scores
-    right: np.ndarray  # For each held-out row and label.
+    row_scores: np.ndarray  # For each held-out row and label. Their mean is the accuracy, or the micro F1 of tags.
     groups: np.ndarray  # Of the same.
     seconds: float
 
@@ -48,13 +50,15 @@ class Tuned:
     accuracy: float  # Held out, over all labels. The winner of a search is a little flattered by it.
     default_accuracy: float
     trials: list[dict[str, Any]]  # The settings, accuracy and seconds of each; the defaults come first.
+    metric: str  # What "accuracy" stands for here: "accuracy", or "micro_f1" where there are tags.
 
 
 def tune(
     data: Sources,
-    label: str | Sequence[str],
+    label: str | Sequence[str] | None = None,
     *,
     minutes: float,
+    tags: str | Sequence[str] | None = None,
     text: str | Sequence[str] | None = None,
     names: str | Sequence[str] | None = None,
     pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
@@ -78,6 +82,7 @@ def tune(
         data: One labelled table, or several.
         label: The columns to learn.
         minutes: The time that the search may take.
+        tags: Columns to learn whose cells hold any number of labels.
         text: Columns of text. Without any role, they are chosen from the table.
         names: Columns of authors or publishers.
         pair: The two sides of a pair.
@@ -102,15 +107,18 @@ def tune(
             most_minutes=_MOST_MINUTES,
         )
     started, fixed, roles = time.time(), dict(settings or {}), Roles.of(text, names, pair, dialogue, speaker, group)
-    create_model(model, roles, fixed)
+    create_model(model, roles, fixed).check_tags(as_names(tags))
     require_extra("tune", "optuna")
     if output is not None:
         sources = [*as_sources(data), *([] if dev is None else as_sources(dev))]
         check_output(output, [path for source in sources for path in shard_paths(source)])
-    examples, held = read_with_dev(data, dev, label, roles, renames=renames, options=options, exact_labels=exact_labels)
+    examples, held = read_with_dev(
+        data, dev, label, roles, tags=tags, renames=renames, options=options, exact_labels=exact_labels
+    )
     roles = examples.roles
     space, defaults = search_space(model, roles, fixed)
     task, runner, deadline = make_task(examples, held, seed, {}), Runner(cluster, threads=1), started + 60 * minutes
+    create_model(model, roles, fixed).check(task)
     # A kind that is cheap to train is judged on every fold, the others on what they can afford.
     folds = task.fold_count if Candidate(model, model).is_light and dev is None else None
 
@@ -131,18 +139,30 @@ def tune(
         seconds=time.time() - started,
         where=runner.where,
     )
-    return Tuned(classifier, chosen.settings, float(chosen.right.mean()), float(baseline.right.mean()), history)
+    return Tuned(
+        classifier,
+        chosen.settings,
+        float(chosen.row_scores.mean()),
+        float(baseline.row_scores.mean()),
+        history,
+        "micro_f1" if task.tag_sets else "accuracy",
+    )
 
 
 def _run_trial(learner: Model[Any], varied: dict[str, Any], task: Task, folds: int | None) -> _Trial:
     started = time.perf_counter()
-    held_out, right, groups = learner.fit(task, folds), [], []
-    for label, targets in task.targets.items():
-        scored = task.scored_rows(label, held_out[label])
-        right.append(held_out[label][scored].argmax(axis=1) == targets[scored])
+    held_out, by_row, groups = learner.fit(task, folds), [], []
+    for label, scores in held_out.items():
+        scored = task.scored_rows(label, scores)
         groups.append(task.groups[scored])
+        if label in task.tag_sets:
+            truth, answers = task.memberships(label)[scored], Label.fit(task, label, scores).answers(scores[scored])
+            hits = (has_tags(truth, answers.classes) & answers.given).sum(axis=1)
+            by_row.append(linearised_f1(hits, np.diff(truth.indptr) + answers.counts))
+        else:
+            by_row.append(best_classes(scores[scored]) == task.targets[label][scored])
     seconds = time.perf_counter() - started
-    return _Trial(varied, learner, held_out, np.concatenate(right), np.concatenate(groups), seconds)
+    return _Trial(varied, learner, held_out, np.concatenate(by_row, dtype=np.float64), np.concatenate(groups), seconds)
 
 
 @contextmanager
@@ -173,7 +193,7 @@ def _search(
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     study.enqueue_trial(defaults)
     suggest(first := study.ask(), space)
-    study.tell(first, float(baseline.right.mean()))
+    study.tell(first, float(baseline.row_scores.mean()))
     best, history, shown = baseline, [_record(baseline)], time.time()
 
     def proposals() -> Iterator[tuple[int, dict[str, Any], float]]:
@@ -193,9 +213,9 @@ def _search(
     with progress(Message("bar-tuning", "Tuning, seconds"), round(max(deadline - shown, 1))) as advance:
         for number, done in runner.map(lambda: work, proposals()):
             if done:
-                study.tell(number, float(done.right.mean()))
+                study.tell(number, float(done.row_scores.mean()))
                 history.append(_record(done))
-                best = max(best, done, key=lambda each: each.right.sum())
+                best = max(best, done, key=lambda each: each.row_scores.sum())
             advance(time.time() - shown)
             shown = time.time()
     if len(history) == 1 and most_trials != 1:
@@ -208,10 +228,10 @@ def _search(
 
 
 def _record(done: _Trial) -> dict[str, Any]:
-    return {"settings": done.settings, "accuracy": float(done.right.mean()), "seconds": done.seconds}
+    return {"settings": done.settings, "accuracy": float(done.row_scores.mean()), "seconds": done.seconds}
 
 
 def _clearly_beats(winner: _Trial, baseline: _Trial) -> bool:
     """By more than a standard error: the best of many trials leads by some even if no setting matters."""
-    gains = winner.right.astype(np.int8) - baseline.right
-    return bool(gains.mean() > math.sqrt(gains.var() * design_effect(gains, baseline.groups) / len(gains)))
+    gains = winner.row_scores - baseline.row_scores
+    return bool(gains.mean() > standard_error(gains, baseline.groups))

@@ -13,11 +13,13 @@ from pydantic import Field, Json
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.messages import notify, warn
 from tridic.models import create_model
-from tridic.models.base import Model, Scores, Settings, State, Task
+from tridic.models.base import MOST_CLASSES, Model, Scores, Settings, State, Task
 from tridic.models.combine.planning import neural_recipes, partial_views
-from tridic.models.combine.pooling import Pool, scored_by_all
+from tridic.models.combine.pooling import Pool, Truth, scored_by_all
 from tridic.models.linear.fast import FastSettings
-from tridic.models.neural.model import Location
+from tridic.models.neural.model import Location, NeuralModel
+from tridic.models.scores import best_classes, values
+from tridic.models.tagging import has_tags
 from tridic.tables.roles import Roles
 from tridic.text.tokens import fingerprints
 
@@ -45,6 +47,8 @@ class _Member(NamedTuple):
 class Best(Model[BestSettings]):
     kind = "best"
     settings_type = BestSettings
+    learns_tags = True
+    most_classes = MOST_CLASSES
 
     _pools: dict[str, Pool]  # By label; none if `fast` stands alone.
 
@@ -52,7 +56,15 @@ class Best(Model[BestSettings]):
         deadline = time.monotonic() + 60 * self.settings.minutes * (1 - _CLOSING_SHARE)
         require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
         members = self._linear_members(task, scored_folds)
-        for kind, settings in neural_recipes(task, self.roles, self.settings.encoder, deadline):
+        recipes = neural_recipes(task, self.roles, self.settings.encoder, deadline)
+        if max(map(len, task.classes.values())) > NeuralModel.most_classes:
+            notify(
+                "best-linear-only",
+                "With over {most:,} classes, only linear models are joined.",
+                most=NeuralModel.most_classes,
+            )
+            recipes = iter(())
+        for kind, settings in recipes:
             model = create_model(kind, self.roles, settings)
             try:
                 members.append(_Member(kind, model, model.fit(task, scored_folds), is_linear=False))
@@ -65,10 +77,12 @@ class Best(Model[BestSettings]):
         if len(members) == 1:
             self._pools = {}
             return members[0].held_out
-        self._pools, held_out = {label: _fit_pool(task, label, members) for label in task.targets}, task.no_scores()
+        self._pools, held_out = {label: _fit_pool(task, label, members) for label in task.targets}, {}
         for label, pool in self._pools.items():
-            scored = scored_by_all([member.held_out[label] for member in members])
-            held_out[label][scored] = pool.mix([member.held_out[label][scored] for member in members])
+            scores = [member.held_out[label] for member in members]
+            scored, held_out[label] = scored_by_all(scores), scores[0].copy()
+            values(held_out[label])[~scored] = np.nan
+            held_out[label][scored] = pool.mix([own[scored] for own in scores])
         return held_out
 
     def scores(self, batch: pl.DataFrame) -> Scores:
@@ -108,7 +122,13 @@ class Best(Model[BestSettings]):
 def _fit_pool(task: Task, label: str, members: Sequence[_Member], among: np.ndarray | bool = True) -> Pool:
     rows = task.scored_rows(label, members[0].held_out[label]) & among
     scores, linear = [member.held_out[label][rows] for member in members], sum(member.is_linear for member in members)
-    return Pool.fit(scores, task.targets[label][rows], task.class_counts(label), linear)
+    weights = task.weights * (task.learnable & task.labelled(label))
+    shares = (weights @ task.memberships(label) / weights[weights > 0].mean() + 1) / (np.count_nonzero(weights) + 2)
+    return Pool.fit(scores, _truth(task, label).take(rows), shares, linear)
+
+
+def _truth(task: Task, label: str) -> Truth:
+    return Truth(task.memberships(label), task.weights, label in task.tag_sets)
 
 
 def _select_members(task: Task, members: list[_Member]) -> list[_Member]:
@@ -143,8 +163,9 @@ def _validation_rows(task: Task, label: str, members: Sequence[_Member]) -> np.n
 
 def _report_weights(task: Task, label: str, members: Sequence[_Member]) -> tuple[float, ...]:
     weights, rows = _fit_pool(task, label, members).weights, _validation_rows(task, label, members)
+    truth = task.memberships(label)[rows]
     for member, weight in zip(members, weights, strict=True):
-        right = np.count_nonzero(member.held_out[label][rows].argmax(axis=1) == task.targets[label][rows])
+        right = np.count_nonzero(has_tags(truth, best_classes(member.held_out[label][rows])[:, None]))
         notify(
             "best-member-weight",
             "{label}: {member} is {accuracy:.1%} right and weighs {weight:.2f}.",
@@ -161,22 +182,24 @@ def _gains(task: Task, label: str, members: Sequence[_Member]) -> np.ndarray:
 
     The rows are cut in two, and each half is scored with weights that were fitted on the other.
     """
-    from scipy.special import softmax
+    from scipy.special import expit, softmax
 
     validation, gains = _validation_rows(task, label, members), []
     first_half = np.isin(task.groups, np.unique(task.groups[validation])[::2])
     for half in (first_half, ~first_half):
         rows, pool = validation & half, _fit_pool(task, label, members, among=~half)
-        scores, truth = [member.held_out[label][rows] for member in members], task.targets[label][rows]
-        pooled, alone = softmax(pool.mix(scores), axis=1), pool.calibrations[0].probabilities(scores[0])
-        gains.append(_row_scores(pooled, truth) - _row_scores(alone, truth))
+        scores, truth = [member.held_out[label][rows] for member in members], _truth(task, label).take(rows)
+        logits, is_true = pool.logits(scores), truth.columns_of(scores[0])
+        pooled = expit(logits) if truth.are_tags else softmax(logits, axis=1)
+        gain = _row_scores(pooled, is_true) - _row_scores(pool.member_probabilities(0, scores[0]), is_true)
+        gains.append(gain * truth.weights / task.weights.mean())
     return np.concatenate(gains, axis=1)
 
 
-def _row_scores(probabilities: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Whether each row is right, and one less its Brier score."""
-    for_truth = probabilities[np.arange(len(truth)), truth]
-    return np.stack([probabilities.argmax(axis=1) == truth, 2 * for_truth - np.square(probabilities).sum(axis=1)])
+def _row_scores(probabilities: np.ndarray, is_true: np.ndarray) -> np.ndarray:
+    """Whether each row's first choice is right, and its Brier score turned so that higher is better."""
+    right = is_true[np.arange(len(is_true)), probabilities.argmax(axis=1)]
+    return np.stack([right, -np.square(probabilities - is_true).sum(axis=1)])
 
 
 def _is_clear(gains: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from tridic.models.base import UNLABELLED, Model, Scores, Settings, State, Task
 from tridic.models.calibration import Calibration
 from tridic.models.combine.corrector import Corrector
 from tridic.models.combine.speakers import recurring_speakers, speaker_names, speaker_numbers
+from tridic.models.scores import best_classes, is_shortlist
 from tridic.tables.roles import Roles
 from tridic.tables.splits import dialogue_numbers, value_codes
 from tridic.text.tokens import tokenize
@@ -66,16 +67,21 @@ class _Turns:
 class Context(Model[ContextSettings]):
     kind = "context"
     settings_type = ContextSettings
+    learns_tags = True
 
-    _sharpness: dict[str, float]
+    _sharpness: dict[str, float]  # By label. Tags and shortlists have none, and keep each turn's own scores.
     _correctors: dict[str, Corrector]
     _recurring: list[str]
+
+    def check(self, task: Task) -> None:
+        self.children[0].check(task)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         alone = self.children[0].fit(task, task.fold_count)
         self._sharpness, self._correctors, self._recurring = {}, {}, recurring_speakers(task.table, self.roles)
-        held_out = task.no_scores()
-        for label, targets in task.targets.items():
+        plain = [label for label in task.targets if label not in task.tag_sets and not is_shortlist(alone[label])]
+        held_out = alone | task.only(plain).no_scores()
+        for label, targets in task.only(plain).targets.items():
             known = (targets != UNLABELLED) & task.learnable
             self._sharpness[label] = Calibration.fit(alone[label][known], targets[known]).sharpness
             turns = self._turns(task.table, label, alone[label])
@@ -92,16 +98,16 @@ class Context(Model[ContextSettings]):
         return held_out
 
     def scores(self, batch: pl.DataFrame) -> Scores:
-        scores = {}
-        for label, alone in self.children[0].scores(batch).items():
-            turns, corrector = self._turns(batch, label, alone), self._correctors.get(label)
+        scores = self.children[0].scores(batch)
+        for label in self._sharpness:
+            turns, corrector = self._turns(batch, label, scores[label]), self._correctors.get(label)
             scores[label] = turns.logs if corrector is None else _correct(corrector, turns, np.arange(batch.height))
         return scores
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         alone, reasons = self.children[0].scores(batch), {}
         for label, words in self.children[0].explain(batch, chosen).items():
-            swayed = pl.Series(alone[label].argmax(axis=1) != chosen[label])
+            swayed = pl.Series((best_classes(alone[label]) != chosen[label]) & (label in self._correctors))
             context = pl.when(swayed).then(pl.lit("the neighbouring turns"))
             reasons[label] = pl.select(pl.concat_str(context, words, separator="; ", ignore_nulls=True)).to_series()
         return reasons

@@ -1,17 +1,21 @@
 """`ensemble`: a weighted mean of several models' probabilities. Members keep their columns, classes and calibration."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from tridic.models.base import Model, Scores, Settings, State, Task
-from tridic.models.calibration import Calibration
+from tridic.models.calibration import Calibration, logit
+from tridic.models.combine.shortlists import best_first, look_up, shortlist
+from tridic.models.scores import is_shortlist, values
+from tridic.models.tagging import TagCalibration
 from tridic.text.tokens import empty_rows
 
 _LEAST_PROBABILITY = np.float32(1e-9)
+_LISTED = 32  # Of each member's classes, where any of them gives a shortlist.
 _PULL_TO_EQUAL = 0.5  # In rows' worth of evidence.
 
 
@@ -25,6 +29,23 @@ class Vote(BaseModel):
     places: tuple[int, ...]  # Where each of the member's classes stands among the ensemble's.
     calibration: Calibration
     weight: float = 1.0
+    tags: TagCalibration | None = None
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """In the form of `scores`, and for the member's own classes."""
+        found = self.tags.probabilities(scores) if self.tags else self.calibration.probabilities(values(scores))
+        return shortlist(found, scores["class"]) if is_shortlist(scores) else found
+
+
+class Tally(NamedTuple):
+    """The members' probabilities for one label, side by side."""
+
+    probabilities: np.ndarray  # Members by rows by columns. A member that has no text to read gives zeros.
+    classes: np.ndarray  # Rows by columns: every class, or those that some member has on its shortlist.
+    kept: int | None = None  # For shortlists, how many of the columns make the ensemble's own.
+
+    def take(self, rows: np.ndarray) -> "Tally":
+        return Tally(self.probabilities[:, rows], self.classes[rows], self.kept)
 
 
 class Ensemble(Model[Settings]):
@@ -46,40 +67,48 @@ class Ensemble(Model[Settings]):
             for vote, weight in zip(self.votes[label], weights, strict=True)
         ]
 
-    def member_probabilities(self, batch: pl.DataFrame) -> dict[str, np.ndarray]:
-        """By label, probabilities as members by rows by classes. A member that has no text to read gives zeros."""
+    def tallies(self, batch: pl.DataFrame) -> dict[str, Tally]:
         inputs = [self.member_inputs(place, batch) for place in range(len(self.children))]
         scores = [child.joint_scores(own) for child, own in zip(self.children, inputs, strict=True)]
-        by_member = {}
+        empty = [empty_rows(own, child.roles.fields) for child, own in zip(self.children, inputs, strict=True)]
+        tallies = {}
         for label, votes in self.votes.items():
-            classes = 1 + max(max(vote.places) for vote in votes)
-            by_member[label] = np.zeros((len(votes), batch.height, classes), np.float32)
-            for own_probabilities, vote in zip(by_member[label], votes, strict=True):
-                own_probabilities[:, list(vote.places)] = vote.calibration.probabilities(
-                    scores[vote.member][vote.label]
-                )
-                own_probabilities[empty_rows(inputs[vote.member], self.children[vote.member].roles.fields)] = 0
-        return by_member
+            own = [vote.probabilities(scores[vote.member][vote.label]) for vote in votes]
+            tallies[label] = _tally_shortlists(votes, own) if any(map(is_shortlist, own)) else _tally(votes, own)
+            for probabilities, vote in zip(tallies[label].probabilities, votes, strict=True):
+                probabilities[empty[vote.member]] = 0
+        return tallies
 
-    def mix(self, label: str, by_member: np.ndarray) -> np.ndarray:
-        mixed = np.tensordot(self.weights(label) + _LEAST_PROBABILITY, by_member, 1)
-        mixed /= np.maximum(mixed.sum(axis=1, keepdims=True), _LEAST_PROBABILITY)
-        return np.log(np.maximum(mixed, _LEAST_PROBABILITY))
+    def mix(self, label: str, tally: Tally) -> np.ndarray:
+        """The logs of the mean probabilities, or for tags their log odds."""
+        weights = self.weights(label) + _LEAST_PROBABILITY
+        mixed = np.tensordot(weights, tally.probabilities, 1)
+        if self.votes[label][0].tags:
+            shares = np.maximum(weights @ tally.probabilities.any(axis=2), _LEAST_PROBABILITY)
+            scores = logit(mixed / shares[:, None]).astype(np.float32)
+        else:
+            mixed /= np.maximum(mixed.sum(axis=1, keepdims=True), _LEAST_PROBABILITY)
+            scores = np.log(np.maximum(mixed, _LEAST_PROBABILITY))
+        if tally.kept is None:
+            return scores
+        return best_first(shortlist(np.where(tally.classes < 0, -np.inf, scores), tally.classes), tally.kept)
 
     def scores(self, batch: pl.DataFrame) -> Scores:
-        return {label: self.mix(label, by_member) for label, by_member in self.member_probabilities(batch).items()}
+        return {label: self.mix(label, tally) for label, tally in self.tallies(batch).items()}
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         """Each row's reasons come from the member that did most for its class."""
-        by_member, all_rows, reasons = self.member_probabilities(batch), np.arange(batch.height), {}
+        tallies, all_rows, reasons = self.tallies(batch), np.arange(batch.height), {}
         for label, picks in chosen.items():
-            strongest = (by_member[label][:, all_rows, picks] * self.weights(label)[:, None]).argmax(axis=0)
+            columns = (tallies[label].classes == picks[:, None]).argmax(axis=1)
+            shares = tallies[label].probabilities[:, all_rows, columns] * self.weights(label)[:, None]
+            strongest = shares.argmax(axis=0)
             reasons[label] = pl.Series(dtype=pl.String).clear(batch.height)
             for place, vote in enumerate(self.votes[label]):
                 if not (is_strongest := strongest == place).any():
                     continue
                 rows = all_rows if self.roles.dialogue else np.flatnonzero(is_strongest)
-                own_class = np.zeros(by_member[label].shape[2], np.int64)
+                own_class = np.zeros(_class_count(self.votes[label]), np.int64)
                 own_class[list(vote.places)] = np.arange(len(vote.places))
                 inputs = self.member_inputs(vote.member, batch[rows])
                 lines = self.children[vote.member].explain(inputs, {vote.label: own_class[picks[rows]]})
@@ -100,17 +129,44 @@ class Ensemble(Model[Settings]):
         return self
 
 
-def fit_weights(by_member: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The weights under which the mean of `by_member` (members by rows by classes) makes `targets` likeliest."""
+def fit_weights(by_member: np.ndarray, truth: np.ndarray, are_tags: bool = False) -> np.ndarray:
+    """The weights under which the mean of a tally's probabilities makes `truth`, a mask of its columns, likeliest."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax, softmax
 
-    answered = by_member.sum(axis=2, dtype=np.float64)
-    for_target = by_member[:, np.arange(len(targets)), targets].astype(np.float64)
+    answered = by_member.any(axis=2).astype(np.float64)
+    # The probability that each member gave to what was so: to a row's class, or to each tag's being there or not.
+    if are_tags:
+        for_truth = np.where(truth, by_member, answered[:, :, None] - by_member)
+    else:
+        for_truth = (by_member * truth).sum(axis=2, keepdims=True, dtype=np.float64)
 
     def loss(logits: np.ndarray) -> float:
         weights = softmax(logits)
-        likelihood = np.log(weights @ for_target + _LEAST_PROBABILITY) - np.log(weights @ answered + _LEAST_PROBABILITY)
-        return -float(likelihood.sum() + _PULL_TO_EQUAL * log_softmax(logits).sum())
+        likelihoods = np.tensordot(weights, for_truth, 1) / (weights @ answered + _LEAST_PROBABILITY)[:, None]
+        return -float(np.log(likelihoods + _LEAST_PROBABILITY).sum() + _PULL_TO_EQUAL * log_softmax(logits).sum())
 
     return softmax(minimize(loss, np.zeros(len(by_member)), method="L-BFGS-B").x)
+
+
+def _class_count(votes: Sequence[Vote]) -> int:
+    return 1 + max(max(vote.places) for vote in votes)
+
+
+def _tally(votes: Sequence[Vote], own: Sequence[np.ndarray]) -> Tally:
+    probabilities = np.zeros((len(votes), len(own[0]), _class_count(votes)), np.float32)
+    for columns, vote, found in zip(probabilities, votes, own, strict=True):
+        columns[:, list(vote.places)] = found
+    return Tally(probabilities, np.broadcast_to(np.arange(probabilities.shape[2]), probabilities.shape[1:]))
+
+
+def _tally_shortlists(votes: Sequence[Vote], own: Sequence[np.ndarray]) -> Tally:
+    """The members' lists, end to end. A class that an earlier list has already is -1."""
+    lists = [best_first(found, _LISTED) for found in own]
+    for listed, vote in zip(lists, votes, strict=True):
+        listed["class"] = np.take(vote.places, listed["class"])
+    classes, nothing = np.hstack([listed["class"] for listed in lists]), np.zeros(len(own[0]))
+    columns = shortlist(np.broadcast_to(np.arange(classes.shape[1]), classes.shape), classes)
+    classes[look_up(columns, classes, nothing) < np.arange(classes.shape[1])] = -1
+    probabilities = np.stack([look_up(listed, classes, nothing) for listed in lists])
+    return Tally(probabilities, classes, max(listed.shape[1] for listed in lists))

@@ -33,6 +33,8 @@ KindSettings = TypeVar("KindSettings", bound=NeuralSettings)
 class NeuralModel(Model[KindSettings]):
     """Trains in PyTorch, and keeps only an ONNX graph."""
 
+    learns_tags = True
+
     graph: Graph
     precision: str  # Of the graph's weights: int8, mixed or fp32.
     sizes: dict[str, int]  # Each label's number of classes, in the order of the outputs.

@@ -64,11 +64,13 @@ class Transformer(NeuralModel[TransformerSettings]):
     def _learn(self, holdout: Holdout, seconds: float | None) -> np.ndarray:
         from tridic.models.neural.encoders.opening import export_encoder, open_encoder
         from tridic.models.neural.training.hardware import choose_hardware
+        from tridic.models.neural.training.layers import shift_biases
         from tridic.models.neural.training.loop import outputs
 
         settings, table, started = self.settings, holdout.task.table, time.monotonic()
         hardware = choose_hardware(settings.device, settings.precision)
         network, self._reader = open_encoder(settings, table, self.roles, hardware, sum(holdout.sizes))
+        shift_biases(network.head[-1], holdout.first_biases())
         passages = self._reader.passages(table, self.roles)
         feed = replace(passages, batch_size=settings.batch_size, on_gpu=hardware.is_gpu)
         training = self._training(network, feed, holdout, hardware)
@@ -123,6 +125,7 @@ class Transformer(NeuralModel[TransformerSettings]):
             holdout.task.seed,
             validate=lambda: holdout.metrics(outputs(network, feed, holdout.validation, hardware)),
             checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights)),
+            tag_sets=holdout.tag_sets,
         )
 
     def _outputs(self, batch: pl.DataFrame) -> np.ndarray:

@@ -9,7 +9,7 @@ import polars as pl
 from pydantic import Field
 
 from tridic.models.base import UNLABELLED, Scores, State, Task
-from tridic.models.calibration import Calibration
+from tridic.models.calibration import Calibration, logit
 from tridic.models.neural.encoders import EncoderSettings
 from tridic.models.neural.encoders.passages import Passages
 from tridic.models.neural.encoders.reader import Reader
@@ -68,14 +68,26 @@ class Vectors(NeuralModel[VectorsSettings]):
         targets, first = task.targets[label], task.folds == 0
         known = (targets != UNLABELLED) & task.learnable & (task.weights > 0)
 
-        def fit(rows: np.ndarray, cost: float, start: np.ndarray | None) -> np.ndarray:
-            return _fit_head(features[rows], targets[rows], task.weights[rows], held_out.shape[1], cost, start)
+        truth, is_tags = task.memberships(label), label in task.tag_sets
 
-        validation = first & (targets != UNLABELLED)
+        def fit(rows: np.ndarray, cost: float, start: np.ndarray | None) -> np.ndarray:
+            weights = task.weights[rows] / task.weights[known].mean()
+            if is_tags:
+                return _fit_tags_head(features[rows], truth[rows].toarray(), weights, cost, start)
+            return _fit_head(features[rows], targets[rows], weights, held_out.shape[1], cost, start)
+
+        def validation_loss(head: np.ndarray) -> float:
+            rows = first & (targets != UNLABELLED)
+            scores = _apply(head, features[rows])
+            losses = (
+                _tag_losses(scores, truth[rows].toarray()) if is_tags else _calibrated_losses(scores, targets[rows])
+            )
+            return float(losses @ task.weights[rows])
+
         head, cost, least_loss = None, 0.0, np.inf
         for tried_cost in [self.settings.cost] if self.settings.cost else _COSTS:
             tried = fit(known & ~first, tried_cost, head)
-            loss = _calibrated_loss(_apply(tried, features[validation]), targets[validation])
+            loss = validation_loss(tried)
             if loss > least_loss:
                 break
             head, cost, least_loss = tried, tried_cost, loss
@@ -146,9 +158,44 @@ def _fit_head(
     return head
 
 
-def _calibrated_loss(scores: np.ndarray, targets: np.ndarray) -> float:
-    """Log loss after calibration, since the classifier will mend a head that is merely too timid or too bold."""
-    if not len(targets):
-        return 0.0
+def _fit_tags_head(
+    features: np.ndarray, truth: np.ndarray, weights: np.ndarray, cost: float, start: np.ndarray | None
+) -> np.ndarray:
+    """Logistic regression for each tag. scikit-learn would fit them one by one, and read the features for each."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    mean = features.sum(axis=0) / max(1, len(features))
+    centred = features - mean
+    shares = (weights @ truth + 0.5) / (weights.sum() + 1)
+    head = np.vstack([np.zeros((len(mean), len(shares))), logit(shares)])
+    if start is not None:
+        head = np.vstack([start[:-1], _apply(start, mean)])
+    # The solver sees each weight scaled by the root of its curvature, so that rare and common tags converge alike.
+    curvatures = np.outer(np.append(weights @ centred**2, weights.sum()), shares * (1 - shares))
+    scales = (curvatures + 1 / cost) ** -0.5
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        tried = (point.reshape(scales.shape) * scales).astype(np.float32)
+        scores = _apply(tried, centred)
+        errors = (expit(scores) - truth) * weights[:, None]
+        gradient = np.vstack([centred.T @ errors + tried[:-1] / cost, errors.sum(axis=0)])
+        value = _tag_losses(scores, truth) @ weights + np.square(tried[:-1]).sum(dtype=np.float64) / (2 * cost)
+        return value, (gradient * scales).ravel()
+
+    options = {"maxiter": _MOST_ITERATIONS, "maxcor": 5, "ftol": 1e-4}
+    head = minimize(loss, (head / scales).ravel(), jac=True, method="L-BFGS-B", options=options).x
+    head = (head.reshape(scales.shape) * scales).astype(np.float32)
+    head[-1] -= mean @ head[:-1]
+    return head
+
+
+def _tag_losses(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    against = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))  # Unlike np.logaddexp, it vectorises.
+    return (against - scores * truth).sum(axis=1, dtype=np.float64)
+
+
+def _calibrated_losses(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Log losses after calibration, since the classifier will mend a head that is merely too timid or too bold."""
     probabilities = Calibration.fit(scores, targets).probabilities(scores)
-    return float(-np.log(probabilities[np.arange(len(targets)), targets] + 1e-6).mean())
+    return -np.log(probabilities[np.arange(len(targets)), targets] + 1e-6)

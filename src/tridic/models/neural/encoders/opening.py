@@ -46,7 +46,7 @@ def open_encoder(
                 encoder=settings.encoder,
                 prompt=prompt,
             )
-        reader = replace(reader, first_token_only=pools_first_token(model.name_or_path), prompt=prompt)
+        reader = replace(reader, first_token_only=pools_first_token(model.name_or_path), prompt=prompt or "")
     network = EncoderNetwork(model, hardware, classes, reader.mark_count if classes and roles.speaker else 0)
     if model.config.model_type not in _KNOWN_TO_EXPORT:  # Find out before training, not after it.
         _checked_export(network, reader, settings.encoder)

@@ -53,10 +53,12 @@ class Network(NeuralModel[NetworkSettings]):
         from tridic.models.neural.export import export
         from tridic.models.neural.training.checkpoints import Checkpoint
         from tridic.models.neural.training.hardware import choose_hardware
+        from tridic.models.neural.training.layers import shift_biases
         from tridic.models.neural.training.loop import Schedule, Training, outputs
 
         settings, task, hardware = self.settings, holdout.task, choose_hardware(self.settings.device, "fp32")
         network = self._build(holdout, hashed, pretrained).to(hardware.device)
+        shift_biases(network.top[-1], holdout.first_biases())
         words, turns = Words.of(hashed, self._vocabularies, self.roles), self._turns(task.table)
         words.batch_size = settings.batch_size
         words.prepare(holdout.learnt, self._vocabularies, self.roles)
@@ -82,6 +84,7 @@ class Network(NeuralModel[NetworkSettings]):
             task.seed,
             validate=lambda: holdout.metrics(score(holdout.validation)),
             checkpoint=checkpoint,
+            tag_sets=holdout.tag_sets,
         ).run()
         if holdout.fold:
             scores = score(holdout.held_out)

@@ -1,5 +1,8 @@
 """Layers that stand in for PyTorch's own."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import nn
 
@@ -56,3 +59,7 @@ def pool_dropout(network: nn.Module) -> None:
                 if child.p not in pools:
                     pools[child.p] = PooledDropout(child.p)
                 setattr(parent, name, pools[child.p])
+
+
+def shift_biases(layer: Any, amounts: np.ndarray) -> None:
+    layer.bias.data += torch.from_numpy(amounts).to(layer.bias.device)

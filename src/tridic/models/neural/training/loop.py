@@ -87,6 +87,7 @@ class Training:
     seed: int = 0
     validate: Callable[[], dict[str, float]] = dict  # "held_out_accuracy" and the like, of the network as it stands.
     checkpoint: Checkpoint | None = None
+    tag_sets: Sequence[Any] = ()  # By label: None, or the sets of tags that its targets stand for, as a sparse matrix.
 
     def run(self) -> list[dict[str, float]]:
         """Train the network, and return the figures of each epoch."""
@@ -113,7 +114,11 @@ class Training:
             targets = np.where(batch.rows == NO_ROW, -1, self.targets[:, batch.rows])
             at.batch += 1
             share = max((at.epoch + (at.batch - 0.5) / len(plan)) / self.schedule.epochs, at.share_of_time)
-            step({**batch.inputs, "targets": targets, "weights": weights[batch.rows]}, self._rate_share(share))
+            arrays = {**batch.inputs, "targets": targets, "weights": weights[batch.rows]}
+            for label, sets in enumerate(self.tag_sets):
+                if sets is not None:
+                    arrays[f"tags {label}"] = sets[targets[label].clip(0)].toarray()
+            step(arrays, self._rate_share(share))
             at.share_of_time = clock.share_of_time
             is_due = self.checkpoint is not None and self.checkpoint.is_due
             if is_due or not self.hardware.is_gpu or at.batch % _STEPS_BETWEEN_CHECKS == 0:

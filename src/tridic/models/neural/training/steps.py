@@ -33,7 +33,7 @@ class Step:
         self.loss_sum = torch.zeros((), device=hardware.device)
 
     def __call__(self, arrays: Mapping[str, np.ndarray], rate_share: float) -> None:
-        """`arrays` are the network's inputs, and `targets` and `weights` for the lines of its output."""
+        """`arrays` are the network's inputs, and for the lines of its output `targets`, `weights` and any `tags N`."""
         for group in self._groups:
             group["lr"] = group["full_rate"] * rate_share
         self._learn(self._tensors(arrays))
@@ -44,16 +44,12 @@ class Step:
     def _learn(self, tensors: Mapping[str, torch.Tensor]) -> None:
         inputs = dict(tensors)
         targets, row_weights = inputs.pop("targets"), inputs.pop("weights")
+        tags = [inputs.pop(f"tags {label}", None) for label in range(len(self._sizes))]
         for weights in self._weights:
             weights.grad = None
         with self._hardware.autocast():
             outputs = self._network(**inputs)
-        losses = [
-            nn.functional.cross_entropy(
-                scores, classes, ignore_index=-1, reduction="none", label_smoothing=self._smoothing
-            )
-            for scores, classes in zip(outputs.float().split(self._sizes, dim=1), targets, strict=True)
-        ]
+        losses = list(map(self._losses, outputs.float().split(self._sizes, dim=1), targets, tags))
         loss = sum(losses[1:], losses[0]) @ row_weights
         loss.backward()
         if self._clip:
@@ -61,6 +57,15 @@ class Step:
         for optimizer in self._optimizers:
             optimizer.step()
         self.loss_sum += loss.detach()
+
+    def _losses(self, scores: torch.Tensor, targets: torch.Tensor, tags: torch.Tensor | None) -> torch.Tensor:
+        if tags is None:
+            return nn.functional.cross_entropy(
+                scores, targets, ignore_index=-1, reduction="none", label_smoothing=self._smoothing
+            )
+        return nn.functional.binary_cross_entropy_with_logits(scores, tags, reduction="none").sum(dim=1) * (
+            targets >= 0
+        )
 
 
 class GraphedStep(Step):
