@@ -13,4 +13,10 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # the Hugging Face hub's
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # transformers: a service that converts old weights
 
 # The names are listed in __init__.pyi and load on first use, so that `tridic --help` needs neither polars nor numba.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    from tridic.arguments import exported
+
+    return exported(_load(name), name, globals())

@@ -1,26 +1,33 @@
 """A trained model with its roles, labels and calibration: what a model file holds, and what predicts."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any, Never, Protocol, TypedDict, Unpack, overload
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from tridic import __version__
-from tridic.errors import InputError, UsageError
+from tridic.arguments import checked
+from tridic.errors import UsageError
 from tridic.files import PathLike
 from tridic.models.base import Model, Scores, State
 from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
+from tridic.one_text import needed_columns, quick_predictor
 from tridic.profile import Profile, profile_class
-from tridic.tables import SheetStyle, Source, refuse_clash
-from tridic.tables.frames import add_to_pandas
+from tridic.tables import SheetStyle, Source, find_column, refuse_clash
+from tridic.tables.frames import add_to_pandas, is_frame
+from tridic.tables.objects import LabelType, label_type, names_table, rows_to_polars, typed_classes
 from tridic.tables.roles import Renames, Roles, check_renames
 from tridic.tables.splits import whole_dialogues
 from tridic.text.tokens import empty_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MOST_ROWS_AT_ONCE = 50_000
 _MOST_SCORES_AT_ONCE = 4_000_000
@@ -35,7 +42,21 @@ class TrainingFacts(BaseModel):
     rows: int
     seed: int
     has_dev: bool
+    label_types: dict[str, LabelType] = Field(default_factory=dict)  # Of labels that a frame held as other than text.
     versions: dict[str, str] = Field(default_factory=dict)  # Of the libraries that wrote the file.
+
+
+class _PandasData(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+class _PredictOptions(TypedDict, total=False):
+    top: int
+    explain: bool
+    precision: float | None
+    renames: Renames | None
+    suffix: str
 
 
 class Classifier:
@@ -58,20 +79,39 @@ class Classifier:
         tags = [name for name, label in self.labels.items() if label.tags]
         return profile_class(self.roles.profile)(self.roles, classes, conditions, tags)
 
+    def __repr__(self) -> str:
+        kinds = {name: "tags" if label.tags else "classes" for name, label in self.labels.items()}
+        labels = ", ".join(f"{name} ({len(self.labels[name].classes):,} {kind})" for name, kind in kinds.items())
+        reads = ", ".join(self.roles.inputs)
+        return f"<tridic.Classifier {self.model.kind}: {labels} from {reads}; learnt from {self.training.rows:,} rows>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_quick_answer"}
+
+    @overload
+    def predict(self, table: _PandasData, **options: Unpack[_PredictOptions]) -> "pd.DataFrame": ...
+
+    @overload
+    def predict(
+        self, table: PathLike | Iterable[Any] | pl.LazyFrame, **options: Unpack[_PredictOptions]
+    ) -> pl.DataFrame: ...
+
+    @checked
     def predict(
         self,
-        table: Source,
+        table: Any,
         *,
         top: int = 1,
         explain: bool = False,
         precision: float | None = None,
         renames: Renames | None = None,
         suffix: str = "",
-    ) -> Any:
-        """The table with the prediction columns added: a pandas frame for a pandas frame, else a polars one.
+    ) -> "pl.DataFrame | pd.DataFrame":
+        """The table with the prediction columns added: a pandas frame for pandas data, else a polars one.
 
         Args:
-            table: A path, a data frame or a list of records. A list of strings will do for a model of one text column.
+            table: A table, or for a model of one text column a text or any iterable of texts. A string that names a
+                table is read as one, so give texts from strangers in a list, or to `predict_one`.
             top: Give so many of the likeliest classes.
             explain: Add the words that decided.
             precision: Mark rows for review, so that this share of the others is right.
@@ -82,9 +122,31 @@ class Classifier:
         frame = self._as_frame(table, renames)
         added = self.prediction_columns(self.profile.read(frame, renames).inputs, top, explain, precision, suffix)
         refuse_clash(frame.columns, added.columns)
+        added = self._typed(added, suffix, frame if is_frame(table) else None)
         if hasattr(table, "iloc"):
-            return add_to_pandas(table, added)
+            return add_to_pandas(table if is_frame(table) else table.to_frame(frame.columns[0]), added)
         return frame.hstack(added)
+
+    def predict_one(
+        self,
+        row: str | Mapping[str, Any] | None,
+        *,
+        top: int = 1,
+        explain: bool = False,
+        precision: float | None = None,
+        **unknown: Never,
+    ) -> dict[str, Any]:
+        """What `predict` adds to one row, as a dict. For `fast` and `bayes`, without options, it takes microseconds.
+
+        Args:
+            row: A record, or for a model of one text column its text. It is never taken for a path.
+            top: Give so many of the likeliest classes.
+            explain: Add the words that decided.
+            precision: Mark the row for review by the threshold at which this share of the others is right.
+        """
+        if top == 1 and precision is None and not (explain or unknown) and (answer := self._quick_answer(row)):
+            return answer
+        return self._predict_one(row, top=top, explain=explain, precision=precision, **unknown)
 
     def prediction_columns(
         self,
@@ -112,6 +174,7 @@ class Classifier:
             start += batch.height
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
+    @checked
     def probabilities(self, table: Source, renames: Renames | None = None) -> Scores:
         """By label, rows by `labels[label].classes`. Empty rows and labels that do not apply get them too.
 
@@ -159,6 +222,7 @@ class Classifier:
             "training": self.training.model_dump(mode="json"),
         }
 
+    @checked
     def save(self, path: PathLike) -> None:
         """Write the model file.
 
@@ -173,17 +237,39 @@ class Classifier:
         }
         write_model(path, State(facts, {"seen": self.seen}), self.model)
 
+    @cached_property
+    def _quick_answer(self) -> Callable[[Any], dict[str, Any] | None]:
+        kinds = self.training.label_types
+        classes = {name: typed_classes(label.classes, kinds.get(name)).to_list() for name, label in self.labels.items()}
+        return quick_predictor(self.model, self.labels, self.profile, classes)
+
+    @partial(checked, name="predict_one")
+    def _predict_one(self, row: Any, *, top: int, explain: bool, precision: float | None) -> dict[str, Any]:
+        row = row.to_dict() if hasattr(row, "iloc") and not is_frame(row) else row  # A row of a pandas frame.
+        if is_frame(row) or (isinstance(row, Iterable) and not isinstance(row, str | Mapping | tuple)):
+            raise UsageError("one-row-only", "predict_one takes a text or a dict; give many rows to predict")
+        inputs = self.profile.read(self._as_frame([row], None)).inputs
+        return self._typed(self.prediction_columns(inputs, top, explain, precision)).row(0, named=True)
+
     def _as_frame(self, table: Source, renames: Renames | None) -> pl.DataFrame:
-        if isinstance(table, pl.DataFrame):
-            return table
-        if isinstance(table, list | tuple) and all(text is None or isinstance(text, str) for text in table):
-            required = [name for name in self.roles.inputs if name not in self.roles.optional] or self.roles.inputs
-            if table and len(required) > 1:
-                raise InputError(
-                    "needs-columns", "this model reads the columns {names:all}; give a table or records", names=required
+        if names_table(table):
+            return pl.concat(self.profile.stream(table, renames=renames), how="diagonal_relaxed")
+        return rows_to_polars(table, needed_columns(self.roles), self.roles.inputs)
+
+    def _typed(self, added: pl.DataFrame, suffix: str = "", frame: pl.DataFrame | None = None) -> pl.DataFrame:
+        """Classes as values of the type that the label has in `frame`, or else had in the frame that was learnt."""
+        for name, label in self.labels.items():
+            header = None if frame is None else find_column(frame.columns, name)
+            own = label_type(frame[header]) if frame is not None and header else None
+            if not label.tags and (kind := own or self.training.label_types.get(name, "text")) != "text":
+                is_class = re.compile(rf"{re.escape(name)}_predicted(_\d+)?{re.escape(suffix)}").fullmatch
+                values = typed_classes(label.classes, kind)
+                added = added.with_columns(
+                    column.replace_strict(label.classes, values, default=None)
+                    for column in added
+                    if is_class(column.name)
                 )
-            return pl.DataFrame([pl.Series(name, table, pl.String) for name in required])
-        return pl.concat(self.profile.stream(table, renames=renames), how="diagonal_relaxed")
+        return added
 
     def _scores(self, batch: pl.DataFrame) -> Scores:
         if not batch.height:

@@ -32,6 +32,11 @@ def kernel(function: Function, *, nogil: bool = True) -> Function:
     return compiled
 
 
+def kernel_with_gil(function: Function) -> Any:
+    """For work of microseconds: a thread that gives the GIL away may wait milliseconds to get it back."""
+    return kernel(function, nogil=False)
+
+
 def inlined(function: Function) -> Function:
     """A step of a kernel that allocates nothing, and so need not count references to the arrays that it is given."""
     _source_hash(function.__module__)

@@ -4,7 +4,7 @@ A model file names its profile. Everything else asks the profile, and so treats 
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Self
@@ -31,6 +31,13 @@ _CODE_HEADERS = (re.compile("id|uuid|code|k[oó]d|sku|číslo"), re.compile(r"(?
 class Reading(NamedTuple):
     inputs: pl.DataFrame  # As text, under the model's names. A row that is all empty gets no labels.
     doubts: pl.Series | None = None  # For each row, null or a code among the profile's `doubts`.
+
+
+class RowReader(NamedTuple):
+    """What `Profile.read` does, for one record. The cells under `headers` become those of the model's fields."""
+
+    headers: Sequence[str | None]
+    tidy: Callable[[list[str]], list[str] | None] | None = None  # It gives None for a row that needs `read`.
 
 
 @dataclass(frozen=True)
@@ -94,6 +101,14 @@ class Profile:
     def read(self, table: pl.DataFrame, renames: Renames | None = None, where: Where = THE_TABLE) -> Reading:
         """Find the columns that the model reads."""
         return Reading(self.roles.select(table, renames, where))
+
+    def row_reader(self, headers: Sequence[Any]) -> RowReader | None:
+        """For single records with these keys. None if they need `read`, be it only for its error."""
+        if not all(isinstance(header, str) for header in headers):
+            return None
+        found = {name: self.roles.locate(name, headers) for name in self.roles.fields}
+        is_whole = any(found.values()) and all(header or name in self.roles.optional for name, header in found.items())
+        return RowReader(list(found.values())) if is_whole else None
 
     def shown(self, table: pl.DataFrame, renames: Renames | None = None) -> pl.DataFrame:
         """The inputs as a person should see them."""

@@ -1,5 +1,6 @@
 """From labelled rows to a calibrated classifier."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import polars as pl
 
 from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError
-from tridic.examples import Examples, Sources, read_with_dev
+from tridic.examples import Examples, Sources, as_sources, read_with_dev
 from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import MOST_CLASSES, UNLABELLED, Model, Scores, Task
@@ -18,7 +19,9 @@ from tridic.models.label import Label
 from tridic.models.scores import places_of, values
 from tridic.models.trees import Nesting, nested_labels
 from tridic.tables import ReadOptions
+from tridic.tables.frames import to_polars
 from tridic.tables.labels import class_numbers
+from tridic.tables.objects import LabelType, label_type
 from tridic.tables.roles import Renames, Roles, as_names
 from tridic.tables.splits import link_rows
 from tridic.tables.tags import distinct_tags, tag_matrix
@@ -53,6 +56,7 @@ def train(
     group: str | None = None,
     model: str = "fast",
     settings: Mapping[str, Any] | None = None,
+    minutes: float | None = None,
     dev: Sources | None = None,
     seed: int = 0,
     noise: float = 0,
@@ -64,7 +68,7 @@ def train(
     """Learn the `label` columns of one table or several.
 
     Args:
-        data: A path, a data frame or a list of records; or a list of paths or frames.
+        data: A path or a table in memory (see `read_table`), or a list of them.
         label: The columns to learn. An empty cell is an unlabelled row.
         tags: Columns to learn whose cells hold any number of labels, apart by `;` or as a list.
         text: Columns of text. With no `text`, `names` or `pair`, they are chosen from the table.
@@ -75,6 +79,7 @@ def train(
         group: Rows that share a value of this column are held out together.
         model: The kind of model, such as "fast" or "best".
         settings: The kind's settings, as `--set` takes them.
+        minutes: The time that the kind `best` may take.
         dev: Rows to calibrate and score on, in place of held-out training rows.
         seed: The same data and seed give the same model.
         noise: Also learn from copies of the rows in which this share of the letters is misread.
@@ -87,11 +92,25 @@ def train(
     # What is wrong with the call is refused before any file is read.
     if not label and not tags:
         raise UsageError(_NO_LABEL)
+    settings = {**(settings or {}), **({} if minutes is None else {"minutes": minutes})}
     create_model(model, roles, settings).check_tags(as_names(tags))
+    data = [source if isinstance(source, str | os.PathLike) else to_polars(source) for source in as_sources(data)]
     examples, held_out = read_with_dev(
         data, dev, label, roles, tags=tags, weights=weights, renames=renames, options=options, exact_labels=exact_labels
     )
-    return fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
+    classifier = fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
+    classifier.training = classifier.training.model_copy(update={"label_types": _label_types(data, examples, renames)})
+    return classifier
+
+
+def _label_types(tables: Sequence[Any], examples: Examples, renames: Renames | None) -> dict[str, LabelType]:
+    """The labels that every table holds as numbers, or as booleans. Those of files count as text."""
+    types: dict[str, LabelType] = {}
+    for name in examples.labels.columns if all(isinstance(table, pl.DataFrame) for table in tables) else ():
+        kinds = {label_type(table[examples.roles.locate(name, table.columns, renames)]) for table in tables} - {None}
+        if len(kinds) == 1 and (kind := kinds.pop()) and kind != "text":
+            types[name] = kind
+    return types
 
 
 def fit(

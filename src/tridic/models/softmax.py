@@ -1,6 +1,7 @@
 """The calibrated softmax of a row's scores. Tables and single texts share it, and so agree to the last digit."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def weigh(
     total = np.float32(1e-30)
     for column in range(len(scores)):
         total += rivals[column]
-    odds_against = math.exp(np.float32(slope) * math.log(max(total, np.float32(SURE))) - np.float32(shift))
+    odds_against: Any = math.exp(np.float32(slope) * math.log(max(total, np.float32(SURE))) - np.float32(shift))
     if odds_against > max(total, np.float32(0.999)):  # Scaling must not push the best class under the second.
         second = np.float32(0)
         for column in range(len(scores)):

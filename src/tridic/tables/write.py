@@ -18,7 +18,8 @@ from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, atomic_path, is_standard_output, is_stream
 from tridic.tables.cells import MIXED_JSON, TYPED_TEXT, as_text, nameless, value_kinds
 from tridic.tables.columns import THE_TABLE
-from tridic.tables.options import CsvDialect, SheetStyle, chosen_dialect
+from tridic.tables.frames import to_polars
+from tridic.tables.options import CsvDialect, SheetStyle, Source, chosen_dialect
 from tridic.tables.origin import Origin
 from tridic.tables.shards import align, format_suffix
 from tridic.tables.spool import open_spool
@@ -108,7 +109,7 @@ def open_writer(
 
 
 def write_table(
-    frame: pl.DataFrame,
+    frame: Source,
     output: PathLike,
     *,
     style: SheetStyle | None = None,
@@ -125,7 +126,7 @@ def write_table(
         dialect: As for `open_writer`.
     """
     with open_writer(output, style=style, origin=origin, dialect=dialect) as writer:
-        writer.write(frame)
+        writer.write(to_polars(frame))
 
 
 def check_table_name(output: PathLike) -> str:

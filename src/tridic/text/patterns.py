@@ -1,7 +1,7 @@
 """Named regular expressions, matched against a row's text once it is in lower case and without accents."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import polars as pl
 from pydantic_core import SchemaValidator, core_schema
@@ -31,6 +31,11 @@ class Patterns:
 
     @cached_property
     def _matchers(self) -> list[Callable[[str], bool]]:
-        # pydantic has the same engine as polars, Rust's `regex`. Python's `re` has another syntax, and backtracks.
-        schemas = (core_schema.str_schema(pattern=one, regex_engine="rust-regex") for one in self.patterns.values())
-        return [SchemaValidator(schema).isinstance_python for schema in schemas]
+        return list(map(matcher, self.patterns.values()))
+
+
+@lru_cache
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """polars' `str.contains` for one text."""
+    # pydantic has the same engine as polars, Rust's `regex`. Python's `re` has another syntax, and backtracks.
+    return SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex")).isinstance_python

@@ -165,15 +165,22 @@ def split(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray) -> Toke
     return Tokens(hashes[:count], offsets, spans[:count], text, characters)
 
 
+@inlined
+def has_token(text: np.ndarray, at: int, end: int, characters: np.ndarray) -> bool:
+    while at < end:
+        code, at = decode(text, at)
+        if characters[code, 0] != 0 and characters[code, 0] >> KIND_SHIFT != SPACE:
+            return True
+    return False
+
+
 @kernel
 def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray, empty: np.ndarray) -> int:
     """Clear `empty` where a row has a token; count the rows that stay empty."""
     row_end = count = 0
     for row in range(len(lengths)):
         at, row_end = row_end, row_end + lengths[row]
-        while empty[row] and at < row_end:
-            code, at = decode(text, at)
-            empty[row] = characters[code, 0] == 0 or characters[code, 0] >> KIND_SHIFT == SPACE
+        empty[row] = empty[row] and not has_token(text, at, row_end, characters)
         count += empty[row]
     return count
 

@@ -1,9 +1,15 @@
 """Finding people's names in the column of titles, where a hand-typed table has its columns swapped."""
 
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 import polars as pl
 
 from tridic.books.clean.names.words import GIVEN_NAMES
-from tridic.text.accents import strip_accents
+from tridic.text.accents import strip_accents, strip_accents_of
+from tridic.text.patterns import matcher
 
 _WORD = r"\p{Lu}[\p{L}'’-]+"
 _GIVEN = rf"(?:{_WORD}|\p{{Lu}}\p{{Ll}}?\.)"
@@ -12,24 +18,48 @@ _OTHERS = rf"(?:\s*(?:[;+/&–,-]|\sa\s)(?:[\s;+/&–,()\d-]|{_GIVEN}|{_PARTICLE
 _SURNAME = rf"{_WORD}(?:\s+(?:[–-]\s+)?(?:{_WORD}|{_PARTICLE})){{0,2}}"
 _INVERTED = rf"^\s*{_SURNAME},\s*{_GIVEN}(?:\s*(?:{_GIVEN}|{_PARTICLE})){{0,3}}{_OTHERS}\s*$"
 _PLAIN = rf"^\s*{_GIVEN}(?:\s+(?:{_GIVEN}|{_PARTICLE}))?\s+{_GIVEN}\s*$"
+_NAME = f"{_INVERTED}|{_PLAIN}"
 _INITIAL = r"(?:^|,)\s*\p{Lu}\."
 _SEVERAL = rf"(?i:\bkol(?:\.|ektiv)|\bet al\b)|^{_WORD}\s*[/+;&]\s*{_WORD}"
 
 
 def names_as_titles(titles: pl.Series, authors: pl.Series) -> pl.Series:
     """True where the title looks more like a person than the author does. *Anna Karenina* by Lev Tolstoj is fine."""
-    rows = titles.str.contains(f"{_INVERTED}|{_PLAIN}").arg_true()
-    title, author = titles.gather(rows), authors.gather(rows)
-    inverted, named = title.str.contains(_INVERTED), _has_given_name(title) | title.str.contains(_INITIAL)
+    rows = titles.str.contains(_NAME).arg_true()
+    found = _is_misplaced(titles.gather(rows), authors.gather(rows).fill_null(""), _contain, _have_given_names)
+    return pl.repeat(False, titles.len(), eager=True).scatter(rows.filter(found), True)
+
+
+def is_name_as_title(title: str, author: str) -> bool:
+    """`names_as_titles` for one book."""
+    return matcher(_NAME)(title) and bool(_is_misplaced(title, author, _contains, _has_given_name))
+
+
+def _is_misplaced(
+    title: Any, author: Any, contains: Callable[[Any, str], Any], has_given_name: Callable[[Any], Any]
+) -> Any:
+    """For titles that have the form of a name: a column of them, or one."""
+    inverted, named = contains(title, _INVERTED), has_given_name(title) | contains(title, _INITIAL)
     # In capitals, "Novák, Xaver" cannot be told from any two words with a comma.
-    is_person = named | (inverted & title.str.contains(r"^[^,]*\p{Ll},[^,]*$"))
-    author_inverted, author_named = author.str.contains(_INVERTED), _has_given_name(author)
-    has_author = author.str.contains(_SEVERAL) | (author_inverted & (author_named | ~(inverted & named)))
-    has_author |= (author_named | author.str.contains(f"{_PLAIN}|{_INITIAL}")) & ~(inverted & named)
-    found = rows.filter(is_person & ~has_author.fill_null(False))
-    return pl.repeat(False, titles.len(), eager=True).scatter(found, True)
+    is_person = named | (inverted & contains(title, r"^[^,]*\p{Ll},[^,]*$"))
+    author_inverted, author_named = contains(author, _INVERTED), has_given_name(author)
+    has_author = contains(author, _SEVERAL) | (author_inverted & (author_named | ~(inverted & named)))
+    has_author |= (author_named | contains(author, f"{_PLAIN}|{_INITIAL}")) & ~(inverted & named)
+    return is_person & ~has_author
 
 
-def _has_given_name(texts: pl.Series) -> pl.Series:
+def _contain(texts: pl.Series, pattern: str) -> pl.Series:
+    return texts.str.contains(pattern)
+
+
+def _contains(text: str, pattern: str) -> np.bool_:
+    return np.True_ if matcher(pattern)(text) else np.False_
+
+
+def _have_given_names(texts: pl.Series) -> pl.Series:
     words = strip_accents(texts).str.extract_all(r"\w+")
     return words.list.eval(pl.element().is_in(list(GIVEN_NAMES))).list.any()
+
+
+def _has_given_name(text: str) -> np.bool_:
+    return np.bool_(any(word in GIVEN_NAMES for word in re.findall(r"\w+", strip_accents_of(text))))

@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from tridic.books.classify.misplaced import names_as_titles
+from tridic.books.classify.misplaced import is_name_as_title, names_as_titles
 from tridic.books.classify.spelling import label_columns, standard_labels
 from tridic.books.columns import EXPECTED_HEADERS, HEADER_ALIASES, find_book_columns
-from tridic.books.schema.fields import book_fields, renamed, with_fields
+from tridic.books.schema.fields import FIELDS, book_fields, field_headers, renamed, row_fields, with_fields
 from tridic.books.schema.isbn import first_isbn
 from tridic.books.schema.labels import CHOICES, DEFINITIONS
 from tridic.books.sources.stream import list_files, stream_records
 from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.messages import Message, notify
-from tridic.profile import Profile, Reading, Where
+from tridic.profile import Profile, Reading, RowReader, Where
 from tridic.tables import ReadOptions, SheetStyle, Source, as_text, find_column
 from tridic.tables.roles import THE_TABLE, Renames, Roles
 from tridic.text.accents import fold_column
@@ -90,6 +90,22 @@ class BookProfile(Profile):
         cases = {NO_TITLE: title.is_null(), SWAPPED: swapped, NAME_AS_TITLE: is_name}
         doubts = pl.select(pl.coalesce(pl.when(rows).then(pl.lit(doubt.code)) for doubt, rows in cases.items()))
         return Reading(inputs, doubts.to_series())
+
+    def row_reader(self, headers: Sequence[Any]) -> RowReader | None:
+        found = field_headers(headers) if all(isinstance(header, str) for header in headers) else None
+        if found is None or not set(self.roles.fields) <= set(FIELDS):
+            return None
+        wanted = self.roles.fields
+
+        def tidy(cells: list[str]) -> list[str] | None:
+            if (fields := row_fields(cells)) is None:
+                return None
+            title, authors = fields["title"], fields["authors"]
+            if authors and is_name_as_title(title, authors):
+                fields |= {"title": authors, "authors": title}
+            return [fields[name] if title else "" for name in wanted]
+
+        return RowReader(found, tidy)
 
     def shown(self, table: pl.DataFrame, renames: Renames | None = None) -> pl.DataFrame:
         """As they were typed. The model reads no HTML tags, but in a title a person must see them."""

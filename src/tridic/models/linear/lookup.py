@@ -119,7 +119,7 @@ def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: 
     hits = Hits(offsets, np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint32))
     letters, parts = np.empty(MOST_LETTERS, np.uint64), np.empty(MOST_PARTS, np.uint64)
     scales, bag_weights = np.empty(bags, np.float32), recipes["weight"]
-    count = offsets[0] = np.int64(0)
+    count = offsets[0] = 0
     for row in range(rows):
         for bag in range(bags):
             gram_salt, squared_norm = recipes[bag]["gram_salt"], np.float32(0)
@@ -132,7 +132,7 @@ def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: 
                 elif term:
                     squared_norm += lookup.term_squared_norms[np.uint64(term - 1)]
                 else:
-                    part_count = spell(words, terms.tokens[entry], gram_salt, letters, parts, np.int64(0))
+                    part_count = spell(words, terms.tokens[entry], gram_salt, letters, parts, 0)
                     squared_norm += word_squared_norm(part_count, weighting)
                     for part in range(part_count):
                         known = np.uint32(look_up(lookup.part_index, parts[part]))
@@ -150,11 +150,11 @@ def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: 
 
 
 @inlined
-def _add_hit(hits: Hits, count: int, found: np.uint32, factor: float, entry: np.uint64) -> int:
+def _add_hit(hits: Hits, count: int, found: np.uint32, factor: float, entry: int) -> int:
     """`found` is what `look_up` gave. A miss is written too, and then overwritten, which costs less than a branch."""
     at = np.uint64(count)
     hits.rows[at], hits.factors[at], hits.entries[at] = found - 1, factor, entry
-    return count + (found > 0)
+    return count + int(found > 0)
 
 
 @kernel

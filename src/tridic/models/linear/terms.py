@@ -66,7 +66,7 @@ def make_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarra
     room = _room(recipes, cells, rows) + len(matches)
     out = _Output(np.empty(room, np.uint64), np.empty(room, np.uint32), np.empty(_REPEAT_SLOTS, np.uint64))
     offsets = np.empty(len(recipes) * rows + 1, np.int64)
-    count = offsets[0] = np.int64(0)
+    count = offsets[0] = 0
     for bag in range(len(recipes)):
         kind, salt, field = recipes[bag]["kind"], recipes[bag]["salt"], recipes[bag]["field"]
         for row in range(rows):
@@ -159,7 +159,7 @@ def _add_unshared(hashes: np.ndarray, own: Span, other: Span, salt: np.uint64, o
     middle = _add_words(hashes, other, salt, out, start, start)
     end, count = _add_words(hashes, own, salt, out, start, middle), start
     for entry in range(middle, end):
-        count = _add(out.keys[entry], np.int64(out.tokens[entry]), out, count)
+        count = _add(out.keys[entry], out.tokens[entry], out, count)
     return count
 
 
@@ -167,7 +167,7 @@ def _add_unshared(hashes: np.ndarray, own: Span, other: Span, salt: np.uint64, o
 def _add_crossed(first: Span, second: Span, out: _Output, count: int) -> int:
     for left in range(first[0], min(first[1], first[0] + _MOST_CROSSED)):
         for right in range(second[0], min(second[1], second[0] + _MOST_CROSSED)):
-            count = _add(combine(out.keys[left], out.keys[right]), np.int64(out.tokens[right]), out, count)
+            count = _add(combine(out.keys[left], out.keys[right]), out.tokens[right], out, count)
     return count
 
 

@@ -46,7 +46,7 @@ def word_parts(words: Tokens, tokens: np.ndarray, salt: np.uint64) -> tuple[np.n
 
 @inlined
 def most_parts(spans: np.ndarray, token: int) -> int:
-    return min(MOST_PARTS, _MOST_PARTS_OF_BYTE * np.int64(spans[token, 1] - spans[token, 0]) + 1)
+    return min(MOST_PARTS, _MOST_PARTS_OF_BYTE * (spans[token, 1] - spans[token, 0]) + 1)
 
 
 @inlined
