@@ -1,6 +1,7 @@
 """xlsx in, xlsx out: the user's workbook comes back whole, with the new columns beside its data."""
 
 import datetime
+import pickle
 import re
 import zipfile
 
@@ -17,6 +18,7 @@ STYLE = SheetStyle(choices={"label": ["ano", "ne"]}, highlight=["review"], hidde
 def label(source, output, text="ano", style=STYLE, fields=None):
     origin = Origin(fields)
     table = read_table(source, expect=["title"], origin=origin)
+    origin = origin if fields else pickle.loads(pickle.dumps(origin))  # As an upload's is.
     added = {"label": pl.lit(text), "confidence": 0.5, "review": True, "key": pl.col("title").str.to_uppercase()}
     with open_writer(output, style=style, origin=origin) as writer:
         for batch in table.with_columns(**added).iter_slices(2):

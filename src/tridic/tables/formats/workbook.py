@@ -55,9 +55,16 @@ class Workbook:
                 with zipfile.ZipFile(io.BytesIO(data)) as archive:
                     _check_size(archive, len(data), name)
                     self._members = [member.replace("\\", "/").lower() for member in archive.namelist()]
-            self._book = CalamineWorkbook.from_filelike(io.BytesIO(data))
             sheets = (sheet for sheet in self._book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
             self.visible = {sheet.name: sheet.visible == SheetVisibleEnum.Visible for sheet in sheets}
+
+    def __getstate__(self) -> dict[str, object]:
+        """An upload is read in another process than the one that writes its download."""
+        return {name: value for name, value in vars(self).items() if name not in ("_book", "_ods_details")}
+
+    @cached_property
+    def _book(self) -> CalamineWorkbook:
+        return CalamineWorkbook.from_filelike(io.BytesIO(self._data))
 
     @property
     def package(self) -> Package | None:
