@@ -61,10 +61,12 @@ def as_list(items: Any) -> list[Any]:
     """The items of a series, an array or any other iterable, with None for a missing one. A string is one item."""
     if isinstance(items, str):
         return [items]
-    if hasattr(items, "toarray") or (getattr(getattr(items, "dtype", None), "kind", "") == "f" and items.ndim > 1):
+    if hasattr(items, "toarray") or (
+        getattr(getattr(items, "dtype", None), "kind", "") in ("f", "i") and items.ndim > 1
+    ):
         raise UsageError(
             "numbers-for-text",
-            "this is a matrix of numbers, such as a vectorizer makes; give the texts themselves",
+            "this is a sparse or dense matrix of numbers, such as a vectorizer makes; give the texts themselves",
         )
     if hasattr(items, "iloc"):
         return items.astype(object).where(items.notna(), None).tolist()
