@@ -174,7 +174,8 @@ class TridicClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _has_headers(X: Any) -> bool:
-    return is_frame(X) or isinstance(X, Mapping) or (isinstance(X, list) and bool(X) and isinstance(X[0], Mapping))
+    first = X[0] if isinstance(X, list) and X else X
+    return is_frame(X) or (isinstance(first, Mapping) and not issparse(first))
 
 
 def _refuse_string(X: Any) -> Any:
