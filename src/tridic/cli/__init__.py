@@ -1,5 +1,7 @@
 """The command line. Command modules import the library inside their functions, which keeps --help quick."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -56,6 +58,8 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A file's name may hold bytes that are no text.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # As it ends, Python searches all objects for garbage, which takes a fifth of a short command's time.
+    atexit.register(gc.freeze)
     log = logging.getLogger("tridic")
     language = system_catalogue()
     handler = _Notices(language)
