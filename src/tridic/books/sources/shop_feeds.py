@@ -1,6 +1,6 @@
 """The items of Heureka, Zboží, Google and Shoptet feeds, and of any XML whose records have a title and an author."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -44,7 +44,14 @@ _ELEMENTS = {
     "id": ("item_id", "id", "code", "=id", "@id"),
     "url": ("url", "link", "=url"),
     "price": ("price_vat", "price", "=price"),
-    "category": ("categorytext", "product_type", "category", "google_product_category", "=category"),
+    "category": (
+        "categorytext",
+        "product_type",
+        "category",
+        "default_category",
+        "google_product_category",
+        "=category",
+    ),
 }
 _CODES = ("isbn", "=isbn", "ean", "gtin", "@isbn")
 _OTHER_CODES = ("productno", "mpn", "identifier")  # Worth keeping only when they are an ISBN.
@@ -107,30 +114,37 @@ def plain_record_name(stream: XmlStream) -> str:
 
 def _record(item: Element) -> Record:
     """The standard fields, and then whatever else the item holds, under the feed's own names."""
-    values: defaultdict[str, list[str]] = defaultdict(list)
+    values: dict[str, list[str]] = {}
     columns: dict[str, str] = {}
     for key, column, text in _values(item):
         if text:
-            values[key].append(text)
+            values.setdefault(key, []).append(text)
             columns[key] = column
-    for attribute in ("id", "isbn"):
-        if text := item.get(attribute):
-            values[f"@{attribute}"].append(text)
+    for attribute, text in item.items():
+        values[f"@{attribute}"] = [text]
     record: Record = {}
-    for field, keys in _ELEMENTS.items():
-        key = next((key for key in keys if key in values), "")
-        found = values.pop(key, [])
-        if field == "category":
+    for field, key in _best_keys(tuple(values)):
+        found = values.pop(key)
+        if field == "category" and (len(found) > 1 or "default_category" in values):
             record[field] = join_categories([*values.pop("default_category", ()), *found])
         else:
-            record[field] = "; ".join(dict.fromkeys(found if field == "authors" else found[:1]))
-    if record["title"] and (subtitle := values.pop("=subtitle", None)):
-        record["title"] += f": {subtitle[0]}"
-    record["isbn"] = "; ".join(code for key in _CODES for code in values.pop(key, ())) or next(
+            record[field] = "; ".join(dict.fromkeys(found)) if field == "authors" else found[0]
+    if "=subtitle" in values and "title" in record:
+        record["title"] = f"{record['title']}: {values.pop('=subtitle')[0]}"
+    record["isbn"] = "; ".join([code for key in _CODES if key in values for code in values.pop(key)]) or next(
         (code for key in _OTHER_CODES for code in values.get(key, ()) if code.lower().startswith(_ISBN_STARTS)), None
     )
-    others = {columns[key]: "; ".join(found) for key, found in values.items() if key in columns}
-    return record | {f"feed: {name}" if name in RECORD_COLUMNS else name: text for name, text in others.items()}
+    for key, found in values.items():
+        if key in columns:
+            record[columns[key]] = "; ".join(found)
+    return record
+
+
+@lru_cache(maxsize=4096)
+def _best_keys(present: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each field that an item has, with the key that gives it. Most items of a feed have the same elements."""
+    found = ((field, next((key for key in keys if key in present), "")) for field, keys in _ELEMENTS.items())
+    return [(field, key) for field, key in found if key]
 
 
 def _values(parent: Element) -> Iterator[tuple[str, str, str]]:
@@ -168,8 +182,10 @@ def _person(element: Element) -> str:
 @lru_cache(maxsize=4096)
 def _names(tag: object) -> tuple[str, str, str]:
     name = local_name(tag)
-    field = None if name in _KNOWN or name == "default_category" else _field_named(name)
-    return name, f"={field}" if field and field != "source" else name, _as_written(tag) if name else ""
+    field, column = None if name in _KNOWN else _field_named(name), _as_written(tag)
+    if column in RECORD_COLUMNS:
+        column = f"feed: {column}"
+    return name, f"={field}" if field and field != "source" else name, column
 
 
 @lru_cache(maxsize=4096)

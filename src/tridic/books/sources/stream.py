@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -192,7 +192,8 @@ def _batches(records: Iterable["Record"], source: str | None = None) -> Iterator
 
 
 def _other_fields(records: list["Record"]) -> list[pl.Series]:
-    counts = Counter(name for record in records for name in record if name not in _SCHEMA)
+    counts = Counter(chain.from_iterable(records))
+    counts = Counter({name: count for name, count in counts.items() if name not in _SCHEMA})
     commonest = dict(counts.most_common(_MOST_OTHER_FIELDS))
     columns = [pl.Series(name, [one.get(name) for one in records], pl.String) for name in counts if name in commonest]
     if rare := counts.keys() - commonest:

@@ -58,8 +58,8 @@ def group_authors(
     # Each name is filed under the shortened forms that occur, so that namesakes are never compared in pairs.
     shortenings: defaultdict[Key, set[frozenset[int]]] = defaultdict(set)
     for key in fullness:
-        if places := _places_of_initials(key):
-            shortenings[_shortened(key, range(len(key) - 1))].add(places)
+        if fullness[key][0] < len(key):
+            shortenings[_initials(key)].add(_places_of_initials(key))
     fitting: defaultdict[Key, set[Key]] = defaultdict(set)
     for key in sorted(fullness, key=fullness.__getitem__, reverse=True):
         votes: dict[Key, int] = {}
@@ -71,10 +71,14 @@ def group_authors(
             owner[key] = best
         else:
             owner[key] = next(iter(fitting[key])) if len(fitting.get(key, ())) == 1 else key
-        for places in shortenings.get(_shortened(key, range(len(key) - 1)), ()):
+        for places in shortenings.get(_initials(key), ()):
             if places > _places_of_initials(key):
                 fitting[_shortened(key, places)].add(owner[key])
     return _split_by_accents({spelling: owner[key] for spelling, key in keys.items()}, shared, records)
+
+
+def _initials(key: Key) -> Key:
+    return (*[word[0] for word in key[:-1]], key[-1])
 
 
 def _places_of_initials(key: Key) -> frozenset[int]:
@@ -92,17 +96,20 @@ def _split_by_accents(
 
     A spelling with no accent at all may come from a shop that strips them. It follows its books, else the commoner.
     """
-    counts: defaultdict[Key, Counter[str]] = defaultdict(Counter)
-    for spelling, group in groups.items():
+    counts: dict[Key, dict[str, int]] = {}
+    for spelling, count in records.items():
         if not spelling.isascii():
-            counts[group][_surname(spelling)] += records.get(spelling, 0)
+            surnames, surname = counts.setdefault(groups[spelling], {}), _surname(spelling)
+            surnames[surname] = surnames.get(surname, 0) + count
     apart: dict[Key, set[str]] = {}
     for group, surnames in counts.items():
-        if len(surnames) > 1:
+        if len(surnames) > 1 and sum(surnames.values()) >= 2 * _WELL_ATTESTED:
             (commonest, most), *others = sorted(surnames.items(), key=lambda item: (-item[1], item[0]))
             least = max(_WELL_ATTESTED, most * _LEAST_SHARE)
             apart[group] = {name for name, count in others if count >= least and fold(name) == fold(commonest)}
-    together = [pair for pair in shared if groups[pair[0]] == groups[pair[1]] and apart.get(groups[pair[0]])]
+    if not any(apart.values()):
+        return groups
+    together = [pair for pair in shared if apart.get(groups[pair[0]]) and groups[pair[0]] == groups[pair[1]]]
     for one, other in together:
         if not one.isascii() and not other.isascii() and _surname(one) != _surname(other):
             apart[groups[one]] -= {_surname(one), _surname(other)}
