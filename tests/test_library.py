@@ -83,6 +83,7 @@ def test_tuples_fill_the_columns_of_a_pair():
         Dataset,
         pd.DataFrame,
         pl.LazyFrame,
+        lambda columns: [Dataset(columns), pa.table(columns)],
         lambda columns: {name: np.array(columns[name]) for name in columns},
     ],
 )

@@ -13,6 +13,7 @@ from tridic.errors import InputError, UsageError
 from tridic.messages import Message, notify, warn
 from tridic.tables import ReadOptions, Source, find_column, read_table
 from tridic.tables.formats import snli
+from tridic.tables.frames import is_frame
 from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
@@ -155,7 +156,7 @@ def as_sources(data: Sources) -> list[Source]:
         return [data]
     if not data:
         raise InputError("no-training-rows", "there are no rows; give a table with labelled rows")
-    return list(data) if isinstance(data[0], str | os.PathLike) or hasattr(data[0], "columns") else [data]
+    return list(data) if isinstance(data[0], str | os.PathLike) or is_frame(data[0]) else [data]
 
 
 def _found_tags(cells: pl.Series) -> bool:
