@@ -83,13 +83,13 @@ def reasons(classifier: Classifier, name: str, inputs: pl.DataFrame, answers: pl
     mistakes = surest_mistakes(answers)
     if are_tags(answers):
         extra = split_tags(mistakes["predicted"]).list.set_difference(split_tags(mistakes["truth"])).list.first()
-        mistakes = mistakes.with_columns(extra).drop_nulls("predicted")
+        mistakes = mistakes.with_columns(extra, is_alone=extra == mistakes["predicted"]).drop_nulls("predicted")
     if mistakes.is_empty():
         return {}
     picks = class_numbers(mistakes["predicted"], classifier.labels[name].classes)
     words = classifier.model.explain(classifier.roles.each_alone(inputs[mistakes["row"]]), {name: picks})[name]
     if are_tags(answers):
-        words = mistakes["predicted"] + " (" + words + ")"
+        words = words.zip_with(mistakes["is_alone"], mistakes["predicted"] + " (" + words + ")")
     return dict(zip(mistakes["row"], words, strict=True))
 
 

@@ -1,4 +1,5 @@
 import logging
+import time
 
 import numpy as np
 import polars as pl
@@ -6,10 +7,12 @@ import pytest
 
 import tridic
 from tridic.errors import MissingDependencyError
+from tridic.examples import read_examples
 from tridic.models.combine import best, planning
 from tridic.models.combine.planning import candidates
 from tridic.models.neural.encoders.network import count_weights
 from tridic.tables.roles import Roles
+from tridic.training import make_task
 
 
 def kinds(classifier):
@@ -96,3 +99,13 @@ def test_only_an_encoder_that_was_asked_for_is_indispensable(topics, monkeypatch
 def test_english_encoders_are_only_for_english(text, multilingual):
     quickest = candidates(pl.DataFrame({"text": [text]}), Roles.of("text")).tuned[-1]
     assert ("multilingual" in quickest.name) is multilingual
+
+
+def test_too_little_time_to_fine_tune_goes_to_the_starts_of_long_fields(monkeypatch):
+    monkeypatch.setattr("tridic.models.neural.training.hardware.operations_per_second", lambda hardware: 1.8e11)
+    rows = pl.DataFrame(
+        {"text": [f"{row} " + "the black cat " * 100 for row in range(10_000)], "label": ["a", "b"] * 5000}
+    )
+    task = make_task(read_examples(rows, "label", roles := Roles.of("text")), None, 0, {})
+    recipes = dict(planning.neural_recipes(task, roles, None, time.monotonic() + 600))
+    assert recipes["vectors"] == {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "max_tokens": 64}

@@ -159,6 +159,6 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1)
 
 
 def _one_line(cell: str) -> str:
-    """Users' text with nothing that a terminal would act on."""
+    """Users' text with nothing that a terminal would act on. A long cell keeps its end, where paths differ."""
     plain = "".join(sign if sign.isprintable() else " " for sign in cell)
-    return plain if len(plain) <= _WIDEST_CELL else plain[: _WIDEST_CELL - 1] + "…"
+    return plain if len(plain) <= _WIDEST_CELL else f"{plain[: _WIDEST_CELL // 3]}…{plain[-2 * _WIDEST_CELL // 3 :]}"

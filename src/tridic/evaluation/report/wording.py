@@ -68,14 +68,11 @@ def leak_warning(scores: dict[str, Any]) -> str | None:
 
 def caveats(scores: dict[str, Any]) -> list[str]:
     """What a reader must know about which rows were scored, and how."""
+    noun = "label" if metric(scores) == "accuracy" else "tag"
     notes = {
-        "unseen_label_rows": f"with a label that the model never saw ({listed(list(scores['unseen_labels']))})",
+        "unseen_label_rows": f"with a {noun} that the model never saw ({listed(list(scores['unseen_labels']))})",
         "empty_predictions": "with no prediction",
     }
-    if metric(scores) == "micro_f1":
-        notes["unseen_label_rows"] = (
-            f"for their tags that the model never saw ({listed(list(scores['unseen_labels']))})"
-        )
     left_out = {"no_consensus_rows": "labelled '-' (no consensus)", "unlabelled_rows": "with no label"}
     return [
         *filter(None, [leak_warning(scores)]),

@@ -12,7 +12,8 @@ from tridic.models.neural.encoders import MAX_TOKENS, MULTILINGUAL
 from tridic.tables.roles import Roles
 
 _ROWS_TO_TUNE = 2000  # With fewer, a tuned encoder is no better than a frozen one, and too few rows can judge it.
-_NETWORK_SHARE, _VECTORS_SHARE = 0.1, 0.2  # Of the time.
+_NETWORK_SHARE, _VECTORS_SHARE, _MOST_VECTORS_SHARE = 0.1, 0.2, 0.7  # Of the time.
+_SHORTER_FIELDS = (64, 32)  # Tokens. The start of a field says most of what a frozen encoder makes of it.
 _MANY_ROWS = 50_000
 _LEAST_EPOCHS, _RUSHED_EPOCHS, _MOST_EPOCHS = 0.2, 3, 6
 _READINGS = 1.5  # What `vectors` costs, in readings of the text.
@@ -68,7 +69,7 @@ def neural_recipes(task: Task, roles: Roles, named: str | None, deadline: float)
     if named:
         only = (Encoder(named, count_weights(named)),)
         choice = Candidates(only, only, choice.characters_per_token)
-    tokens = estimate_tokens(task.table, roles, choice.characters_per_token)
+    tokens = estimate_tokens(task.table[list(roles.fields)], choice, MAX_TOKENS)
     speed = operations_per_second(choose_hardware())
 
     labelled = np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
@@ -76,14 +77,21 @@ def neural_recipes(task: Task, roles: Roles, named: str | None, deadline: float)
     tunes = rows >= _ROWS_TO_TUNE / (4 if roles.pair else 1)
     if tunes and not roles.pair and seconds_left() > 0:
         yield "bilstm" if roles.dialogue else "cnn", {"minutes": _NETWORK_SHARE * seconds_left() / 60}
-    # A frozen encoder knows neither how two sentences relate nor what a turn does.
-    share = 0.7 if not tunes else 0 if roles.pair or roles.dialogue else _VECTORS_SHARE
-    for encoder in choice.frozen:
-        if _READINGS * reading_seconds(encoder, tokens, speed) < share * seconds_left():
-            yield "vectors", {"encoder": encoder.name}
+    quickest = choice.tuned[-1]
+    if tunes and (roles.pair or roles.dialogue):
+        share = 0.0  # A frozen encoder knows neither how two sentences relate nor what a turn does.
+    elif tunes and tuning_seconds(quickest, tokens, speed, quickest.enough_epochs) < seconds_left():
+        share = _VECTORS_SHARE
+    else:
+        share = _MOST_VECTORS_SHARE
+    whole = [(encoder, MAX_TOKENS) for encoder in choice.frozen]
+    for encoder, limit in whole + [(choice.frozen[-1], limit) for limit in _SHORTER_FIELDS]:
+        read = sum(estimate_tokens(task.table[[field]].unique(), choice, limit) for field in roles.fields)
+        if _READINGS * reading_seconds(encoder, read, speed) < share * seconds_left():
+            yield "vectors", {"encoder": encoder.name, "max_tokens": limit}
             break
     for encoder in choice.tuned if tunes else ():
-        epochs = _LEAST_EPOCHS if encoder is choice.tuned[-1] else encoder.enough_epochs
+        epochs = _LEAST_EPOCHS if encoder is quickest else encoder.enough_epochs
         if tuning_seconds(encoder, tokens, speed, epochs) < (seconds := seconds_left()):
             # Larger batches read a fifth more in the same time, which pays only where the time is short of the rows.
             is_rushed = tuning_seconds(encoder, tokens, speed, _RUSHED_EPOCHS) > seconds and rows > _MANY_ROWS
@@ -98,9 +106,10 @@ def candidates(table: pl.DataFrame, roles: Roles) -> Candidates:
     return _ENGLISH_PAIRS if roles.pair else _ENGLISH
 
 
-def estimate_tokens(table: pl.DataFrame, roles: Roles, characters_per_token: float) -> float:
-    row = pl.sum_horizontal(table[field].str.len_chars() for field in roles.fields) / characters_per_token
-    return pl.select((row + len(roles.fields) + 1).clip(upper_bound=MAX_TOKENS).sum()).item()
+def estimate_tokens(texts: pl.DataFrame, choice: Candidates, limit: int) -> float:
+    """In all rows, each with its columns joined and cut at `limit`."""
+    row = pl.sum_horizontal(pl.all().str.len_chars()) / choice.characters_per_token
+    return texts.select((row + texts.width + 1).clip(upper_bound=limit).sum()).item()
 
 
 def tuning_seconds(encoder: Encoder, tokens: float, operations_per_second: float, epochs: float) -> float:
