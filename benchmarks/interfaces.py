@@ -24,7 +24,7 @@ from tasks import TRIDIC, print_table, quickest, run_command
 
 import tridic
 from tridic.books.starter.records import check_records
-from tridic.labelling.store import Answer, LabelStore
+from tridic.pipeline.memory.store import Answer, LabelStore, Row
 
 ROWS = (100, 20_000, 200_000)
 ROWS_TO_A_PAGE, TURNS_TO_A_PAGE, BOOKS_TO_A_CRAWLED_PAGE = 2000, 14, 100
@@ -96,7 +96,9 @@ def write_inputs(rows, shop):
     for kind in ("fast", "bayes"):
         tridic.train("texts.csv", **ROLES, model=kind).save(f"{kind}.tridic")
     stored = {f"r{row}": {"text": text} for row, text in enumerate(both["text"].head(rows))}
-    LabelStore("labels.sqlite").replace_file_labels([Answer(key, {"label": "a"}, "", "file") for key in stored], stored)
+    LabelStore("labels.sqlite").add(
+        [Answer(key, {"label": "a"}, "", "file") for key in stored], {key: Row(cells) for key, cells in stored.items()}
+    )
 
     write_catalogue(Path("books.csv"), rows, titles)
     books = tridic.read_table("books.csv")

@@ -10,8 +10,8 @@ from tasks import argument_parser
 
 import tridic
 from tridic.labelling import open_session
-from tridic.labelling.keys import row_keys
 from tridic.tables.roles import Roles
+from tridic.text.tokens import fingerprints
 
 LABEL = "subject"
 ROLES = Roles(text=("title", "subtitle"), names=("authors", "publisher"))
@@ -29,14 +29,17 @@ def random_rows(pool, test, size, seed):
 
 def picked_rows(pool, test, seed, learn_every):
     """By number of answers, random checks included: test accuracy, the page's estimate, and what that estimates."""
-    pool = pool.with_columns(key=row_keys(ROLES.select(pool), ROLES)).unique("key", keep="first", maintain_order=True)
+    pool = pool.filter(pl.Series(fingerprints(pool, ROLES.fields)).is_first_distinct())
+    pool = pool.with_columns(key=pl.int_range(pl.len()).cast(pl.String))
     truth, results = dict(pool.select("key", LABEL).rows()), {}
     # In memory if possible: waiting for the disk after each answer would take most of the time.
     with tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
-        session = open_session(pool.select(ROLES.inputs), LABEL, Path(folder, "labels.sqlite"), ROLES, seed=seed)
+        session = open_session(
+            pool.select("key", *ROLES.inputs), LABEL, Path(folder, "labels.sqlite"), ROLES, seed=seed
+        )
         question = session.question("oracle")
         for count in range(1, max(PICKED) + 1):
-            session.answer("oracle", question.key, {LABEL: truth.pop(question.key)})
+            session.answer("oracle", question.key, {LABEL: truth.pop(question.details["key"])})
             question = session.question("oracle")
             if count % learn_every == 0 or count in PICKED:
                 session.learn()

@@ -13,7 +13,7 @@ from .evaluation.matrix import matrix as matrix
 from .evaluation.tune.tuning import tune as tune
 from .labelling.export import export_labels as export_labels
 from .models.neural.word_vectors import embed as embed
-from .prediction import predict_file as predict_file
+from .pipeline.files import predict_file as predict_file
 from .splitting import split as split
 from .tables import read_table as read_table
 from .tables import write_table as write_table

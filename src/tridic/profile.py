@@ -83,7 +83,8 @@ class Profile:
         for other in map(profile_class, PROFILES):
             if (records := other.stream_records(source, options)) is not None:
                 return records
-        return stream_table(source, options, **{"expect": self.headers(renames), "keep_types": True} | how)
+        usual: dict[str, Any] = {"expect": self.headers(renames), "keep_types": True}
+        return stream_table(source, options, **usual | how)
 
     @classmethod
     def stream_records(cls, source: Source, options: ReadOptions | None) -> Iterator[pl.DataFrame] | None:
@@ -97,6 +98,14 @@ class Profile:
     def field_of(self, header: str) -> str | None:
         """The field that a column holds, if its header is a known one."""
         return next((name for name in self.roles.inputs if self.roles.locate(name, [header])), None)
+
+    def columns_read(self, headers: Sequence[str], renames: Renames | None = None) -> dict[str, str]:
+        """The header of each field that a table has, or nothing if the model cannot read the table."""
+        try:
+            self.read(pl.DataFrame(schema=dict.fromkeys(headers, pl.String)), renames)
+        except InputError:
+            return {}
+        return {name: header for name in self.roles.inputs if (header := self.roles.locate(name, headers, renames))}
 
     def read(self, table: pl.DataFrame, renames: Renames | None = None, where: Where = THE_TABLE) -> Reading:
         """Find the columns that the model reads."""
@@ -136,6 +145,13 @@ class Profile:
         """What a person typed under `label`, in the spelling of its classes. A new class stays as it was typed."""
         spelt = tags_in_spelling_of if label in self.tags else in_spelling_of
         return spelt(cells.str.strip_chars().replace("", None), self.choices.get(label, ())).replace("", None)
+
+    def with_implied(self, labels: pl.DataFrame) -> pl.DataFrame:
+        """A person's labels, with those that follow from them: to give a book a subject is to call it a textbook."""
+        for label, (parent, value) in self.conditions.items():
+            implied = pl.when(labels[label].is_not_null()).then(pl.lit(value))
+            labels = labels.with_columns(pl.lit(labels[parent]).fill_null(implied).alias(parent))
+        return labels
 
     def evidence(self) -> pl.Expr:
         """From the explanations, one text for a row: `textbook (title: sešit), subject (title: Zlomky)`."""

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.books.classify.sorter import PREDICTED
 from tridic.books.classify.sorting import classify_books, classify_file
+from tridic.books.classify.summary import PREDICTED
 from tridic.books.schema.labels import SUBJECTS
 from tridic.errors import InputError, UsageError
 from tridic.tables import read_table

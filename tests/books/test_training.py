@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from tridic.books.classify.sorter import PREDICTED
 from tridic.books.classify.sorting import classify_books
+from tridic.books.classify.summary import PREDICTED
 from tridic.books.classify.training import train_books
 from tridic.classifier import load
 from tridic.errors import UsageError

@@ -12,7 +12,7 @@ from tridic.errors import InputError
 from tridic.labelling import export_labels, open_session
 from tridic.labelling.estimate import estimate_accuracy
 from tridic.labelling.picking import varied_order
-from tridic.labelling.store import Answer
+from tridic.pipeline.memory.store import Answer
 from tridic.tables.roles import Roles
 
 KATALOG = Path(__file__).parents[2] / "examples" / "katalog.csv"
@@ -144,8 +144,10 @@ def test_the_export_trains_with_no_roles_and_nothing_but_the_text(database, sess
     assert model.predict(["hockey match referee goal"])["topic_predicted"].item() == "sport"
 
 
-def test_a_fully_labelled_file_is_labelled_afresh(messages, database):
-    session = open_session(messages.with_columns(Topic=pl.col("id").str.extract("[a-z]+", 0)), "topic", database)
+def test_a_fully_labelled_file_is_asked_again_only_afresh(messages, database, tmp_path):
+    labelled = messages.with_columns(Topic=pl.col("id").str.extract("[a-z]+", 0))
+    assert open_session(labelled, "topic", tmp_path / "other").progress("Jana").left == 0
+    session = open_session(labelled, "topic", database, afresh=True)
     assert session.choices() == {"topic": ["fruit", "sport", "weather"]}
     assert session.progress("Jana").left == 300
     assert list(session.question("Jana").details) == ["id"]

@@ -8,7 +8,7 @@ import pytest
 
 from tridic.errors import InputError
 from tridic.labelling import LabelStore, export_labels, open_session
-from tridic.labelling.store import Answer, StorageError
+from tridic.pipeline.memory.store import FORMAT_VERSION, Answer, Row, StorageError
 
 HERE = Path(__file__).parent
 
@@ -32,9 +32,9 @@ def test_labelling_goes_on_in_a_database_of_format_1(format_1):
 
 def test_a_newer_format_is_refused_and_left_alone(format_1):
     with closing(sqlite3.connect(format_1)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = format_1.read_bytes()
-    with pytest.raises(InputError, match=r"format 2.*upgrade tridic"):
+    with pytest.raises(InputError, match=rf"format {FORMAT_VERSION + 1}.*upgrade tridic"):
         LabelStore(format_1)
     assert format_1.read_bytes() == before
 
@@ -66,14 +66,14 @@ def test_an_answer_that_cannot_be_stored_is_not_counted(messages, tmp_path):
 
 def test_an_input_column_named_like_a_label_is_kept(tmp_path):
     store = LabelStore(tmp_path / "labels.sqlite")
-    store.add(Answer("r1", {"topic": "new"}, "Jana", "correction"), {"r1": {"text": "a", "Topic": "old"}})
+    store.add([Answer("r1", {"topic": "new"}, "Jana", "correction")], {"r1": Row({"text": "a", "Topic": "old"})})
     assert export_labels(store.path).select("Topic_input", "topic").row(0) == ("old", "new")
 
 
 def test_rows_from_files_with_different_headers_share_columns(tmp_path):
     store = LabelStore(tmp_path / "labels.sqlite")
     for key, cells in {"r1": {"Název": "Máj", "Police": "1"}, "r2": {"police ": "2", "title": "Kytice"}}.items():
-        store.add(Answer(key, {"textbook": "ne"}, "Jana", "correction"), {key: cells})
+        store.add([Answer(key, {"textbook": "ne"}, "Jana", "correction")], {key: Row(cells)})
     assert export_labels(store.path).drop("row_key", "labeller_id").rows() == [
         ("Máj", "1", "ne"),
         ("Kytice", "2", "ne"),

@@ -10,9 +10,9 @@ import pytest
 from tridic.books.classify.sorting import classify_books
 from tridic.books.starter import load_starter
 from tridic.labelling import LabelStore, export_labels
-from tridic.labelling.predictor import Predictor
 from tridic.web import uploads
 from tridic.web.limits import Limits
+from tridic.web.served import Served
 from tridic.web.serving_app import create_serving_app
 
 KATALOG = Path(__file__).parents[2] / "examples" / "katalog.csv"
@@ -63,7 +63,7 @@ def test_a_correction_is_stored_and_returns_with_a_sorted_file(books, correction
     assert stored.rows() == [("Fyzika pro gymnázia", "007", "ano", "Chemie", "Jana")]
     again = upload(books, "title\nBabička\nFyzika pro gymnázia\n".encode())
     rows = books.get(f"{again}/rows").json()["rows"]
-    assert [(row["labels"]["subject"], row["checked"]) for row in rows] == [(None, False), ("Chemie", True)]
+    assert [(row["labels"]["subject"], row["checked_labels"]) for row in rows] == [(None, []), ("Chemie", ["subject"])]
 
 
 def test_rows_of_one_title_keep_their_own_corrections(books):
@@ -113,8 +113,10 @@ def test_downloads_hold_the_corrections_and_text_stays_text(books, tmp_path, cli
 
 def test_a_downloaded_workbook_can_be_dropped_again_and_keeps_its_columns(books):
     workbook = books.get(f"{upload(books, SMALL)}/download").content
-    row = books.post("/v1/predict/file", files={"file": ("again.xlsx", workbook)}).json()["rows"][0]
-    assert row["subject_predicted"] == row["subject_predicted_2"] == "Fyzika a geologie"
+    answer = books.post("/v1/predict/file", files={"file": ("again.xlsx", workbook)})
+    assert answer.status_code == 200, answer.text
+    row = answer.json()["rows"][0]
+    assert (row["subject_predicted"], row["known"]) == ("Fyzika a geologie", False) and "subject_predicted_2" not in row
 
 
 @pytest.mark.parametrize(
@@ -146,7 +148,7 @@ def test_nothing_of_an_upload_stays_on_disk(books, tmp_path, monkeypatch, correc
 
 
 def test_a_cancelled_file_stops_and_old_ones_are_forgotten(tmp_path, monkeypatch):
-    kept = uploads.Uploads(Predictor(load_starter()), LabelStore(tmp_path / "db"), Limits())
+    kept = uploads.Uploads(Served(load_starter()), LabelStore(tmp_path / "db"), Limits())
     try:
         large = kept.add(io.BytesIO(b"title\n" + b"Fyzika pro 6. rocnik\n" * 900_000), "large.csv", "cs")
         while large.step.stage == "waiting":

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tridic.cli import options
+from tridic.messages import Message
 
 app = typer.Typer()
 
@@ -25,7 +26,8 @@ def classify(
         Path | None, typer.Option("--model", metavar="MODEL", help="A model from `books train`. Default: the starter.")
     ] = None,
     known: Annotated[
-        str | None, typer.Option("--known", metavar="CHECKED", help="An earlier, corrected output, whose labels hold.")
+        list[str] | None,
+        typer.Option("--known", metavar="CHECKED", help="A corrected output or a label database. Repeatable."),
     ] = None,
     categories: Annotated[
         str | None,
@@ -89,4 +91,10 @@ def train(
         options=ReadOptions(encoding, separator, sheet),
     )
     classifier.save(output)
-    print(f"Saved {output}. Use it with: tridic books classify DATA --model {output} -o OUT")
+    print(
+        Message(
+            "book-model-saved",
+            "Saved {path}. Use it with: tridic books classify DATA --model {path} -o OUT",
+            path=output,
+        )
+    )

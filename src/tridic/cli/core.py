@@ -93,6 +93,10 @@ def predict(
         float | None,
         typer.Option("--precision", metavar="P", help="Mark rows to review, so that P of the rest are right."),
     ] = None,
+    known: Annotated[
+        list[str] | None,
+        typer.Option("--known", metavar="CHECKED", help="A corrected output or a label database. Repeatable."),
+    ] = None,
     column_map: opt.ColumnMap = None,
     suffix: opt.Suffix = "",
     cluster: opt.Cluster = None,
@@ -104,7 +108,7 @@ def predict(
     """Add a model's labels to every row of a table."""
     from tridic.classifier import load
     from tridic.files import check_output
-    from tridic.prediction import predict_file
+    from tridic.pipeline.files import predict_file
     from tridic.tables import ReadOptions
 
     check_output(output, [model])
@@ -115,6 +119,7 @@ def predict(
         top=top,
         explain=explain,
         precision=precision,
+        known=known,
         renames=opt.assignments("--map", column_map),
         suffix=suffix,
         options=ReadOptions(encoding, separator, sheet),

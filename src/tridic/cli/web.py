@@ -1,6 +1,5 @@
 """serve, label and export."""
 
-import logging
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -9,9 +8,9 @@ import typer
 
 from tridic.cli import options as opt
 from tridic.errors import InputError, UsageError
+from tridic.messages import notify
 
 app = typer.Typer()
-log = logging.getLogger(__name__)
 
 Host = Annotated[str, typer.Option("--host", help="The address to listen on; any but loopback needs a token.")]
 Port = Annotated[int, typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes any free port.")]
@@ -54,14 +53,21 @@ def serve(
         classifier, name = (load(model), model.stem) if model else (load_starter(), "starter")
         database = database or Path(f"{name}.corrections.sqlite")
         served = create_serving_app(classifier, database, name=name, precision=precision, access=access)
-        log.info("Corrections made on the page go to %s. The API is described at /docs.", database)
+        notify(
+            "corrections-go-to",
+            "Corrections made on the page go to {path}. The API is described at /docs.",
+            path=database,
+        )
         run(served, listener, open_browser)
 
 
 @app.command()
 def label(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A table or a feed, or a folder of them.")],
-    labels: Annotated[list[str], typer.Option("--label", metavar="COL", help="A column to fill. Repeatable.")],
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", metavar="COL", help="A column to fill. Repeatable.")
+    ] = None,
+    tags: opt.Tags = None,
     text: opt.Text = None,
     names: opt.Names = None,
     pair: opt.Pairs = None,
@@ -78,6 +84,7 @@ def label(
         Path | None, typer.Option("--db", metavar="FILE", help="For the answers. Default: DATA.labels.sqlite.")
     ] = None,
     overlap: Annotated[bool, typer.Option("--overlap", help="Give everybody the same random rows, for agree.")] = False,
+    afresh: Annotated[bool, typer.Option("--afresh", help="Hide the labels that the file has, and ask again.")] = False,
     port: Port = 8000,
     host: Host = "127.0.0.1",
     token: Token = None,
@@ -93,8 +100,12 @@ def label(
     from tridic.web.server import listen, run
 
     access = Access(host, token, tuple(allow_host or ()))
+    if not labels and not tags:
+        raise UsageError("label-to-fill-missing", "name the column to fill with --label")
     if database is None and (data == "-" or (not Path(data).exists() and any(sign in data for sign in "*?"))):
-        raise UsageError(f"{data} is not one file; name the database for its labels with --db FILE")
+        raise UsageError(
+            "label-needs-db", "{data} is not one file; name the database for its labels with --db FILE", data=data
+        )
     database = database or _database_beside(Path(data))
     with listen(access, port) as listener:
         from tridic.labelling import open_session
@@ -104,24 +115,33 @@ def label(
 
         session = open_session(
             data,
-            labels,
+            labels or [],
             database,
             Roles.of(text, names, pair, dialogue, speaker, group),
-            choices=_choices(choice or [], labels),
+            tags=tags or [],
+            choices=_choices(choice or [], [*(labels or ()), *(tags or ())]),
             guidelines=_lines(guidelines) if guidelines else (),
             overlap=overlap,
+            afresh=afresh,
             seed=seed,
             options=ReadOptions(encoding, separator, sheet),
         )
         so_far = session.progress("")
-        log.info(
-            "%s rows are labelled and %s are left. Answers go to %s.",
-            f"{so_far.labelled:,}",
-            f"{so_far.left:,}",
-            database,
+        notify(
+            "labelling-progress",
+            "{labelled:,} rows are labelled and {left:,} are left. Answers go to {path}.",
+            labelled=so_far.labelled,
+            left=so_far.left,
+            path=database,
         )
+        if not so_far.left:
+            notify("labelling-complete", "Every row has its labels; --afresh hides the file's and asks again.")
         run(create_labelling_app(session, name=Path(data).name, access=access), listener, open_browser)
-    log.info("To get the labels as a table: tridic export %s -o labels.xlsx", shlex.quote(str(database)))
+    notify(
+        "how-to-export",
+        "To get the labels as a table: tridic export {path} -o labels.xlsx",
+        path=shlex.quote(str(database)),
+    )
 
 
 @app.command()
@@ -136,7 +156,7 @@ def export(
     """Write the labels and corrections made in the browser as a table."""
     from tridic.labelling.export import export_labels
 
-    log.info("Exported %s rows.", f"{export_labels(database, output, labeller=labeller).height:,}")
+    notify("exported", "Exported {n:row|rows}.", n=export_labels(database, output, labeller=labeller).height)
 
 
 def _database_beside(data: Path) -> Path:
@@ -151,10 +171,15 @@ def _choices(values: list[str], labels: list[str]) -> dict[str, list[str]]:
         name, equals, rest = value.partition("=")
         if not equals or name not in labels:
             if len(labels) > 1:
-                raise UsageError(f"--choice {value}: say which label it is for, as in --choice {labels[0]}=CLASS")
+                raise UsageError(
+                    "choice-needs-label",
+                    "--choice {value}: say which label it is for, as in --choice {label}=CLASS",
+                    value=value,
+                    label=labels[0],
+                )
             name, rest = labels[0], value
         if not rest.strip():
-            raise UsageError("--choice needs the name of a class")
+            raise UsageError("choice-empty", "--choice needs the name of a class")
         choices.setdefault(name, []).append(rest.strip())
     return choices
 
@@ -163,4 +188,6 @@ def _lines(path: Path) -> list[str]:
     try:
         return path.read_text("utf-8-sig").splitlines()
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save the guidelines as plain text in UTF-8") from None
+        raise InputError(
+            "guidelines-not-utf8", "{path} is not UTF-8 text; save the guidelines as plain text in UTF-8", path=path
+        ) from None

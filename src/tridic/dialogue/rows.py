@@ -140,10 +140,7 @@ def _pixels(box: Box, page: PageText) -> tuple[int | None, ...]:
 
 def _predict(model: "Classifier", table: pl.DataFrame) -> pl.DataFrame:
     """The model's columns are filled by role, whatever they were called in its training table."""
-    roles = model.roles
-    text = next((name for name in roles.fields if name not in roles.optional), roles.fields[0])
-    sources = {roles.dialogue: "dialogue", roles.speaker: "speaker", text: "text"}
-    inputs = table.select(
-        (pl.col(sources[name]) if name in sources else pl.lit(None, pl.String)).alias(name) for name in roles.inputs
-    )
-    return model.prediction_columns(roles.select(inputs))
+    from tridic.pipeline.answers import Pipeline
+
+    pipeline = Pipeline(model, renames=model.roles.in_transcript)
+    return pipeline.columns(pipeline.answer(table).answers)

@@ -2,6 +2,6 @@
 
 from tridic.labelling.export import export_labels
 from tridic.labelling.session import Session, open_session
-from tridic.labelling.store import LabelStore
+from tridic.pipeline.memory.store import LabelStore
 
 __all__ = ["LabelStore", "Session", "export_labels", "open_session"]

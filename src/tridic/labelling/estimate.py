@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tridic.evaluation.scores import accuracy_interval
-from tridic.labelling.store import Answer
+from tridic.pipeline.memory.store import Answer
 
 FEWEST_CHECKS = 10
 _FEWEST_KEPT = 20

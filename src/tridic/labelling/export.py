@@ -1,14 +1,14 @@
 """A label database as a table that `train`, `books train` and `agree` read."""
 
 import os
+from collections.abc import Iterable
 
 import polars as pl
 
-from tridic.books.columns import find_book_columns
-from tridic.books.schema.labels import CHOICES
 from tridic.errors import InputError
 from tridic.files import PathLike, check_output
-from tridic.labelling.store import Cells, LabelStore, labels_by_row
+from tridic.pipeline.memory.store import Cells, LabelStore, Row, labels_by_row, labels_of_task
+from tridic.profile import PROFILES, Profile, profile_class
 from tridic.tables import SheetStyle, find_column, write_table
 from tridic.tables.columns import column_key
 
@@ -17,55 +17,81 @@ KEY_COLUMN, LABELLER_COLUMN = "row_key", "labeller_id"
 
 
 def export_labels(database: PathLike, output: PathLike | None = None, *, labeller: str | None = None) -> pl.DataFrame:
-    """Each labelled row with its latest labels, or with one `labeller`'s. A dialogue keeps its unlabelled turns."""
+    """Each labelled row with its latest labels. A dialogue keeps its unlabelled turns.
+
+    Args:
+        database: The file that `label` or `serve` made.
+        output: A table to write as well; its extension chooses the format.
+        labeller: Give only this person's labels.
+    """
     if not os.path.isfile(database):
-        raise InputError(f"{database}: no such file; give the database that `tridic label` or `tridic serve` named")
+        raise InputError(
+            "database-missing",
+            "{path}: no such file; give the database that `tridic label` or `tridic serve` named",
+            path=os.fspath(database),
+        )
     if output is not None:
         check_output(output, [database])
     store = LabelStore(database)
     answers = [answer for answer in store.answers() if answer.labels]
-    people = sorted({answer.labeller for answer in answers} - {""})
     if labeller is not None:
-        wanted = find_column(people, labeller)
-        if wanted is None:
-            raise InputError(f"{database} has no labels by {labeller!r}; its labellers: {', '.join(people) or 'none'}")
-        answers = [answer for answer in answers if answer.labeller == wanted]
-    if not answers:
-        raise InputError(f"{database} holds no labels yet; label some rows first")
+        people = sorted({answer.labeller for answer in answers} - {""})
+        answers = [answer for answer in answers if find_column([answer.labeller], labeller)]
+        if not answers:
+            raise InputError(
+                "labeller-unknown",
+                "{path} has no labels by {name!r}; its labellers: {people:all}",
+                path=os.fspath(database),
+                name=labeller,
+                people=people or ["-"],
+            )
+    if not (labels := labels_by_row(answers)):
+        raise InputError(
+            "database-empty", "{path} holds no labels yet; label some rows first", path=os.fspath(database)
+        )
 
-    labels = labels_by_row(answers)
+    names = _names((*labels_of_task(answer.task), *answer.labels) for answer in answers)
+    profile = next(filter(None, (profile_class(name).for_labels(names) for name in PROFILES)), None)
+    rows = _under_common_headers(_labelled_rows(store.rows(), labels), profile)
+    added = pl.DataFrame([labels.get(key, {}) for key in rows], dict.fromkeys(names, pl.String))
     last_labeller = {answer.key: answer.labeller or None for answer in answers}
-    dialogues = {_dialogue_of(key) for key in labels} - {None}
-    rows = {key: cells for key, cells in store.rows().items() if key in labels or _dialogue_of(key) in dialogues}
-    rows = _under_common_headers(rows, of_books=set(_names(labels)) <= set(CHOICES))
-    added = {name: [labels.get(key, {}).get(name) for key in rows] for name in _names(labels)}
-    added |= {KEY_COLUMN: list(rows), LABELLER_COLUMN: [last_labeller.get(key) for key in rows]}
-    kept = {_spare_name(name, added): [cells.get(name) for cells in rows.values()] for name in _names(rows)}
-    table = pl.DataFrame(kept | added, dict.fromkeys(kept | added, pl.String))
+    added = (profile.with_implied(added) if profile else added).with_columns(
+        pl.Series(KEY_COLUMN, list(rows), pl.String),
+        pl.Series(LABELLER_COLUMN, [last_labeller.get(key) for key in rows], pl.String),
+    )
+    own = [pl.Series(name, [cells.get(name) for cells in rows.values()], pl.String) for name in _names(rows.values())]
+    kept = [one.alias(f"{one.name}_input") if find_column(added.columns, one.name) else one for one in own]
+    table = pl.DataFrame([*kept, *added])
     if output is not None:
-        write_table(table, output, style=SheetStyle(name="Labels"))
+        write_table(table, output, style=SheetStyle(name="Labels", cut_long_cells=True))
     return table
 
 
-def _under_common_headers(rows: dict[str, Cells], of_books: bool) -> dict[str, Cells]:
+def _labelled_rows(rows: dict[str, Row], labels: dict[str, Cells]) -> dict[str, Cells]:
+    """With the other turns of their dialogues. Two dialogues of one name, such as image.jpg, get two names."""
+    dialogues = {rows[key].dialogue for key in labels} - {None}
+    found, namesakes = {}, dict[str | None, list[str | None]]()
+    for key, (cells, dialogue, _, header) in rows.items():
+        if key in labels or dialogue in dialogues:
+            found[key] = cells
+        if dialogue in dialogues and header:
+            alike = namesakes.setdefault(cells.get(header), [])
+            alike += [] if dialogue in alike else [dialogue]
+            if number := alike.index(dialogue):
+                found[key] = cells | {header: f"{cells.get(header) or ''} ({number + 1})".strip()}
+    return found
+
+
+def _under_common_headers(rows: dict[str, Cells], profile: Profile | None) -> dict[str, Cells]:
     """Rows of a feed have `title` and those of a sheet `Název`; as two columns, training would read only one."""
     common: dict[str, str] = {}
     renames: dict[tuple[str, ...], list[str]] = {}
     for headers in dict.fromkeys(map(tuple, rows.values())):
-        fields = {header: name for name, header in find_book_columns(headers).items()} if of_books else {}
+        fields = {header: name for name, header in profile.columns_read(headers).items()} if profile else {}
         names = [common.setdefault(fields.get(header) or column_key(header), header) for header in headers]
         renames[headers] = names if len(set(names)) == len(names) else list(headers)
     return {key: dict(zip(renames[tuple(cells)], cells.values(), strict=True)) for key, cells in rows.items()}
 
 
-def _names(rows: dict[str, Cells]) -> list[str]:
-    return list(dict.fromkeys(name for cells in rows.values() for name in cells))
-
-
-def _spare_name(name: str, taken: dict[str, list[str | None]]) -> str:
-    return f"{name}_input" if find_column(taken, name) else name
-
-
-def _dialogue_of(key: str) -> str | None:
-    _, is_turn, place = key.partition("@")
-    return place.rpartition("#")[0] if is_turn else None
+def _names(groups: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(name for group in groups for name in group))

@@ -6,9 +6,8 @@ import numpy as np
 
 from tridic.classifier import Classifier
 from tridic.labelling.pool import Pool
-from tridic.labelling.predictor import with_markup
-from tridic.labelling.store import Cells
-from tridic.tables.frames import to_polars
+from tridic.pipeline.memory.state import STATE
+from tridic.pipeline.memory.store import Cells
 
 _SUGGESTIONS = 3
 _TURNS_AROUND = 3
@@ -31,6 +30,7 @@ class Question:
     key: str
     fields: dict[str, str]  # What the model reads.
     details: dict[str, str]  # The row's other cells.
+    given: Cells  # The labels that the row has already, which are not asked.
     speaker: str | None
     before: list[Turn]
     after: list[Turn]
@@ -46,32 +46,31 @@ def guess_and_suggest(classifier: Classifier | None, pool: Pool, row: int) -> tu
     rows = pool.with_context([row])
     suggestions = {}
     for name, probabilities in classifier.probabilities(pool.inputs[rows]).items():
-        if name in pool.assignment.choices:
+        if name in pool.assignment.profile.classes:
             own, classes = probabilities[np.searchsorted(rows, row)], classifier.labels[name].classes
             suggestions[name] = [Suggestion(classes[at], float(own[at])) for at in np.argsort(-own)[:_SUGGESTIONS]]
     return {name: likeliest[0].value for name, likeliest in suggestions.items()}, suggestions
 
 
-def pose(
+def make_question(
     pool: Pool, row: int, is_random: bool, was_skipped: bool, suggestions: dict[str, list[Suggestion]]
 ) -> Question:
-    roles, shown = pool.assignment.roles, pool.inputs.slice(row, 1)
-    if pool.assignment.uses_starter:
-        shown = with_markup(shown, to_polars([pool.content(row)]))
-    inputs = shown.row(0, named=True)
-    headers = {roles.locate(name, list(pool.content(row))) for name in roles.inputs}
+    profile, cells = pool.assignment.profile, pool.assignment.table.slice(row, 1)
+    roles, inputs = profile.roles, profile.shown(cells).row(0, named=True)
+    headers = {roles.locate(name, cells.columns) for name in roles.inputs}
 
     def turn(number: int) -> Turn:
-        cells = pool.inputs.row(number, named=True)
-        return Turn(cells.get(roles.speaker or ""), " ".join(filter(None, (cells[name] for name in roles.fields))))
+        said = pool.inputs.row(number, named=True)
+        return Turn(said.get(roles.speaker or ""), " ".join(filter(None, (said[name] for name in roles.fields))))
 
     near = [number for number in pool.with_context([row]).tolist() if abs(number - row) <= _TURNS_AROUND]
-    fields = {name: inputs[name] for name in roles.fields if inputs[name]}
-    others = {header: cell for header, cell in pool.content(row).items() if cell and header not in headers}
+    fields = {name: inputs[name] for name in profile.shown_fields if inputs[name]}
+    others = {header: cell for header, cell in cells.row(0, named=True).items() if cell and header not in headers}
     return Question(
         key=pool.keys[row],
         fields=fields,
         details={header: cell for header, cell in others.items() if not _gives_away(header, pool)},
+        given=pool.given(row),
         speaker=turn(row).speaker,
         before=[turn(number) for number in near if number < row],
         after=[turn(number) for number in near if number > row],
@@ -83,4 +82,6 @@ def pose(
 
 def _gives_away(header: str, pool: Pool) -> bool:
     """The input may be a model's output, whose columns would be a suggestion on rows that must have none."""
-    return header == "reason" or header.startswith(tuple(f"{name}_" for name in pool.assignment.choices))
+    return header in ("reason", STATE) or header.startswith(
+        tuple(f"{name}_" for name in pool.assignment.profile.classes)
+    )

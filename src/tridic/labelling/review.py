@@ -1,7 +1,5 @@
 """A predicted table that people filter and correct. Corrections are stored, and return with the same rows."""
 
-import hashlib
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,110 +10,193 @@ import polars as pl
 
 from tridic.errors import InputError
 from tridic.files import PathLike
-from tridic.labelling.keys import stored_tables
-from tridic.labelling.predictor import Predictor, with_markup
-from tridic.labelling.store import Answer, Cells, LabelStore, labels_by_row
-from tridic.tables import as_text, find_column, require_column, write_table
-from tridic.tables.splits import dialogue_numbers
+from tridic.pipeline.answers import Answered, Pipeline
+from tridic.pipeline.doubts import doubt_sentences
+from tridic.pipeline.memory.known import carried_table
+from tridic.pipeline.memory.matching import related
+from tridic.pipeline.memory.recall import Memory, warn_of_overruled
+from tridic.pipeline.memory.store import Answer, Cells, LabelStore, new_request, refuse_unseen_change, task_of
+from tridic.pipeline.memory.stored import StoredChecks
+from tridic.pipeline.output import write_answers
+from tridic.tables import Origin, as_text, require_column
+from tridic.tables.tags import split_tags
 from tridic.text.accents import strip_accents
 
-_NO_TEXT = "blank"
+_MOST_NAMESAKES_STORED = 32
+
+
+@dataclass
+class Predictions:
+    """A file as the model sees it, before any memory."""
+
+    table: pl.DataFrame  # Without the columns of an earlier run.
+    answers: pl.DataFrame
+    identities: pl.DataFrame
+    origin: Origin | None = None
+    checks: pl.DataFrame | None = None  # If the file is an earlier output, its entries.
+    notes: Sequence[str] = ()  # And the columns that a person added to it.
 
 
 @dataclass(frozen=True)
 class ReviewRow:
     number: int  # From 0, in the order of the file.
     fields: Cells
+    ids: Cells
     labels: Cells
     confidences: dict[str, float | None]
+    explanations: Cells
+    checked_labels: list[str]
     review: bool
-    checked: bool
+    checked: bool  # Every label is.
+    doubt: str
     reason: str
+    revision: int  # Send it with a correction, so that a change made since then is not overwritten unseen.
 
 
 class Review:
-    def __init__(
-        self, predictor: Predictor, table: pl.DataFrame, added: pl.DataFrame, keys: pl.Series, store: LabelStore
-    ) -> None:
-        """`added` and `keys` are what the predictor's `columns_for_review` and `keys` gave for `table`."""
-        self.predictor, self.table, self._added, self._store = predictor, table, added, store
-        self._keys = keys.fill_null(_NO_TEXT)
-        self._checked = np.zeros(table.height, np.bool_)
-        self._lock = threading.Lock()
-        self._reapply()
+    def __init__(self, pipeline: Pipeline, found: Predictions, store: LabelStore, keep: bool = True) -> None:
+        """The checks that the file itself holds go into `store`, unless nothing of it is to be kept."""
+        self.pipeline, self.table, self._found, self._store = pipeline, found.table, found, store
+        self._labels, self._identities, self._answers = pipeline.labels, found.identities, found.answers
+        self._has_memory = False  # Whether anything checked has a bearing on this file.
+        with store.lock:
+            self._stored = StoredChecks(store, pipeline.profile, self._labels, pipeline.renames)
+            self._unstored = found.checks
+            if found.checks is not None:
+                checked = found.checks.filter(pipeline.any_checked)
+                warn_of_overruled(self._memory(checked).recall(checked).overruled)
+                if keep:
+                    self._stored.take_in(found.checks, found.table)
+                    self._unstored = found.checks.filter("unsure")
+            self._recall(self._memory().entries)
+        self._shown_at = np.full(self.table.height, self._stored.revision)
 
     def summary(self) -> dict[str, Any]:
         """The number of rows: in all, to review, checked, and of each class."""
-        added = self._added
-        classes = {
-            name: dict(added[f"{name}_predicted"].alias("").drop_nulls().value_counts().sort("").rows())
-            for name in self.predictor.choices
-        }
-        to_review = int(added.select(self._doubtful).to_series().sum())
-        return {"rows": added.height, "to_review": to_review, "checked": int(self._checked.sum()), "classes": classes}
+        answers, pipeline = self._current(), self.pipeline
+        counts = answers.select(to_review=pipeline.doubtful(answers).sum(), checked=pipeline.all_checked.sum())
+        classes = {}
+        for label in self._labels:
+            cells = answers[f"{label}_predicted"].alias("").drop_nulls()
+            values = split_tags(cells).explode().drop_nulls() if label in pipeline.profile.tags else cells
+            classes[label] = dict(values.value_counts().sort("").rows())
+        return {"rows": answers.height, **counts.row(0, named=True), "classes": classes}
 
     def find(
-        self, labels: Mapping[str, str], only_doubtful: bool = False, search: str = "", page: str | None = None
+        self,
+        labels: Mapping[str, str],
+        only_doubtful: bool = False,
+        search: str = "",
+        page: str | None = None,
+        only_checked: bool = False,
     ) -> pl.Series:
         """The numbers of the rows that have these `labels` and every word of `search`, in any case and accents."""
-        if unknown := labels.keys() - self.predictor.choices.keys():
-            raise InputError(f"the model has no label {min(unknown)!r}; it has {', '.join(self.predictor.choices)}")
-        tests = [pl.col(f"{name}_predicted") == value for name, value in labels.items()]
-        tests += [self._doubtful] if only_doubtful else []
-        tests += [
-            pl.lit(self._text.str.contains(word, literal=True))
-            for word in strip_accents(pl.Series([search]))[0].split()
-        ]
+        answers, tests = self._current(), []
+        for label, value in labels.items():
+            cells = pl.col(f"{self._known_label(label)}_predicted")
+            is_tag = label in self.pipeline.profile.tags
+            tests.append(("; " + cells + "; ").str.contains(f"; {value}; ", literal=True) if is_tag else cells == value)
+        tests += [self.pipeline.doubtful(answers)] if only_doubtful else []
+        tests += [self.pipeline.any_checked] if only_checked else []
+        words = strip_accents(pl.Series([search]))[0].split()
+        tests += [pl.lit(self._text.str.contains(word, literal=True)) for word in words]
         if page is not None:
             tests.append(pl.lit(as_text(self.table[require_column(self.table.columns, "page")]) == page))
         numbers = pl.int_range(pl.len())
-        return self._added.select(numbers.filter(*tests) if tests else numbers).to_series()
+        return answers.select(numbers.filter(*tests) if tests else numbers).to_series()
 
     def rows(self, numbers: pl.Series) -> list[ReviewRow]:
-        predictor, added = self.predictor, self._added[numbers]
-        shown = [name for name in predictor.roles.inputs if name != predictor.roles.dialogue]
-        inputs = predictor.read(self.table[numbers]).select(shown)
-        if predictor.is_books:
-            inputs = with_markup(inputs, self.table[numbers])
+        pipeline, profile = self.pipeline, self.pipeline.profile
+        with self._store.lock:
+            answers, revision = self._current()[numbers], self._stored.revision
+            self._shown_at[numbers.to_numpy()] = revision
+        table = self.table[numbers]
+        fields = profile.shown(table, pipeline.renames).drop(profile.roles.dialogue or [])
+        answers = answers.with_columns(
+            review=pipeline.doubtful(answers),
+            checked=pipeline.all_checked,
+            doubt=doubt_sentences(answers, profile.doubts).fill_null(""),
+            reason=pipeline.reasons(answers).fill_null(""),
+        )
         return [
             ReviewRow(
                 number=number,
-                fields=fields,
-                labels={name: cells[f"{name}_predicted"] for name in predictor.choices},
-                confidences={name: cells[f"{name}_confidence"] for name in predictor.choices},
-                review=any(cells[name] for name in predictor.review_columns),
-                checked=bool(self._checked[number]),
-                reason="; ".join(filter(None, (cells[name] for name in predictor.reason_columns))),
+                fields=shown,
+                ids=ids,
+                labels={label: cells[f"{label}_predicted"] for label in self._labels},
+                confidences={label: cells[f"{label}_confidence"] for label in self._labels},
+                explanations={label: cells.get(f"{label}_explanation") for label in self._labels},
+                checked_labels=[label for label in self._labels if cells[f"{label}_time"] is not None],
+                revision=revision,
+                **{name: cells[name] for name in ("review", "checked", "doubt", "reason")},
             )
-            for number, fields, cells in zip(numbers, inputs.to_dicts(), added.to_dicts(), strict=True)
+            for number, shown, ids, cells in zip(
+                numbers,
+                fields.to_dicts(),
+                profile.ids(table, pipeline.renames).to_dicts(),
+                answers.to_dicts(),
+                strict=True,
+            )
         ]
 
-    def correct(self, number: int, changes: Mapping[str, str], labeller: str) -> None:
-        """Store the row's labels with these `changes`; with none, confirm them. Its exact copies get them too."""
-        with self._lock:
-            labels, key = self._with_changes(number, changes), self._keys[number]
-            (cells,), same_text = self._cells([number]), (self._keys == key).arg_true()
-            if len(same_text) > 1 or key == _NO_TEXT:  # Two books of one title may well need different labels.
-                key = f"{key}-{_digest(cells)}"
-            self._store.add(Answer(key, labels, labeller, "correction"), self._dialogue_of(number) | {key: cells})
-            copies = [row for row, other in zip(same_text, self._cells(same_text), strict=True) if other == cells]
-            self._apply(copies, [labels] * len(copies))
+    def correct(
+        self,
+        number: int,
+        changes: Mapping[str, str] | None,
+        labeller: str,
+        revision: int | None = None,
+        request: str | None = None,
+    ) -> None:
+        """Check the labels in `changes`. With none, confirm all the row's labels; with None, take its checks back.
 
-    def result(self) -> tuple[pl.DataFrame, str]:
-        """Every input column and the new ones, and the suffix that those got to keep clear of the input's."""
-        added, suffix, runs = self._added, "", 1
-        while any(find_column(self.table.columns, name + suffix) for name in added.columns):
-            runs += 1
-            suffix = f"_{runs}"
-        return self.table.hstack(added.rename(lambda name: name + suffix)), suffix
+        Identical rows get the same. `revision` is that of the row as the person saw it; a `request` acts once.
+        """
+        with self._store.lock:
+            if request and self._store.done([request]):
+                return
+            self._current()
+            seen = int(self._shown_at[number]) if revision is None else revision
+            self._shown_at[number] = self._stored.revision
+            rows, copies, keys = self._rows_stored_with(number)
+            table, identities = self.table[rows], self._identities[rows]
+            recalled, place = self._memory(identities).recall(identities), int(np.searchsorted(rows, number))
+            labels = self._labels_to_store(number, changes, recalled.rows.row(place, named=True))
+            answer = Answer(
+                keys[place],
+                labels,
+                self._store.known_name(labeller),
+                "withdrawal" if changes is None else "correction",
+                task=task_of(self._labels),
+                request=request or new_request(),
+            )
+            refuse_unseen_change(answer, self._store.answers([answer.key], after=seen))
+            answers = [*self._stored.inherited(keys, recalled), *(answer.for_row(key) for key in keys.filter(copies))]
+            inputs = self.pipeline.read(table).inputs
+            self._store.add(answers, self._stored.rows_to_store(keys, self._stored.under_own_names(table), inputs))
+            self._recall(self._stored.refresh(keys.to_list()))
 
     def write(self, output: PathLike) -> None:
-        table, suffix = self.result()
-        write_table(table, output, style=self.predictor.style(suffix))
+        """Every column of the file and the new ones. A workbook also carries what was checked of other rows."""
+        with self._store.lock:
+            answers, memory = self._current(), self._memory()
+        used = memory.recall(self._identities.filter(related(self._identities, memory.entries))).used
 
-    @property
-    def _doubtful(self) -> pl.Expr:
-        return pl.any_horizontal(self.predictor.review_columns)
+        def parts() -> Iterator[Answered]:
+            start = 0
+            for batch in self.pipeline.classifier.batches([self.table], self.pipeline.renames):
+                yield Answered(batch, self.pipeline.read(batch).inputs, answers.slice(start, batch.height))
+                start += batch.height
+
+        write_answers(
+            output,
+            self.pipeline,
+            parts(),
+            lambda: carried_table(memory, used),
+            known=self._has_memory or self._found.checks is not None,
+            origin=self._found.origin,
+            alone=True,
+            notes=self._found.notes,
+        )
 
     @cached_property
     def _text(self) -> pl.Series:
@@ -124,78 +205,86 @@ class Review:
             pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
         )
 
-    def _with_changes(self, number: int, changes: Mapping[str, str]) -> Cells:
-        choices, conditions = self.predictor.choices, self.predictor.conditions
-        labels = {name: self._added[f"{name}_predicted"][number] for name in choices}
-        for name, value in changes.items():
-            if value not in choices.get(name, ()):
-                raise InputError(f"the model has no {name!r} of {value!r}; see /v1/model for its labels and classes")
-            labels[name] = value
-            if name in conditions and conditions[name][0] not in changes:  # To give a subject is to say "textbook".
-                labels[conditions[name][0]] = conditions[name][1]
-        return {name: value if self._applies(name, labels) else None for name, value in labels.items()}
+    def _current(self) -> pl.DataFrame:
+        """The answers, with whatever anyone has stored by now."""
+        with self._store.lock:
+            self._recall(self._stored.refresh())
+            return self._answers
 
-    def _applies(self, name: str, labels: Cells) -> bool:
-        condition = self.predictor.conditions.get(name)
-        return condition is None or labels.get(condition[0]) == condition[1]
+    def _memory(self, identities: pl.DataFrame | None = None) -> Memory:
+        return self._stored.memory(identities, self._unstored)
 
-    def _cells(self, numbers: Sequence[int] | np.ndarray | pl.Series) -> list[Cells]:
-        return pl.DataFrame([as_text(column) for column in self.table[numbers]]).to_dicts()
-
-    def _dialogue_of(self, number: int) -> dict[str, Cells]:
-        """The turns by key: without the others, a turn cannot be learnt from."""
-        roles = self.predictor.roles
-        if roles.dialogue is None or self._keys[number] == _NO_TEXT:
-            return {}
-        names = roles.dialogue_names(self.table, self.predictor.renames)
-        dialogues = dialogue_numbers(names)
-        turns = np.flatnonzero((dialogues == dialogues[number]) & (self._keys != _NO_TEXT).to_numpy())
-        return dict(zip(self._keys[turns], self._cells(turns), strict=True))
-
-    def _reapply(self) -> None:
-        """A row is known by all its cells or, where that leaves no doubt, by its text alone: prices change."""
-        stored, known, choices = self._store.rows(), labels_by_row(self._store.answers()), self.predictor.choices
-        by_text: dict[str, dict[str, Cells]] = {}
-        for (key, cells), text in zip(stored.items(), self._stored_keys(stored), strict=True):
-            labels = known.get(key)
-            if text and labels and all(labels.get(name, "") in (None, *choices[name]) for name in choices):
-                by_text.setdefault(text, {})[_digest(cells)] = labels
-        numbers = self._keys.is_in(pl.Series(list(by_text), dtype=pl.String).implode()).arg_true()
-        texts, found = self._keys[numbers], {}
-        for number, text, is_alone, cells in zip(numbers, texts, texts.is_unique(), self._cells(numbers), strict=True):
-            candidates = by_text[text]
-            if labels := candidates.get(_digest(cells)):
-                found[number] = labels
-            elif is_alone and len(candidates) == 1 and text != _NO_TEXT:
-                (found[number],) = candidates.values()
-        if found:
-            self._apply(list(found), list(found.values()))
-
-    def _stored_keys(self, stored: Mapping[str, Cells]) -> Iterator[str | None]:
-        for table in stored_tables(stored):
-            try:
-                yield from self.predictor.keys(table).fill_null(_NO_TEXT)
-            except InputError:  # Rows of some other kind of table.
-                yield from [None] * table.height
-
-    def _apply(self, numbers: list[int], labels: list[Cells]) -> None:
-        names = self.predictor.choices
-        # A row with no label at all is one that a person confirmed as empty.
-        lacking = [[name for name in names if one[name] is None and self._applies(name, one)] for one in labels]
-        unfinished = [bool(lacks) and any(one.values()) for lacks, one in zip(lacking, labels, strict=True)]
-        cells: dict[str, list[Any]] = dict.fromkeys(self.predictor.review_columns, unfinished)
-        cells |= {column: ["checked by a person"] * len(numbers) for column in self.predictor.reason_columns}
-        for name in names:
-            cells[f"{name}_predicted"] = [one[name] for one in labels]
-            cells[f"{name}_confidence"] = [None if one[name] is None else 1.0 for one in labels]
-        added = self._added
-        self._added = added.with_columns(
-            added[name].clone().scatter(numbers, pl.Series(values, dtype=added[name].dtype))
-            for name, values in cells.items()
+    def _recall(self, entries: pl.DataFrame) -> None:
+        """Settle again the rows on which `entries` have a bearing."""
+        if entries.is_empty() or (numbers := related(self._identities, entries).arg_true()).is_empty():
+            return
+        pipeline, identities, self._has_memory = self.pipeline, self._identities[numbers], True
+        reading, recalled = pipeline.read(self.table[numbers]), self._memory(identities).recall(identities)
+        predicted = self._found.answers[numbers].drop("doubt", "about", *(f"{label}_time" for label in self._labels))
+        if pipeline.profile.conditions:
+            predicted = pipeline.predict(reading, recalled)
+        settled, before = pipeline.settle(reading, predicted, recalled), self._answers[numbers]
+        self._answers = self._answers.with_columns(
+            self._answers[old.name].clone().scatter(numbers, settled[old.name])
+            for old in before
+            if not old.equals(settled[old.name])
         )
-        self._checked[numbers] = np.logical_not(unfinished)
 
+    def _rows_stored_with(self, number: int) -> tuple[np.ndarray, pl.Series, pl.Series]:
+        """The row, its identical copies, and its dialogue or a few namesakes; which of them are copies; their keys.
 
-def _digest(cells: Cells) -> str:
-    """The same under other headers and in another order of columns."""
-    return hashlib.sha256(repr(sorted(filter(None, cells.values()))).encode()).hexdigest()[:16]
+        A turn cannot be learnt from without the others, and a namesake that is stored is not taken for the row later.
+        """
+        own = self._identities[number]
+        near = related(self._identities, own).arg_true()
+        identities, table = self._identities[near], self.table[near]
+        keys = self._stored.keys_for(self.pipeline.record(table, self.pipeline.read(table).inputs), identities)
+        is_copy = (identities["cells"] == own["cells"]) & (identities["text"] == own["text"])
+        if self.pipeline.profile.roles.dialogue:
+            place = int(near.search_sorted(number))
+            starts = np.flatnonzero(identities["place"] == 0)
+            start = starts[np.searchsorted(starts, place, "right") - 1]
+            wanted = pl.Series(np.arange(len(near))).is_between(start, start + own["turns"].item(), "left")
+        else:
+            wanted = is_copy | ((~is_copy).cum_sum() <= _MOST_NAMESAKES_STORED)
+        return near.filter(wanted).to_numpy(), is_copy.filter(wanted), keys.filter(wanted)
+
+    def _labels_to_store(self, number: int, changes: Mapping[str, str] | None, remembered: dict[str, Any]) -> Cells:
+        if changes is None:
+            return dict.fromkeys(self._labels)
+        conditions = self.pipeline.profile.conditions
+        shown = {label: self._answers[f"{label}_predicted"][number] for label in self._labels}
+        labels: Cells = {label: self._valid(label, value) for label, value in changes.items()}
+        if not changes:
+            labels = {label: value or "" for label, value in shown.items() if value or label not in conditions}
+        for label, (parent, value) in conditions.items():
+            if changes.get(label) and parent not in changes and shown[parent] != value:
+                labels[parent] = value  # To give a subject is to say "textbook".
+        for label, (parent, value) in conditions.items():
+            if labels.get(parent, value) != value:
+                labels[label] = None
+            elif parent in labels and label not in labels and remembered[f"{label}_time"] is not None:
+                labels[label] = remembered[f"{label}_value"]  # It applies again.
+        return labels
+
+    def _known_label(self, label: str) -> str:
+        if label not in self._labels:
+            raise InputError(
+                "label-unknown-to-model",
+                "the model has no label {label!r}; it has {labels:all}",
+                label=label,
+                labels=self._labels,
+            )
+        return label
+
+    def _valid(self, label: str, value: str) -> str:
+        profile, cell = self.pipeline.profile, pl.Series([value])
+        values = split_tags(cell)[0].to_list() if self._known_label(label) in profile.tags else [value]
+        if strange := set(values) - set(profile.choices[label]):
+            raise InputError(
+                "class-unknown-to-model",
+                "the model has no {label!r} of {value!r}; see /v1/model for its labels and classes",
+                label=label,
+                value=min(strange),
+            )
+        return "; ".join(values)

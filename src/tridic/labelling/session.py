@@ -1,6 +1,5 @@
 """Asking people about rows, one at a time, while a model learns from their answers."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from tridic.classifier import Classifier
 from tridic.errors import InputError, TridicError
@@ -16,12 +16,21 @@ from tridic.labelling.assignment import Assignment, read_assignment
 from tridic.labelling.estimate import Estimate, estimate_accuracy
 from tridic.labelling.picking import SHORTLIST, leads, varied_order
 from tridic.labelling.pool import Pool
-from tridic.labelling.question import Question, guess_and_suggest, pose
-from tridic.labelling.store import Answer, Cells, LabelStore, Origin
+from tridic.labelling.question import Question, guess_and_suggest, make_question
+from tridic.messages import warn
+from tridic.pipeline.memory.store import (
+    Answer,
+    Cells,
+    LabelStore,
+    Origin,
+    labels_of_task,
+    refuse_unseen_change,
+    task_of,
+)
 from tridic.tables import ReadOptions, Source, find_column
+from tridic.tables.columns import column_key
 from tridic.tables.roles import Roles, as_names
-
-log = logging.getLogger(__name__)
+from tridic.tables.tags import JOINT, split_tags
 
 RANDOM_EVERY = 5
 _LEARN_EVERY = 5
@@ -35,6 +44,7 @@ class Progress:
     left: int
     by_labeller: int
     can_undo: bool
+    latest: str | None  # Names the answer that `undo` would withdraw.
     estimates: dict[str, Estimate]
 
 
@@ -44,6 +54,7 @@ class _Asked:
     origin: Origin
     guess: Cells | None = None
     until: float = 0  # Till then, nobody else is given the row.
+    was_undone: bool = False
 
 
 class Session:
@@ -58,7 +69,9 @@ class Session:
         self._overlap = overlap
         self._random = np.random.default_rng(seed)
         self._lock = threading.RLock()
-        self._answers = [answer for answer in store.answers() if answer.origin in ("picked", "random")]
+        self._labels = list(assignment.profile.classes)
+        self._answers = [answer for answer in store.answers() if self._is_of_this_task(answer)]
+        self._names = {column_key(answer.labeller): answer.labeller for answer in reversed(store.answers())}
         self._asked: dict[str, _Asked] = {}
         self._queue = np.empty(0, np.int64)
         skipped = (self._pool.find(answer.key) for answer in self._answers if not answer.labels)
@@ -71,66 +84,94 @@ class Session:
         """Those on offer from the start, then those that people have added."""
         with self._lock:
             return {
-                name: list(dict.fromkeys([*offered, *filter(None, (one.labels.get(name) for one in self._answers))]))
-                for name, offered in self.assignment.choices.items()
+                name: list(
+                    dict.fromkeys([*offered, *self._classes_in(name, [one.labels.get(name) for one in self._answers])])
+                )
+                for name, offered in self.assignment.profile.choices.items()
             }
 
     def question(self, labeller: str) -> Question | None:
         """The labeller's row, the same one until it is answered; None when there is none left."""
         with self._lock:
-            asked = self._asked.get(labeller) or self._pick(labeller)
+            labeller = self._name(labeller)
+            asked = self._asked.get(labeller)
+            if asked is None or not (self._pool.open[asked.row] or self._overlap or asked.was_undone):
+                asked = self._pick(labeller)
             if asked is None:
                 return None
             guess, suggestions = guess_and_suggest(self.classifier, self._pool, asked.row)
             asked.guess = guess if asked.guess is None else asked.guess
             asked.until = time.monotonic() + _RESERVED_SECONDS
             self._asked[labeller] = asked
-            return pose(self._pool, asked.row, asked.origin == "random", asked.row in self._skipped, suggestions)
+            return make_question(
+                self._pool, asked.row, asked.origin == "random", asked.row in self._skipped, suggestions
+            )
 
-    def answer(self, labeller: str, key: str, labels: Mapping[str, str | None]) -> None:
-        """Store the row's labels; with none, skip it. An answer that is sent twice counts once."""
+    def answer(self, labeller: str, key: str, labels: Mapping[str, str | None], overrule: bool = False) -> None:
+        """Store the row's labels; with none, skip it. An answer that is sent twice counts once.
+
+        Args:
+            labeller: The person's name.
+            key: The question's key.
+            labels: A class for each label that applies. Tags are joined by ";".
+            overrule: Store it even if someone else has answered otherwise meanwhile, which is else an error.
+        """
         with self._lock:
-            row = self._pool.find(key)
+            labeller, row = self._name(labeller), self._pool.find(key)
             if row is None:
-                raise InputError("no row has this key; reload the page")
-            checked = self._checked(labels) if labels else {}
-            asked = self._asked.get(labeller)
+                raise InputError("row-key-unknown", "no row has this key; reload the page")
+            asked, own = self._asked.get(labeller), self._answers_of(labeller)
             if asked is None or asked.row != row:
-                if any((one.key, one.labels) == (key, checked) for one in self._answers_of(labeller)[-1:]):
+                if own and own[-1].key == key and self._says_the_same(labels, own[-1]):
                     return
                 asked = _Asked(row, "picked")  # Shown before a restart: what the model thought of it is not known.
-            answer = Answer(key, checked, labeller, asked.origin, asked.guess or {})
-            self.store.add(answer, self._pool.to_store([row]))
+            checked = self._checked(labels, self._pool.given(row)) if labels else {}
+            answer = Answer(key, checked, labeller, asked.origin, asked.guess or {}, task=task_of(self._labels))
+            if not (overrule or self._overlap):
+                refuse_unseen_change(answer, [one for one in self.store.answers([key]) if one.origin != "file"])
+            rows = [row, *(self._pool.duplicates_of(row) if checked else ())]
+            answers = [answer.for_row(self._pool.keys[one]) for one in rows]
+            self.store.add(answers, self._pool.to_store(rows))
             self._answers.append(answer)
-            self._pool.add(answer)
+            self._pool.add(answers)
             self._asked = {name: other for name, other in self._asked.items() if other is not asked}
             self._skipped.pop(row, None)
             if not checked:
                 self._skipped[row] = None
             self._note_change(1)
 
-    def undo(self, labeller: str) -> None:
-        """Withdraw the labeller's latest answer or skip, and make its row their question again."""
+    def undo(self, labeller: str, latest: str | None = None) -> None:
+        """Withdraw the labeller's latest answer or skip, and make its row their question again.
+
+        Args:
+            labeller: The person's name.
+            latest: From `progress`. With it, a call that is sent twice withdraws one answer.
+        """
         with self._lock:
-            answer = self.store.undo(labeller)
-            if answer is None or answer not in self._answers:
+            labeller = self._name(labeller)
+            own = self._answers_of(labeller)
+            if not own or latest not in (None, own[-1].request):
                 return
-            self._answers.pop(len(self._answers) - 1 - self._answers[::-1].index(answer))
-            self._pool.remove(answer)
+            answer = own[-1]
+            self.store.undo(answer.request)
+            self._answers.remove(answer)
+            self._pool.remove(answer.request)
             if (row := self._pool.find(answer.key)) is not None:
                 self._skipped.pop(row, None)
-                self._asked[labeller] = _Asked(row, answer.origin, answer.guess, time.monotonic() + _RESERVED_SECONDS)
+                until = time.monotonic() + _RESERVED_SECONDS
+                self._asked[labeller] = _Asked(row, answer.origin, answer.guess, until, was_undone=True)
             self._note_change(_LEARN_EVERY)
 
     def progress(self, labeller: str) -> Progress:
         with self._lock:
-            own, left = self._answers_of(labeller), int(self._pool.open.sum())
+            own, left = self._answers_of(self._name(labeller)), int(self._pool.open.sum())
             return Progress(
                 labelled=int(self._pool.askable.sum()) - left,
                 left=left,
                 by_labeller=sum(bool(answer.labels) for answer in own),
                 can_undo=bool(own),
-                estimates={name: estimate_accuracy(self._answers, name) for name in self.assignment.choices},
+                latest=own[-1].request if own else None,
+                estimates={name: estimate_accuracy(self._answers, name) for name in self._labels},
             )
 
     def learn(self) -> None:
@@ -143,11 +184,11 @@ class Session:
         classifier = self.assignment.learn(inputs, labels)
         if classifier and len(candidates):
             scored = self._pool.with_context(candidates)
-            lead = leads(classifier, self._pool.inputs[scored], list(self.assignment.choices))
+            lead = leads(classifier, self._pool.inputs[scored], self._labels)
             candidates = candidates[np.argsort(lead[np.searchsorted(scored, candidates)], kind="stable")]
         queue = candidates[:SHORTLIST]
         if len(queue):
-            queue = queue[varied_order(self._pool.inputs[queue], self.assignment.roles.fields)]
+            queue = queue[varied_order(self._pool.inputs[queue], self.assignment.profile.roles.fields)]
         with self._lock:
             self.classifier, self._queue = classifier, queue
 
@@ -162,7 +203,7 @@ class Session:
                 try:
                     self.learn()
                 except TridicError as error:
-                    log.warning("The model could not be retrained: %s", error)
+                    warn("not-retrained", "The model could not be retrained: {cause}", cause=error.message)
 
         learner = threading.Thread(target=keep_learning, daemon=True)
         learner.start()
@@ -173,6 +214,19 @@ class Session:
             while learner.is_alive():
                 self._worth_learning.set()
                 learner.join(0.05)
+
+    def _name(self, labeller: str) -> str:
+        """As it was first given: "jana" is Jana."""
+        return self._names.setdefault(column_key(labeller), labeller)
+
+    def _is_of_this_task(self, answer: Answer) -> bool:
+        """One database may serve several tasks on a file, one after another."""
+        asked = labels_of_task(answer.task) or answer.labels
+        return answer.origin in ("picked", "random") and set(asked) <= set(self._labels)
+
+    def _classes_in(self, name: str, cells: list[str | None]) -> list[str]:
+        filled = pl.Series(cells, dtype=pl.String).drop_nulls()
+        return (split_tags(filled).explode().drop_nulls() if name in self.assignment.profile.tags else filled).to_list()
 
     def _note_change(self, weight: int) -> None:
         self._unlearnt += weight
@@ -208,22 +262,46 @@ class Session:
         keys = (one.key for one in self._answers if one.origin == "random" and one.labels and one.key not in seen)
         return next((row for row in map(self._pool.find, keys) if row is not None), None)
 
-    def _checked(self, labels: Mapping[str, str | None]) -> Cells:
-        """A value for each label that applies, in the spelling that it already has."""
-        choices, checked = self.choices(), Cells()
+    def _says_the_same(self, labels: Mapping[str, str | None], answer: Answer) -> bool:
+        said = {name: column_key(labels.get(name) or "") for name, value in answer.labels.items() if value}
+        return bool(labels) == bool(answer.labels) and all(
+            said[name] == column_key(answer.labels[name] or "") for name in said
+        )
+
+    def _checked(self, labels: Mapping[str, str | None], given: Cells) -> Cells:
+        """A value for each label that the row lacks, in the spelling that it already has."""
+        profile, choices, checked = self.assignment.profile, self.choices(), Cells()
         if unknown := labels.keys() - choices.keys():
-            raise InputError(f"{min(unknown)!r} is not being labelled; the labels are {', '.join(choices)}")
-        for name, offered in choices.items():
-            condition, value = self.assignment.conditions.get(name), " ".join((labels.get(name) or "").split())
-            if condition and checked[condition[0]] != condition[1]:
+            raise InputError(
+                "label-not-asked",
+                "{name!r} is not being labelled; the labels are {labels:all}",
+                name=min(unknown),
+                labels=self._labels,
+            )
+        for name in (name for name in choices if name not in given):
+            condition, value = profile.conditions.get(name), " ".join((labels.get(name) or "").split())
+            if condition and (given | checked)[condition[0]] != condition[1]:
                 checked[name] = None
-            elif not value:
-                raise InputError(f"the answer has no {name}; give one, or skip the row")
-            elif (known := find_column(offered, value)) or self.assignment.takes_new_classes:
-                checked[name] = known or value
+            elif name in profile.tags and labels.get(name) is not None:
+                checked[name] = JOINT.join(
+                    self._class(name, tag, choices[name]) for tag in self._classes_in(name, [value])
+                )
+            elif value:
+                checked[name] = self._class(name, value, choices[name])
             else:
-                raise InputError(f"{value!r} is no {name}; the answers are {', '.join(offered)}")
+                raise InputError("answer-lacks-label", "the answer has no {name}; give one, or skip the row", name=name)
         return checked
+
+    def _class(self, name: str, value: str, offered: list[str]) -> str:
+        if (known := find_column(offered, value)) or self.assignment.takes_new_classes:
+            return known or value
+        raise InputError(
+            "answer-not-offered",
+            "{value!r} is no {name}; the answers are {offered:all}",
+            value=value,
+            name=name,
+            offered=offered,
+        )
 
 
 def open_session(
@@ -232,13 +310,31 @@ def open_session(
     database: PathLike,
     roles: Roles | None = None,
     *,
+    tags: str | Sequence[str] = (),
     choices: Mapping[str, Sequence[str]] | None = None,
     guidelines: Sequence[str] = (),
     overlap: bool = False,
+    afresh: bool = False,
     seed: int | None = None,
     options: ReadOptions | None = None,
 ) -> Session:
-    """Start or go on labelling `data`. With `overlap`, everybody gets the same random rows, to measure agreement."""
-    store = LabelStore(database)
-    assignment = read_assignment(data, as_names(label), roles or Roles(), choices or {}, guidelines, options)
+    """Start or go on labelling a table.
+
+    Args:
+        data: A table or a feed.
+        label: The columns to fill.
+        database: Where the answers go; it is made at the first one.
+        roles: The columns that the model reads. By default, those that hold words.
+        tags: Columns to fill with any number of labels.
+        choices: By label, answers to offer besides those in its column.
+        guidelines: Lines to show beside the rows.
+        overlap: Give everybody the same random rows, to measure their agreement.
+        afresh: Hide the labels that the table has, and ask about those rows too.
+        seed: For the random rows. By default a new one.
+        options: How to read `data`.
+    """
+    store, roles = LabelStore(database), roles or Roles()
+    assignment = read_assignment(
+        data, as_names(label), roles, choices or {}, guidelines, options, as_names(tags), afresh
+    )
     return Session(assignment, store, overlap, seed)

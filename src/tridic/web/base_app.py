@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import AfterValidator, BaseModel, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 from starlette.requests import ClientDisconnect
 
 from tridic import __version__
-from tridic.errors import InputError, TridicError, UsageError
+from tridic.errors import InputError, TridicError, UsageError, describe_os_error
+from tridic.messages import Message
+from tridic.pipeline.memory.store import ClashError
 from tridic.web.guard import Access, Guard
-from tridic.web.limits import Limits, TooLargeError
+from tridic.web.limits import Limits, NotFoundError
 
 STATIC = Path(__file__).with_name("static")
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -33,6 +35,7 @@ Labeller = Annotated[
 
 class Problem(BaseModel):
     detail: str
+    code: str = Field("", description="A stable name for the cause.")
 
 
 def problems(*statuses: int) -> Responses:
@@ -45,7 +48,7 @@ _PROBLEMS = {
     401: "The token is missing or wrong.",
     403: "The call comes from another site, or uses a host name that is not allowed.",
     404: "There is no such thing, or not any more.",
-    409: "The file is still being read, or could not be read.",
+    409: "The file is still being read, or could not be read; or someone else has changed the row.",
     413: "Past a limit on bytes, rows or pages.",
     422: "The input cannot be used; `detail` says why.",
     429: "Too many files are waiting.",
@@ -69,7 +72,7 @@ def create_app(title: str, page: str, access: Access, limits: Limits, lifespan: 
 
     def static_file(name: str) -> Response:
         if name not in files:
-            raise HTTPException(404, "there is no such file")
+            raise NotFoundError("static-file-unknown", "there is no such file")
         content = files[name].read_bytes()
         # Windows' registry may call a script plain text, which browsers refuse to run.
         kind = "text/javascript" if name.endswith(".js") else mimetypes.guess_type(name)[0]
@@ -89,9 +92,17 @@ def create_app(title: str, page: str, access: Access, limits: Limits, lifespan: 
 
 
 def status_of(failure: BaseException) -> int:
-    if isinstance(failure, TooLargeError):
-        return 413
-    return 422 if isinstance(failure, InputError | UsageError) else 503
+    if isinstance(failure, ClashError):
+        return 409
+    return getattr(failure, "status", 422 if isinstance(failure, InputError | UsageError) else 503)
+
+
+def message_of(failure: BaseException) -> Message:
+    if isinstance(failure, TridicError):
+        return failure.message
+    if isinstance(failure, OSError):
+        return describe_os_error(OSError(failure.errno, failure.strerror))  # Without the server's paths.
+    return Message("server-failed", "the server failed; its log has the details")
 
 
 def describe_invalid(errors: Sequence[Any]) -> str:
@@ -108,8 +119,9 @@ def download(write: Callable[[Path], object], name: str) -> Response:
         try:
             write(path)
         except InputError as failure:
-            message = str(failure).replace(str(path), name)
-            raise InputError(re.sub(r"write \.csv.*", "download it as JSON instead", message)) from None
+            raise InputError(
+                "download-impossible", "{name} cannot be a workbook; download it as JSON instead", name=name
+            ) from failure
         content = path.read_bytes()
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
@@ -119,12 +131,12 @@ def download(write: Callable[[Path], object], name: str) -> Response:
 
 async def _answer_failure(request: Request, failure: Exception) -> Response:
     if isinstance(failure, RequestValidationError):
-        status, detail = 422, describe_invalid(failure.errors())
+        status, message = 422, Message("request-invalid", "{problem}", problem=describe_invalid(failure.errors()))
     elif isinstance(failure, ClientDisconnect):
-        status, detail = 400, "the request broke off"
+        status, message = 400, Message("request-broke-off", "the request broke off")
     else:
-        status, detail = status_of(failure), getattr(failure, "strerror", None) or str(failure)
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
+        status, message = status_of(failure), message_of(failure)
+    return JSONResponse({"detail": str(message).encode(errors="replace").decode(), "code": message.code}, status)
 
 
 def _document_token(app: FastAPI) -> None:

@@ -4,8 +4,8 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from tridic.labelling.predictor import Predictor
 from tridic.tables import refuse_clash
+from tridic.web.served import Served
 
 Records = list[dict[str, Any]]
 
@@ -26,8 +26,8 @@ class Shape(NamedTuple):
 class Batcher:
     """Nothing waits for a batch to fill: a batch is whatever came while the model was busy."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
+    def __init__(self, served: Served) -> None:
+        self._served = served
         self._waiting: dict[Shape, list[tuple[Records, asyncio.Future[None]]]] = {}
         self._draining: asyncio.Task[None] | None = None
         # Large requests have threads of their own, so that small ones never queue behind them.
@@ -37,7 +37,7 @@ class Batcher:
         """Put the prediction columns into `records`. `is_long` says that they hold much text."""
         loop = asyncio.get_running_loop()
         # Turns of two requests must not become each other's context.
-        if is_long or len(records) > _MOST_SHARED_ROWS or self._predictor.roles.dialogue:
+        if is_long or len(records) > _MOST_SHARED_ROWS or self._served.classifier.roles.dialogue:
             return await loop.run_in_executor(self._large, self._fill, records, shape)
         done = loop.create_future()
         self._waiting.setdefault(shape, []).append((records, done))
@@ -52,7 +52,7 @@ class Batcher:
             together = [record for records, _ in requests for record in records]
             failure = None
             try:
-                if self._predictor.is_quick and len(together) <= _MOST_ROWS_IN_LOOP and not shape.explain:
+                if self._served.is_quick and len(together) <= _MOST_ROWS_IN_LOOP and not shape.explain:
                     self._fill(together, shape)
                 else:
                     await asyncio.get_running_loop().run_in_executor(self._small, self._fill, together, shape)
@@ -65,7 +65,7 @@ class Batcher:
                     done.set_result(None)
 
     def _fill(self, records: Records, shape: Shape) -> None:
-        added = self._predictor.predict_records(records, **shape._asdict())
+        added = self._served.predict_records(records, **shape._asdict())
         refuse_clash(shape.headers, added.columns)
         for column in added:
             name = column.name

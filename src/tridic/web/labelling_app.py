@@ -11,7 +11,7 @@ from tridic.labelling import Session, export_labels
 from tridic.labelling.estimate import FEWEST_CHECKS
 from tridic.labelling.question import Question
 from tridic.labelling.session import Progress
-from tridic.web.base_app import WORKBOOK, Labeller, create_app, download
+from tridic.web.base_app import WORKBOOK, Labeller, create_app, download, problems
 from tridic.web.guard import Access
 from tridic.web.limits import Limits
 
@@ -19,6 +19,7 @@ from tridic.web.limits import Limits
 class Task(BaseModel):
     name: str
     conditions: dict[str, list[str]] = Field(description="A label is asked only if that other one has that value.")
+    tags: list[str] = Field(description="The labels that take any number of classes, joined by `;`.")
     guidelines: list[str]
     is_open: bool = Field(description="Whether the page offers to add a class.")
     original_classes: dict[str, int] = Field(description="By label, how many classes there were before any was added.")
@@ -36,6 +37,13 @@ class Reply(Who):
     labels: dict[str, Annotated[str, StringConstraints(max_length=500)] | None] = Field(
         description="An empty object skips the row."
     )
+    overrule: bool = Field(
+        False, description="Store it even if someone else has answered otherwise, which is else 409."
+    )
+
+
+class Undo(Who):
+    latest: str | None = Field(None, max_length=64, description="From `progress`; with it a retry withdraws no more.")
 
 
 class State(BaseModel):
@@ -62,10 +70,11 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
     def task() -> Task:
         return Task(
             name=name,
-            conditions={label: list(condition) for label, condition in assignment.conditions.items()},
+            conditions={label: list(condition) for label, condition in assignment.profile.conditions.items()},
+            tags=list(assignment.profile.tags),
             guidelines=list(assignment.guidelines),
             is_open=assignment.takes_new_classes,
-            original_classes={label: len(classes) for label, classes in assignment.choices.items()},
+            original_classes={label: len(classes) for label, classes in assignment.profile.choices.items()},
             fewest_checks=FEWEST_CHECKS,
         )
 
@@ -73,15 +82,15 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
     def question(who: Who) -> State:
         return state(who.labeller)
 
-    @app.post("/v1/answer", summary="Label or skip a row, and get the next")
+    @app.post("/v1/answer", summary="Label or skip a row, and get the next", responses=problems(409))
     def answer(reply: Reply) -> State:
         """The answer is in the database before this returns."""
-        session.answer(reply.labeller, reply.key, reply.labels)
+        session.answer(reply.labeller, reply.key, reply.labels, reply.overrule)
         return state(reply.labeller)
 
     @app.post("/v1/undo", summary="Withdraw the labeller's latest answer, and get its row again")
-    def undo(who: Who) -> State:
-        session.undo(who.labeller)
+    def undo(who: Undo) -> State:
+        session.undo(who.labeller, who.latest)
         return state(who.labeller)
 
     @app.get(

@@ -1,13 +1,25 @@
-"""How much the server takes. Past a limit the answer is 413."""
+"""How much the server takes, and the failures that have an HTTP status of their own."""
 
 from dataclasses import dataclass
 
-from tridic.errors import InputError
+from tridic.errors import InputError, TridicError
 from tridic.tables.limits import MB
 
 
 class TooLargeError(InputError):
-    pass
+    status = 413
+
+
+class NotFoundError(TridicError):
+    status = 404
+
+
+class NotReadyError(TridicError):
+    status = 409
+
+
+class BusyError(TridicError):
+    status = 429
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
 from tridic.errors import InputError
-from tridic.labelling.predictor import Predictor
 from tridic.web.base_app import describe_invalid
 from tridic.web.batcher import Batcher, Shape
 from tridic.web.limits import Limits, TooLargeError
+from tridic.web.served import Served
 
 _LONG_BYTES = 100_000
-_EXAMPLE_BOOK = {"id": "A-17", "title": "Matematika pro 6. ročník ZŠ: Zlomky", "publisher": "Prometheus"}
 
 
 class Rows(BaseModel):
@@ -34,10 +33,9 @@ class PredictRequest(BaseModel):
     suffix: str = Field("", max_length=40, description="Added to the names of the new columns, to avoid a clash.")
 
 
-def add_predict_routes(app: FastAPI, predictor: Predictor, name: str, limits: Limits) -> None:
-    batcher = Batcher(predictor)
-    example = _EXAMPLE_BOOK if predictor.is_books else dict.fromkeys(predictor.roles.inputs, "text")
-    body = {"schema": PredictRequest.model_json_schema(), "example": {"rows": [example]}}
+def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) -> None:
+    batcher, profile = Batcher(served), served.profile
+    body = {"schema": PredictRequest.model_json_schema(), "example": {"rows": [profile.example]}}
 
     # The body is parsed here, not by FastAPI: pydantic's own JSON reader and writer are several times faster.
     @app.post(
@@ -49,25 +47,32 @@ def add_predict_routes(app: FastAPI, predictor: Predictor, name: str, limits: Li
     async def predict(request: Request) -> Response:
         """Each row comes back with `<label>_predicted` and `<label>_confidence`. A row with no text gets nulls."""
         content = await request.body()
-        asked = _parse(content, request.scope["query_string"])
+        asked = _parse(content, request.scope["query_string"], profile.shown_fields[0])
         if len(asked.rows) > limits.request_rows:
             raise TooLargeError(
-                f"a request holds at most {limits.request_rows:,} rows; send them in parts, or as a file"
+                "request-too-many-rows",
+                "a request holds at most {n:,} rows; send them in parts, or as a file",
+                n=limits.request_rows,
             )
         headers = tuple(dict.fromkeys(chain.from_iterable(asked.rows)))
         if len(headers) > limits.request_columns:
-            raise TooLargeError(f"the rows have over {limits.request_columns} different keys; send only those needed")
+            raise TooLargeError(
+                "request-too-many-keys",
+                "the rows have over {n} different keys; send only those needed",
+                n=limits.request_columns,
+            )
         if asked.rows:
-            shape = Shape(headers or predictor.roles.inputs, asked.top, asked.explain, asked.precision, asked.suffix)
+            shape = Shape(headers or profile.roles.inputs, asked.top, asked.explain, asked.precision, asked.suffix)
             await batcher.add_predictions(asked.rows, shape, len(content) > _LONG_BYTES)
         return Response(to_json({"rows": asked.rows}, inf_nan_mode="null"), media_type="application/json")
 
-    facts = predictor.classifier.info() | {
+    facts = served.classifier.info() | {
         "name": name,
-        "is_books": predictor.is_books,
-        "reads_scans": predictor.reads_scans,
-        "fields": predictor.roles.fields,
-        "choices": predictor.choices,
+        "profile": profile.roles.profile,
+        "example": profile.example,
+        "reads_scans": served.reads_scans,
+        "fields": profile.shown_fields,
+        "choices": profile.choices,
         "limits": asdict(limits),
     }
 
@@ -77,11 +82,18 @@ def add_predict_routes(app: FastAPI, predictor: Predictor, name: str, limits: Li
         return facts
 
 
-def _parse(content: bytes, query: bytes) -> PredictRequest:
+def _parse(content: bytes, query: bytes, field: str) -> PredictRequest:
     if any(part.partition(b"=")[0].decode("latin-1") in PredictRequest.model_fields for part in query.split(b"&")):
-        raise InputError('options go in the body, not the URL: {"rows": [...], "top": 3, "explain": true}')
+        raise InputError(
+            "options-in-url", 'options go in the body, not the URL: {{"rows": [...], "top": 3, "explain": true}}'
+        )
     try:
         return PredictRequest.model_validate_json(content.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as invalid:
         problem = describe_invalid(invalid.errors(include_input=False))
-        raise InputError(f'{problem}; send UTF-8 JSON such as {{"rows": [{{"title": "..."}}]}}') from None
+        raise InputError(
+            "request-not-rows",
+            '{problem}; send UTF-8 JSON such as {{"rows": [{{"{field}": "..."}}]}}',
+            problem=problem,
+            field=field,
+        ) from None

@@ -1,8 +1,6 @@
 """Listening, and running an app under uvicorn."""
 
 import errno
-import gc
-import logging
 import socket
 import threading
 import webbrowser
@@ -12,9 +10,8 @@ import uvicorn
 from fastapi import FastAPI
 
 from tridic.errors import UsageError
+from tridic.messages import notify
 from tridic.web.guard import Access
-
-log = logging.getLogger(__name__)
 
 _SECONDS_TO_FINISH = 3
 
@@ -26,9 +23,17 @@ def listen(access: Access, port: int) -> socket.socket:
         listener = socket.create_server((access.host, port), family=family, backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise UsageError(f"the port {port} is in use; stop what uses it, or choose another with --port") from None
+            raise UsageError(
+                "port-in-use", "the port {port} is in use; stop what uses it, or choose another with --port", port=port
+            ) from None
         cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise UsageError(f"cannot listen on {access.host}, port {port} ({cause}); check --host and --port") from None
+        raise UsageError(
+            "cannot-listen",
+            "cannot listen on {host}, port {port} ({cause}); check --host and --port",
+            host=access.host,
+            port=port,
+            cause=cause,
+        ) from None
     # asyncio sets this only on sockets that it made itself; without it a reply in two writes waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
@@ -49,8 +54,7 @@ def run(app: FastAPI, listener: socket.socket, open_browser: bool = False) -> No
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     config.load()
-    gc.freeze()  # Or every full collection walks the libraries' objects, and a request waits 50 ms for it.
-    log.info("Open %s in a browser. Ctrl-C stops the server.", url)
+    notify("server-open", "Open {url} in a browser. Ctrl-C stops the server.", url=url)
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
-from fastapi import HTTPException
 
 from tridic.errors import TridicError
-from tridic.labelling.predictor import Predictor
-from tridic.labelling.review import Review
-from tridic.labelling.store import LabelStore
-from tridic.web.limits import Limits
-from tridic.web.reading import Note, Part, Picture, Step
+from tridic.labelling.review import Predictions, Review
+from tridic.messages import Message, collect_notices
+from tridic.pipeline.memory.store import LabelStore
+from tridic.web.limits import BusyError, Limits, NotFoundError
+from tridic.web.reading import About, Part, Picture, Step
+from tridic.web.served import Served
 from tridic.web.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -33,9 +33,10 @@ _MOST_KEPT = 100
 @dataclass
 class Upload:
     name: str
+    keep: bool = True  # Whether the checks that the file holds go into the database.
     id: str = field(default_factory=lambda: secrets.token_urlsafe(16))
     step: Step = Step("waiting")  # noqa: RUF009 - immutable
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     review: Review | None = None
     failure: Exception | None = None
@@ -50,9 +51,9 @@ class Upload:
 
 
 class Uploads:
-    def __init__(self, predictor: Predictor, store: LabelStore, limits: Limits) -> None:
-        self._predictor, self._store, self._limits = predictor, store, limits
-        self._worker, self._queue = Worker(predictor, limits), ThreadPoolExecutor(1)
+    def __init__(self, served: Served, store: LabelStore, limits: Limits) -> None:
+        self._served, self._store, self._limits = served, store, limits
+        self._worker, self._queue = Worker(served, limits), ThreadPoolExecutor(1)
         self._uploads: dict[str, Upload] = {}
         self._running: Upload | None = None
         self._lock = threading.RLock()
@@ -60,21 +61,21 @@ class Uploads:
     def warm_up(self) -> None:
         self._queue.submit(self._worker.start)
 
-    def add(self, content: IO[bytes], name: str, language: str) -> Upload:
-        upload = Upload(_safe_name(name))
+    def add(self, content: IO[bytes], name: str, language: str, keep: bool = True) -> Upload:
+        upload = Upload(_safe_name(name), keep)
         copy = tempfile.TemporaryFile()  # noqa: SIM115 - `_read` closes it. Having no name, it cannot be left behind.
         shutil.copyfileobj(content, copy)
         with self._lock:
             if sum(not other.finished.done() for other in self._uploads.values()) >= _MOST_WAITING:
                 copy.close()
-                raise HTTPException(429, "too many files are waiting to be read; try again in a minute")
+                raise BusyError("uploads-waiting", "too many files are waiting to be read; try again in a minute")
             self._uploads[upload.id] = upload
             upload.finished = self._queue.submit(self._read, upload, copy, language)
         return upload
 
     def get(self, upload_id: str) -> Upload:
         if (upload := self._uploads.get(upload_id)) is None:
-            raise HTTPException(404, "there is no such upload, or not any more; send the file again")
+            raise NotFoundError("upload-gone", "there is no such upload, or not any more; send the file again")
         upload.last_used = time.monotonic()
         return upload
 
@@ -126,6 +127,7 @@ class Uploads:
                 return
             self._running, upload.step = upload, Step("reading")
         parts: list[Part] = []
+        about = About()
         for event in self._worker.predict(path, language):
             match event:
                 case Step():
@@ -134,11 +136,16 @@ class Uploads:
                     parts.append(event)
                 case Picture():
                     upload.pictures.append(event)
-                case Note():
-                    upload.notes.append(event.message)
+                case About():
+                    about = event
+                case Message():
+                    upload.notes.append(event)
         table = pl.concat([part.table for part in parts], how="diagonal_relaxed")
-        added, keys = pl.concat([part.added for part in parts]), pl.concat([part.keys for part in parts])
-        upload.review = Review(self._predictor.for_file(upload.name), table, added, keys, self._store)
+        answers, identities = pl.concat(part.answers for part in parts), pl.concat(part.identities for part in parts)
+        found = Predictions(table, answers, identities, *about)
+        with collect_notices() as notices:
+            upload.review = Review(self._served.for_file(upload.name), found, self._store, upload.keep)
+        upload.notes += notices
 
 
 def _safe_name(name: str) -> str:

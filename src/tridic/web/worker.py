@@ -5,7 +5,6 @@ stopped, and a file that exhausts the memory ends only this process. Messages ar
 """
 
 import contextlib
-import logging
 import os
 import pickle
 import shutil
@@ -20,9 +19,10 @@ from typing import IO, Any
 from polars.exceptions import PanicException
 
 from tridic.errors import InputError, TridicError
-from tridic.labelling.predictor import Predictor
+from tridic.messages import collect_notices
 from tridic.web.limits import Limits
-from tridic.web.reading import Event, Note, predict_upload
+from tridic.web.reading import Event, predict_upload
+from tridic.web.served import Served
 
 _NICENESS = 5
 
@@ -30,8 +30,8 @@ _NICENESS = 5
 class Worker:
     """The server's end. One file at a time; only `stop` may be called from another thread."""
 
-    def __init__(self, predictor: Predictor, limits: Limits) -> None:
-        self._set_up = predictor, limits
+    def __init__(self, served: Served, limits: Limits) -> None:
+        self._set_up = served, limits
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> "subprocess.Popen[bytes]":
@@ -56,7 +56,9 @@ class Worker:
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             self.stop()
             raise InputError(
-                f"reading {path.name} broke off, most likely for lack of memory; send it in parts"
+                "upload-broke-off",
+                "reading {name} broke off, most likely for lack of memory; send it in parts",
+                name=path.name,
             ) from None
 
     def stop(self) -> None:
@@ -71,38 +73,31 @@ def _send(pipe: IO[bytes] | None, message: Any) -> None:
     pipe.flush()
 
 
-class _Notes(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.taken: list[Note] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.taken.append(Note(record.getMessage()))
-
-
 def _serve_files(pipe: IO[bytes]) -> None:
-    predictor, limits = pickle.load(sys.stdin.buffer)
-    notes = _Notes()
-    logging.getLogger("tridic").addHandler(notes)
+    served, limits = pickle.load(sys.stdin.buffer)
     while True:
         path, language = pickle.load(sys.stdin.buffer)
-        notes.taken.clear()
         ending = None
         try:
-            with contextlib.chdir(path.parent):  # Messages then name the file as its owner knows it.
-                predict_upload(predictor, path.name, language, limits, lambda event: _send(pipe, event))
+            # In the file's folder, messages name it as its owner knows it.
+            with collect_notices() as notices, contextlib.chdir(path.parent):
+                predict_upload(served, path.name, language, limits, lambda event: _send(pipe, event))
         except TridicError as failure:
             ending = failure
         except MemoryError:
-            ending = InputError(f"{path.name} does not fit in the server's memory; send it in parts")
+            ending = InputError(
+                "upload-out-of-memory", "{name} does not fit in the server's memory; send it in parts", name=path.name
+            )
         except BrokenPipeError:
             raise
         except (Exception, PanicException):
             traceback.print_exc()
-            ending = InputError(f"{path.name} could not be read; the server's log has the details")
+            ending = InputError(
+                "upload-unreadable", "{name} could not be read; the server's log has the details", name=path.name
+            )
         finally:
             shutil.rmtree(path.parent, ignore_errors=True)
-        for message in (*notes.taken, ending):
+        for message in (*notices, ending):
             _send(pipe, message)
 
 

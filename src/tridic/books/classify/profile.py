@@ -76,6 +76,12 @@ class BookProfile(Profile):
     def field_of(self, header: str) -> str | None:
         return next(iter(find_book_columns([header])), None)
 
+    def columns_read(self, headers: Sequence[str], renames: Renames | None = None) -> dict[str, str]:
+        found = super().columns_read(headers, renames)
+        return found and found | {
+            name: header for name, header in find_book_columns(headers).items() if name not in (renames or ())
+        }
+
     def read(self, table: pl.DataFrame, renames: Renames | None = None, where: Where = THE_TABLE) -> Reading:
         """A row with no title gets no labels, and a person's name in the title changes places with the author."""
         table = renamed(table, renames, where)

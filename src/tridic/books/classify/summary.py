@@ -1,13 +1,16 @@
 """What `books classify` says when it is done."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from tridic.books.classify.sorter import NAME_AS_TITLE, NO_TITLE, PREDICTED
-from tridic.books.schema.labels import LEVELS
+from tridic.books.classify.profile import NAME_AS_TITLE, NO_TITLE, SWAPPED
+from tridic.books.schema.labels import CHOICES, LEVELS
+from tridic.messages import Message, warn
+from tridic.pipeline.answers import Pipeline
+
+PREDICTED = tuple(f"{name}_predicted" for name in CHOICES)
 
 _SHORT_LEVELS = dict(zip(LEVELS, ("1. st. ZŠ", "2. st. ZŠ", "Střední", "Jazyková", "Autoškola"), strict=True))
 _FIRST_ROW = 2  # As a spreadsheet counts, under the header.
@@ -15,74 +18,81 @@ _LONGEST_GAP = 30  # Sound rows within one named range.
 _RANGES_SHOWN = 5
 
 
-@dataclass
 class Summary:
-    rows: int = 0
-    to_review: int = 0
-    known: int | None = None
-    categorised: int | None = None
-    counts: Counter[tuple[str | None, ...]] = field(default_factory=Counter)  # By textbook, subject and level.
-    uncategorised: Counter[tuple[str | None, ...]] = field(default_factory=Counter)  # Textbooks, by subject and level.
-    where: str = ""
-    _odd_rows: dict[str, list[np.ndarray]] = field(
-        default_factory=lambda: {NO_TITLE: [], NAME_AS_TITLE: []}, repr=False
-    )
+    """The counts of a run. `known` and `categorised` are None where it had no `--known` or no `--categories`."""
 
-    def add(self, added: pl.DataFrame) -> None:
-        """Count a batch of the columns that `Sorter` gives."""
-        for doubt, rows in self._odd_rows.items():
-            rows.append(added["reason"].str.starts_with(doubt).arg_true().to_numpy() + (self.rows + _FIRST_ROW))
-        self.rows += added.height
-        self.to_review += int(added["review"].sum())
-        self.counts.update(_count(added, PREDICTED))
-        if "known" in added.columns:
-            self.known = (self.known or 0) + int(added["known"].sum())
-        if "category_predicted" in added.columns:
-            self.categorised = (self.categorised or 0) + added["category_predicted"].count()
-            left = added.filter(pl.col("category_predicted").is_null(), textbook_predicted="ano")
+    def __init__(self, pipeline: Pipeline, has_known: bool) -> None:
+        self.rows = self.to_review = 0
+        self.known = 0 if has_known else None
+        self.categorised = 0 if pipeline.rules else None
+        self.counts: Counter[tuple[str | None, ...]] = Counter()  # By textbook, subject and level.
+        self.uncategorised: Counter[tuple[str | None, ...]] = Counter()  # Textbooks, by subject and level.
+        self.where = ""
+        self._any_checked = pipeline.any_checked
+        self._untitled: list[np.ndarray] = []
+        self._named: list[np.ndarray] = []
+
+    def add(self, answers: pl.DataFrame) -> None:
+        for rows, doubts in ((self._untitled, [NO_TITLE]), (self._named, [NAME_AS_TITLE, SWAPPED])):
+            found = answers["doubt"].is_in([doubt.code for doubt in doubts]).arg_true()
+            rows.append(found.to_numpy() + (self.rows + _FIRST_ROW))
+        self.rows += answers.height
+        self.to_review += answers["doubt"].count()
+        self.counts.update(_count(answers, PREDICTED))
+        if self.known is not None:
+            self.known += answers.select(self._any_checked.sum()).item()
+        if self.categorised is not None:
+            self.categorised += answers["category_predicted"].count()
+            left = answers.filter(pl.col("category_predicted").is_null(), textbook_predicted="ano")
             self.uncategorised.update(_count(left, PREDICTED[1:]))
 
-    def warnings(self) -> list[str]:
-        untitled, names = (np.concatenate(rows) for rows in self._odd_rows.values())
-        lines = []
-        if len(untitled):
-            lines.append(f"No title in {_ranges(untitled)}.")
-        if len(names):
-            lines.append(
-                f"The title looks like a person's name in {_ranges(names)}; are title and author swapped there?"
+    def warn(self) -> None:
+        if len(untitled := np.concatenate(self._untitled)):
+            warn("rows-untitled", "No title in {rows}.", rows=_ranges(untitled))
+        if len(named := np.concatenate(self._named)):
+            warn(
+                "rows-with-names",
+                "The title looks like a person's name in {rows}; are title and author swapped there?",
+                rows=_ranges(named),
             )
-        if self.known == 0 and self.rows:
-            lines.append("No row matches the --known file; is it a checked copy of this catalogue?")
         if self.uncategorised:
-            kinds = [", ".join(filter(None, kind)) or "no subject" for kind, _ in self.uncategorised.most_common(3)]
-            lines.append(
-                f"The map has no category for {self.uncategorised.total():,} textbooks, such as: {'; '.join(kinds)}."
+            warn(
+                "textbooks-uncategorised",
+                "The map has no category for {n:textbook|textbooks}, such as: {kinds}.",
+                n=self.uncategorised.total(),
+                kinds="; ".join(", ".join(filter(None, kind)) or "?" for kind, _ in self.uncategorised.most_common(3)),
             )
-        return lines
 
     def __str__(self) -> str:
         textbooks, others = (sum(n for kind, n in self.counts.items() if kind[0] == value) for value in ("ano", "ne"))
-        parts = [f"{textbooks:,} textbooks", f"{others:,} other books"]
+        parts = [
+            Message("count-textbooks", "{n:textbook|textbooks}", n=textbooks),
+            Message("count-other-books", "{n:other book|other books}", n=others),
+        ]
         if untitled := self.rows - textbooks - others:
-            parts.append(f"{untitled:,} without a title")
-        lines = [*self._table(), f"{self.rows:,} rows{self.where}: {', '.join(parts)}."]
+            parts.append(Message("count-untitled", "{n:,} without a title", n=untitled))
+        lines = [Message("sorted-rows", "{n:row|rows}{where}: {parts}.", n=self.rows, where=self.where, parts=parts)]
         if self.known is not None:
-            lines.append(f"Checked before: {self.known:,}. New or changed: {self.rows - self.known:,}.")
+            new = self.rows - self.known
+            lines.append(Message("sorted-known", "Checked before: {n:,}. Not checked: {new:,}.", n=self.known, new=new))
         if self.categorised is not None:
-            lines.append(f"Given a category: {self.categorised:,}.")
-        return "\n".join([*lines, f"Marked for review: {self.to_review:,} ({self.to_review / max(self.rows, 1):.0%})."])
+            lines.append(Message("sorted-categorised", "Given a category: {n:,}.", n=self.categorised))
+        share = self.to_review / max(self.rows, 1)
+        lines.append(Message("sorted-marked", "Marked for review: {n:,} ({share:.0%}).", n=self.to_review, share=share))
+        return "\n".join([*self._table(), *map(str, lines)])
 
     def _table(self) -> list[str]:
         cells: Counter[tuple[str, str]] = Counter()
+        total = str(Message("table-total", "all"))
         for (textbook, subject, level), count in self.counts.items():
             if textbook == "ano":
-                for row in (subject or "?", "all"):
-                    cells.update({(row, level or "?"): count, (row, "all"): count})
+                for row in (subject or "?", total):
+                    cells.update({(row, level or "?"): count, (row, total): count})
         if not cells:
             return []
-        found = {level for _, level in cells} - {"all"}
-        levels = [*(level for level in LEVELS if level in found), *sorted(found - set(LEVELS)), "all"]
-        subjects = sorted({row for row, _ in cells}, key=lambda row: (row == "all", -cells[row, "all"], row))
+        found = {level for _, level in cells} - {total}
+        levels = [*(level for level in LEVELS if level in found), *sorted(found - set(LEVELS)), total]
+        subjects = sorted({row for row, _ in cells}, key=lambda row: (row == total, -cells[row, total], row))
         rows = [["", *(_SHORT_LEVELS.get(level, level) for level in levels)]]
         rows += [
             [row, *(f"{cells[row, level]:,}" if cells[row, level] else "·" for level in levels)] for row in subjects
@@ -95,7 +105,7 @@ def _count(frame: pl.DataFrame, columns: tuple[str, ...]) -> dict[tuple[str | No
     return {row[:-1]: row[-1] for row in frame.group_by(columns, maintain_order=True).len().rows()}
 
 
-def _ranges(rows: np.ndarray) -> str:
+def _ranges(rows: np.ndarray) -> Message:
     """Such as "1,412 rows of the output: 17, 1720-3190". The fullest ranges are named."""
     starts = np.flatnonzero(np.diff(rows, prepend=-_LONGEST_GAP) > _LONGEST_GAP)
     ends = np.append(starts[1:], len(rows)) - 1
@@ -104,5 +114,6 @@ def _ranges(rows: np.ndarray) -> str:
     for start, end in zip(starts[shown], ends[shown], strict=True):
         named += map(str, rows[start : end + 1]) if end - start < 2 else [f"{rows[start]}-{rows[end]}"]
     if len(rows) == 1:
-        return f"row {named[0]} of the output"
-    return f"{len(rows):,} rows of the output: {', '.join(named)}{' and others' if len(starts) > len(shown) else ''}"
+        return Message("output-row", "row {number} of the output", number=named[0])
+    named += ["…"] if len(starts) > len(shown) else []
+    return Message("output-rows", "{n:row|rows} of the output: {ranges:all}", n=len(rows), ranges=named)

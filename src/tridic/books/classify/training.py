@@ -1,15 +1,10 @@
 """Training on the starter's records together with a user's own labels, which win."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
-from tridic.books.classify.known import IS_ISBN, corrections_first
-from tridic.books.classify.labelled import read_labelled
-from tridic.books.columns import HEADER_ALIASES
-from tridic.books.schema.fields import FIELDS
 from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import load_starter
 from tridic.books.starter.recipe import ROLES, fit_books, without_titles_of
@@ -17,15 +12,15 @@ from tridic.books.starter.records import check_records, starter_records
 from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Sources, as_sources
+from tridic.messages import notify, warn
 from tridic.models import create_model
+from tridic.pipeline.answers import Pipeline
+from tridic.pipeline.memory.known import read_known
 from tridic.tables import ReadOptions
-from tridic.tables.roles import Renames, check_renames, renames_for
+from tridic.tables.roles import Renames, check_renames
 
-log = logging.getLogger(__name__)
-
-_OWN_WEIGHT = (
-    8.0  # A user's row against one of the starter's. A row that the model then gets wrong is multiplied again.
-)
+# A user's row against one of the starter's. A row that the model then gets wrong is multiplied again.
+_OWN_WEIGHT = 8.0
 _MOST_FITS = 3
 
 
@@ -38,14 +33,26 @@ def train_books(
     renames: Renames | None = None,
     options: ReadOptions | None = None,
 ) -> Classifier:
-    """Learn from filled sheets and corrected workbooks on top of the starter. Of two files, the later one wins.
+    """Learn what people checked on top of the starter. A record without labels takes those of another of its book.
 
-    A row without labels takes those of another record of its book.
+    Args:
+        data: Filled sheets, corrected outputs or label databases. Where they disagree, the later check wins.
+        model: The kind of model.
+        settings: The kind's settings, as `--set` gives them.
+        seed: For everything that is drawn at random.
+        renames: From a field, such as "title", to its header in the tables.
+        options: How to read the tables.
     """
     create_model(model, ROLES, settings)  # A wrong kind or setting is refused before any file is read.
-    check_renames(renames, list(HEADER_ALIASES))
-    own = _own_records([read_labelled(source, options, renames_for(source, renames)) for source in as_sources(data)])
-    log.info("Learning from %s labelled records and the starter's.", f"{own.height:,}")
+    pipeline = Pipeline(load_starter(), renames=renames)
+    check_renames(renames, pipeline.profile.mappable)
+    checked = read_known(as_sources(data), pipeline, options=options).examples()
+    own = checked.drop_nulls(["title", "textbook"]).unique(maintain_order=True)
+    if checked["textbook"].count() and own.is_empty():
+        raise InputError("labelled-untitled", "no labelled row has a title; fill in the titles")
+    if own.is_empty():
+        warn("nothing-checked", "Nothing is checked in these files, so the model is only the starter.")
+    notify("learning-from-own", "Learning from {n:checked record|checked records} and the starter's.", n=own.height)
     # Next week's feed may have the same book without its description or publisher.
     bare = own.select("title", *CHOICES).unique(maintain_order=True).filter(pl.col("title").is_unique())
     own = pl.concat([own, bare], how="diagonal").unique(maintain_order=True).with_columns(weight=_OWN_WEIGHT)
@@ -57,10 +64,12 @@ def train_books(
             return classifier
         own = own.with_columns(pl.col("weight") * pl.when(missed).then(_OWN_WEIGHT).otherwise(1))
     left = own.filter(missed)["title"]
-    log.warning(
-        "The model still differs from you on %s titles, such as %r; `books classify --known` keeps labels exactly.",
-        f"{left.n_unique():,}",
-        left[0][:80],
+    warn(
+        "still-differs",
+        "The model still differs from you on {n:title|titles}, such as {title!r}; "
+        "`books classify --known` keeps labels exactly.",
+        n=left.n_unique(),
+        title=left[0][:80],
     )
     return classifier
 
@@ -72,15 +81,3 @@ def _missed(classifier: Classifier, own: pl.DataFrame) -> pl.Series:
         .to_series()
         .fill_null(False)
     )
-
-
-def _own_records(files: list[pl.DataFrame]) -> pl.DataFrame:
-    # Two shops, or two weeks, may give one id to different books.
-    book = pl.when(IS_ISBN).then("key").otherwise(pl.col("key") + pl.col("plain_title"))
-    files = [file.with_columns(key=book) for file in files]
-    leading = pl.concat([corrections_first(file, load_starter()) for file in reversed(files)])
-    labels = leading.drop_nulls("key").unique("key", keep="first", maintain_order=True).select("key", *CHOICES)
-    records = pl.concat(files).drop_nulls("title").select("key", *FIELDS).join(labels, on="key", maintain_order="left")
-    if records.is_empty():
-        raise InputError("no labelled row has a title; fill in the titles")
-    return records.drop("key").unique(maintain_order=True)

@@ -89,6 +89,7 @@ function send(method, path, body, { onProgress, signal }) {
     const isJson = body && !(body instanceof FormData);
     request.open(method, `v1/${path}`);
     request.responseType = "blob";
+    request.setRequestHeader("Accept-Language", language);
     if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
     if (isJson) request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);

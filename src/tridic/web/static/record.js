@@ -4,8 +4,6 @@ import { confidence, nameOf, phrase, say } from "./words.js";
 
 const PAUSE_MILLISECONDS = 120;
 const SURE = 0.8;
-export const BOOK_ORDER = ["title", "authors", "publisher", "description"];
-const EXAMPLE = { title: "Hravá matematika 6 – pracovní sešit", publisher: "Taktik" };
 
 // An explanation reads `title: algebra, matematica; authors: Bergamini`.
 export function decidingWords(explanation, fields) {
@@ -35,20 +33,20 @@ function answer(model, row, label) {
 
 export function setUpRecord(model) {
   const fields = new Map();
-  for (const name of model.is_books ? BOOK_ORDER : model.fields) {
+  for (const name of model.fields) {
     const isShort = model.roles.names?.includes(name);
-    const field = isShort || (model.is_books && name === "title") ? make("input") : make("textarea", { rows: 2 });
+    const field = isShort || (model.profile && name === model.fields[0]) ? make("input") : make("textarea", { rows: 2 });
     fields.set(name, field);
     byId("record").append(make(isShort ? "label" : "label.wide", {}, make("span", {}, nameOf(name)), field));
   }
 
   function showHint() {
     const onclick = () => {
-      for (const [name, value] of Object.entries(EXAMPLE)) fields.get(name).value = value;
-      fields.get("title").focus();
+      for (const [name, value] of Object.entries(model.example)) if (fields.has(name)) fields.get(name).value = value;
+      fields.get(model.fields[0]).focus();
       predict();
     };
-    const example = model.is_books && make("button.plain", { type: "button", onclick }, say("tryExample"));
+    const example = model.profile && make("button.plain", { type: "button", onclick }, say("tryExample"));
     fill(byId("verdict"), make("p.muted", {}, say("typeSomething"), " ", example));
   }
 

@@ -1,7 +1,7 @@
 // A file's rows: filtering, correcting and downloading them.
 import { askName, byId, call, download, fill, knownName, latestOnly, make, stem, toast } from "./page.js";
-import { BOOK_ORDER, decidingWords } from "./record.js";
-import { confidence, nameOf, number, phrase, say } from "./words.js";
+import { decidingWords } from "./record.js";
+import { confidence, nameOf, number, say } from "./words.js";
 
 const PAGE_ROWS = 50;
 const PAUSE_MILLISECONDS = 200;
@@ -109,21 +109,15 @@ export class Results {
     Object.assign(link.firstElementChild, { src: link.href, alt: say("pageOfScan") });
   }
 
-  // A book's reason starts with what is doubtful, in whole sentences, and ends with the words that decided.
   #reason(row) {
-    if (row.checked || !row.reason) return {};
-    const [, doubts, evidence] = this.model.is_books ? row.reason.match(/^((?:[A-Z][^.]*\. ?)*)(.*)$/s) : ["", "", row.reason];
-    const explanations = this.model.is_books ? [...evidence.matchAll(/\((.*?)\)(?=, \w+ \(|$)/gs)].map((found) => found[1]) : [evidence];
-    const words = decidingWords(explanations.join("; "), this.model.fields);
-    return {
-      doubt: doubts.match(/[A-Z][^.]*\./g)?.map(phrase).join(" "),
-      words: words.length ? `${say("decidedBy")}: ${words.join(", ")}` : "",
-    };
+    if (row.checked) return {};
+    const words = decidingWords(Object.values(row.explanations).filter(Boolean).join("; "), this.model.fields);
+    return { doubt: row.doubt, words: words.length ? `${say("decidedBy")}: ${words.join(", ")}` : "" };
   }
 
   #makeText(row) {
-    const { is_books, fields, roles } = this.model;
-    const [first, ...others] = (is_books ? BOOK_ORDER : fields).map((name) => row.fields[name]);
+    const { fields, roles } = this.model;
+    const [first, ...others] = fields.map((name) => row.fields[name]);
     const speaker = row.fields[roles.speaker];
     const { doubt, words } = this.#reason(row);
     const why = row.review && [doubt, words].filter(Boolean).join(" ");

@@ -89,8 +89,8 @@ function describeModel() {
   const { dialogue, optional = [] } = model.roles;
   const columns = [dialogue, ...model.fields].filter((name) => name && !optional.includes(name)).join(", ");
   byId("model-name").textContent = model.name === "starter" ? say("starter") : model.name;
-  byId("headline").textContent = say(model.is_books ? "headlineBooks" : dialogue ? "headlineDialogue" : "headline");
-  byId("formats").textContent = say(model.is_books ? "formatsBooks" : model.reads_scans ? "formatsScans" : "formatsTables", { columns });
+  byId("headline").textContent = say(model.profile ? `headline.${model.profile}` : dialogue ? "headlineDialogue" : "headline");
+  byId("formats").textContent = say(model.profile ? `formats.${model.profile}` : model.reads_scans ? "formatsScans" : "formatsTables", { columns });
   byId("limits").textContent = say("limits", { size: model.limits.file_bytes / 1e6, rows: model.limits.file_rows });
   byId("scan-language").hidden = !model.reads_scans;
   scanLanguage.value = language;

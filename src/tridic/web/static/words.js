@@ -13,7 +13,7 @@ const WORDS = {
   failed: ["That did not work: {detail}", "Nepodařilo se to: {detail}"],
 
   starter: ["Czech textbooks", "České učebnice"],
-  headlineBooks: ["Sort a book catalogue", "Roztřiďte katalog knih"],
+  "headline.books": ["Sort a book catalogue", "Roztřiďte katalog knih"],
   headline: ["Put labels on text", "Roztřiďte své texty"],
   headlineDialogue: ["Find the acts in a dialogue", "Určete řečové akty v dialogu"],
   lead: [
@@ -23,7 +23,7 @@ const WORDS = {
   wholeFile: ["A whole file", "Celý soubor"],
   dropHere: ["Drop a file here", "Přetáhněte sem soubor"],
   chooseFile: ["Choose a file", "Vybrat soubor"],
-  formatsBooks: ["Excel, CSV, a Heureka, Zboží or Google feed, ONIX, MARC", "Excel, CSV, feed pro Heureku, Zboží či Google, ONIX, MARC"],
+  "formats.books": ["Excel, CSV, a Heureka, Zboží or Google feed, ONIX, MARC", "Excel, CSV, feed pro Heureku, Zboží či Google, ONIX, MARC"],
   formatsTables: ["Excel, CSV, JSON or Parquet with the columns: {columns}", "Excel, CSV, JSON nebo Parquet se sloupci: {columns}"],
   formatsScans: ["A scan (PNG, JPEG, TIFF, PDF, Word), or a table with the columns: {columns}", "Sken (PNG, JPEG, TIFF, PDF, Word) nebo tabulka se sloupci: {columns}"],
   scanLanguage: ["Language of the scan", "Jazyk skenu"],
@@ -93,7 +93,7 @@ const WORDS = {
   guidelines: ["Guidelines", "Pokyny"],
 };
 
-// Columns that mean the same in every model, and the parts of a book's `reason`.
+// Columns that mean the same in every model.
 const NAMES = {
   title: ["Title", "Název"],
   description: ["Description", "Popis"],
@@ -108,12 +108,6 @@ const NAMES = {
   act: ["Act", "Akt"],
 };
 const CZECH_PHRASES = {
-  "Unsure of the textbook label.": "Není jisté, zda jde o učebnici.",
-  "Unsure of the subject label.": "Nejistý předmět.",
-  "Unsure of the level label.": "Nejistá úroveň.",
-  "No title.": "Chybí název.",
-  "The title looks like a person's name.": "Název vypadá jako jméno osoby.",
-  "The author's cell was read as the title.": "Za název se proto bere buňka autora.",
   "grade 1-5": "1.–5. ročník",
   "grade 6-9": "6.–9. ročník",
   "secondary school": "střední škola",

@@ -1,11 +1,14 @@
 import pytest
 
-from tridic.books.classify.labelled import read_labelled
+from tridic.books.starter import load_starter
 from tridic.errors import InputError
+from tridic.pipeline.answers import Pipeline
+from tridic.pipeline.memory.known import read_known
 
 
 def labels(**cells):
-    return read_labelled([{"title": "Kniha", **cells}]).select("textbook", "subject", "level").row(0)
+    memory = read_known([[{"title": "Kniha", **cells}]], Pipeline(load_starter()))
+    return memory.examples().select("textbook", "subject", "level").row(0)
 
 
 def test_labels_are_read_as_people_type_them():
@@ -33,7 +36,7 @@ def test_a_catalogues_own_subject_column_is_no_label():
 
 def test_filled_in_labels_win_over_predictions_and_later_predictions_over_earlier(caplog):
     assert labels(textbook="ne", textbook_predicted="ano")[0] == "ne"
-    assert "differ from the predicted" in caplog.text
+    assert "differ from the corrected" in caplog.text
     assert labels(textbook=None, textbook_predicted="ano", textbook_predicted_new="ne")[0] == "ne"
 
 

@@ -1,0 +1,183 @@
+"""From a batch of a user's rows to its answers, and from those to the columns that the user gets."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import mul
+from typing import NamedTuple
+
+import polars as pl
+
+from tridic.classifier import Classifier
+from tridic.errors import UsageError
+from tridic.pipeline.doubts import CHECKED_BEFORE, UNSURE, doubt_sentences
+from tridic.pipeline.memory.identity import identify, record_of
+from tridic.pipeline.memory.overlay import applies, given_parents, overlay
+from tridic.pipeline.memory.recall import NOTE, Memory, Recalled
+from tridic.profile import Profile, Reading, Where
+from tridic.tables.roles import THE_TABLE, Renames
+
+Rule = Callable[[pl.DataFrame], pl.Series]  # From a column for each of the model's labels to a further label.
+
+_NO_TEXT = pl.lit(None, pl.String)
+
+
+class Answered(NamedTuple):
+    batch: pl.DataFrame
+    inputs: pl.DataFrame
+    answers: pl.DataFrame
+    recalled: Recalled | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A model, and what is asked of it.
+
+    Its answers have the classifier's columns, with what people checked in place of the model's guesses; `doubt` and
+    `about`; for each label `<label>_time`, which says when it was checked; and the notes that people added.
+    """
+
+    classifier: Classifier
+    top: int = 1
+    explain: bool = False
+    precision: float | None = None  # Gives each label a review mark.
+    review_below: float | None = None  # Gives each row one mark instead, and one reason.
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    renames: Renames | None = None
+    suffix: str = ""
+    where: Where = THE_TABLE
+
+    def __post_init__(self) -> None:
+        if self.review_below is not None and not 0 <= self.review_below <= 1:
+            raise UsageError(
+                "review-below-range",
+                "--review-below {share:g}: give a share between 0 and 1, such as 0.9",
+                share=self.review_below,
+            )
+
+    @property
+    def profile(self) -> Profile:
+        return self.classifier.profile
+
+    @property
+    def labels(self) -> list[str]:
+        """The model's, then those that rules give."""
+        return list(dict.fromkeys([*self.profile.classes, *self.rules]))
+
+    def read(self, batch: pl.DataFrame) -> Reading:
+        return self.profile.read(batch, self.renames, self.where)
+
+    def record(self, batch: pl.DataFrame, inputs: pl.DataFrame) -> pl.DataFrame:
+        return record_of(self.profile.ids(batch, self.renames), inputs)
+
+    def answer(self, batch: pl.DataFrame, memory: Memory | None = None) -> Answered:
+        """The whole way for a batch that cuts no dialogue in two."""
+        reading, recalled = self.read(batch), None
+        if memory is not None:
+            recalled = memory.recall(identify(self.profile, self.record(batch, reading.inputs), batch))
+        return Answered(
+            batch, reading.inputs, self.settle(reading, self.predict(reading, recalled), recalled), recalled
+        )
+
+    def predict(self, reading: Reading, recalled: Recalled | None = None) -> pl.DataFrame:
+        """The model's own columns. Where a person has made a label apply, the model answers that one too."""
+        given = given_parents(recalled.rows, self.profile.conditions) if recalled else None
+        return self.classifier.prediction_columns(reading.inputs, self.top, self.explain, self.precision, given=given)
+
+    def settle(self, reading: Reading, predicted: pl.DataFrame, recalled: Recalled | None = None) -> pl.DataFrame:
+        """Put what people checked over the model's columns, apply the rules, and find each row's doubt."""
+        if recalled is None:
+            unchecked = {f"{label}_time": pl.lit(None, pl.Int64) for label in self.labels}
+            answers = predicted.with_columns(**unchecked, doubt=_NO_TEXT, about=_NO_TEXT)
+        else:
+            answers = overlay(predicted, recalled.rows, self.profile)
+        for label in self.rules:
+            own, time = pl.col(f"{label}_value") if recalled else _NO_TEXT, pl.col(f"{label}_time")
+            checked = own.is_not_null() & time.is_not_null()
+            value = pl.when(checked).then(own.replace("", None)).otherwise(self.by_rule(label, answers))
+            answers = answers.with_columns(value.alias(f"{label}_predicted"), pl.when(checked).then(time))
+        answers = answers.drop((f"{label}_value" for label in self.labels), strict=False)
+        return answers if self.review_below is None else self._with_row_doubts(answers, reading.doubts)
+
+    def by_rule(self, label: str, answers: pl.DataFrame) -> pl.Series:
+        return self.rules[label](pl.DataFrame({name: answers[f"{name}_predicted"] for name in self.profile.classes}))
+
+    def columns(self, answers: pl.DataFrame, known: bool = False) -> pl.DataFrame:
+        """The added columns in their documented order, reasons in words. `known` adds the column of that name."""
+        flag = [self.any_checked.alias("known")] if known else []
+        if self.review_below is None:
+            shown = self._by_label(answers, known).hstack(answers.select(flag))
+        else:
+            shown = answers.select(
+                *(f"{label}_predicted" for label in self.labels),
+                *flag,
+                self.doubtful(answers).alias("review"),
+                *(f"{label}_confidence" for label in self.profile.classes),
+                reason=self.reasons(answers),
+            )
+        notes = [column.alias(column.name.removeprefix(NOTE)) for column in answers if column.name.startswith(NOTE)]
+        return (shown.rename(lambda name: name + self.suffix) if self.suffix else shown).hstack(notes)
+
+    def reasons(self, answers: pl.DataFrame) -> pl.Series:
+        """Why each row is marked, and then the words that decided its labels."""
+        checked = str(CHECKED_BEFORE)
+        evidence = self.profile.evidence() if self.explain else _NO_TEXT
+        if answers.select(self.any_checked.any()).item():
+            answers = self._with_checks_explained(answers)
+            evidence = pl.when(self.all_checked).then(pl.lit(checked)).otherwise(evidence)
+        doubts = doubt_sentences(answers, self.profile.doubts)
+        return answers.select(pl.concat_str(doubts, evidence, separator=" ", ignore_nulls=True).replace("", None))[:, 0]
+
+    def doubtful(self, answers: pl.DataFrame) -> pl.Expr:
+        """Whether a row has a review mark."""
+        marks = [name for label in self.labels if (name := f"{label}_review") in answers.columns]
+        return pl.any_horizontal(pl.col("doubt").is_not_null(), *marks)
+
+    @property
+    def any_checked(self) -> pl.Expr:
+        return pl.any_horizontal(pl.col(f"{label}_time").is_not_null() for label in self.labels)
+
+    @property
+    def all_checked(self) -> pl.Expr:
+        """Whether each of the model's labels is checked or does not apply."""
+        conditions = self.profile.conditions
+        return pl.all_horizontal(
+            pl.col(f"{label}_time").is_not_null() | ~applies(label, conditions) for label in self.profile.classes
+        )
+
+    def _with_row_doubts(self, answers: pl.DataFrame, of_reading: pl.Series | None) -> pl.DataFrame:
+        sure = {label: pl.col(f"{label}_confidence").fill_null(1) for label in self.profile.classes}
+        together = reduce(mul, sure.values())
+        least = pl.min_horizontal(sure.values())
+        weakest = pl.coalesce(pl.when(one == least).then(pl.lit(label)) for label, one in sure.items())
+        first = pl.coalesce("doubt", pl.when(~self.all_checked).then(_NO_TEXT if of_reading is None else of_reading))
+        unsure = first.is_null() & (together < self.review_below)
+        return answers.with_columns(
+            doubt=pl.when(unsure).then(pl.lit(UNSURE.code)).otherwise(first),
+            about=pl.when(unsure).then(weakest).otherwise("about"),
+        )
+
+    def _by_label(self, answers: pl.DataFrame, known: bool) -> pl.DataFrame:
+        """The classifier's columns. With a memory, each label also has a mark and says why."""
+        own = ("doubt", "about", *(f"{label}_time" for label in self.labels))
+        names = [name for name in answers.columns if name not in own and not name.startswith(NOTE)]
+        if not known:
+            return answers.select(names)
+        doubts = doubt_sentences(answers, self.profile.doubts)
+        answers = self._with_checks_explained(answers)
+        for label in self.profile.classes:
+            mark, why = f"{label}_review", f"{label}_explanation"
+            marked = doubts.is_not_null() | answers.get_column(mark, default=False)
+            words = pl.concat_str(doubts, why, separator=" ", ignore_nulls=True).replace("", None)
+            answers = answers.with_columns(marked.alias(mark), words.alias(why))
+            names += [name for name in (mark, why) if name not in names]
+        return answers.select(names)
+
+    def _with_checks_explained(self, answers: pl.DataFrame) -> pl.DataFrame:
+        return answers.with_columns(
+            pl.when(pl.col(f"{label}_time").is_not_null())
+            .then(pl.lit(str(CHECKED_BEFORE)))
+            .otherwise(pl.col(why) if why in answers.columns else _NO_TEXT)
+            .alias(why)
+            for label, why in ((label, f"{label}_explanation") for label in self.profile.classes)
+        )
