@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import kernel
-from tridic.models.linear.bags import NO_GRAMS, Bag
+from tridic.models.linear.bags import NO_GRAMS, Bag, salt
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.weighting import Weighting, bag_scales, word_parts, word_squared_norm
 from tridic.runner import map_threads
 from tridic.text.tokens import combine
 
+TEXT_GRAMS = "text"  # The name under which the fields of text share their words' parts.
 _DROPPED = np.uint32(0xFFFFFFFF)
 
 
@@ -43,6 +44,7 @@ class Design:
     term_squared_norms: np.ndarray
     part_keys: np.ndarray  # The grams and bare words, from which an unseen word is scored.
     part_features: np.ndarray
+    text_words: np.ndarray  # For each term that is a word of a text field, the hash of its token; else 0.
 
 
 class Counted(NamedTuple):
@@ -79,6 +81,7 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
         term_squared_norms,
         part_keys[first_parts],
         part_features,
+        np.concatenate([_text_words(bag, first) for bag, first in zip(bags, firsts, strict=True)]),
     )
 
 
@@ -98,6 +101,12 @@ def _kept_terms(bags: Sequence[Bag], counted: Sequence[Counted], min_phrase_rows
     if np.count_nonzero(chosen) > most:
         chosen[np.argsort(-everything, kind="stable")[most:]] = False
     return [np.flatnonzero(part) for part in np.split(chosen, np.cumsum([len(bag) for bag in worth])[:-1])]
+
+
+def _text_words(bag: Bag, firsts: np.ndarray) -> np.ndarray:
+    if bag.gram_salt != salt(TEXT_GRAMS):
+        return np.zeros(len(firsts), np.uint64)
+    return bag.words.hashes[bag.terms.tokens[firsts]]
 
 
 def _parts_of(bag: Bag, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -30,6 +30,14 @@ def look_up(slots: np.ndarray, key: np.uint64) -> np.int64:
     return np.int64(found & _LOW_HALF)
 
 
+@kernel
+def look_up_all(slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    found = np.empty(len(keys), np.uint32)
+    for at in range(len(keys)):
+        found[at] = look_up(slots, keys[at])
+    return found
+
+
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Number the distinct keys in order of appearance: each key's number, and where each number first appears."""
     numbers, firsts = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int64)

@@ -23,6 +23,7 @@ class Learnt(NamedTuple):
     weights: np.ndarray
     steps: np.ndarray
     biases: np.ndarray
+    part_keys: np.ndarray
     part_rows: np.ndarray
     held_out: np.ndarray
 
@@ -72,7 +73,8 @@ def fit_one_vs_rest(
 
     for _ in map_threads(learn, range(0, len(lanes.folds), WIDTH)):
         pass
-    return Learnt(flat_weights, steps, biases, (term_count + part_places).astype(np.uint32), held_out)
+    part_rows = (term_count + part_places).astype(np.uint32)
+    return Learnt(flat_weights, steps, biases, design.part_keys, part_rows, held_out)
 
 
 def _runs(task: Task, class_count: int, scored_folds: int | None) -> list[int]:
