@@ -99,6 +99,14 @@ class Task:
             codes = self.tag_sets[label][codes].indices
         return np.bincount(codes, minlength=len(self.classes[label]))
 
+    def class_worth(self, label: str) -> np.ndarray:
+        """For a label of single classes, the mean weight of each class's rows against that of all rows."""
+        rows = self.learnable & self.labelled(label) & (self.weights > 0)
+        codes, size = self.targets[label][rows], len(self.classes[label])
+        counts = np.bincount(codes, minlength=size)
+        totals = np.bincount(codes, self.weights[rows], size) * len(codes) / max(self.weights[rows].sum(), 1e-9)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), 1)
+
     def scored_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
         """The rows to judge `held_out` scores by: labelled ones that have some; only dev rows, if any."""
         scored = self.labelled(label) & ~np.isnan(values(held_out)[:, 0])

@@ -1,6 +1,8 @@
 """Scores to probabilities that can be taken at their word, and the confidence that a wanted precision needs."""
 
-from typing import Self
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +13,8 @@ _MOST_ROWS = 20_000
 _MOST_THRESHOLDS = 400
 _FEWEST_ROWS = 10
 _FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
+_USUAL_SHARPNESS = 3.0  # Of a linear model's scores.
+_STANDARD_ERRORS = 1.645  # A one-sided bound that holds 95 times in 100.
 
 
 class Calibration(BaseModel):
@@ -21,22 +25,23 @@ class Calibration(BaseModel):
     sharpness: float = 1.0
     slope: float = 1.0
     shift: float = 0.0
-    # Held-out rows at least as confident as a threshold were right at its precision. Precisions fall along the list.
+    # A lower bound on the precision of the rows at least as confident as a threshold. Precisions fall along the list.
     thresholds: tuple[float, ...] = ()
     precisions: tuple[float, ...] = ()
 
     @classmethod
-    def fit(cls, scores: np.ndarray, targets: np.ndarray) -> Self:
-        """From the scores that held-out rows got, and their classes."""
-        if len(targets) < _FEWEST_ROWS:
+    def fit(cls, scores: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """From the scores that held-out rows got, their classes, and how much each row counts."""
+        weights = np.ones(len(targets)) if weights is None else weights
+        rows = thinned(np.flatnonzero(weights), _MOST_ROWS)
+        if len(rows) < _FEWEST_ROWS:
             return cls()
-        every = -(-len(targets) // _MOST_ROWS)
-        scores, targets = np.ascontiguousarray(scores[::every]), targets[::every]
-        sharpness = _fit_sharpness(scores, targets)
+        scores, targets, weights = scores[rows], targets[rows], weights[rows] / weights[rows].mean()
+        sharpness = _fit_sharpness(scores, targets, weights)
         best, confidence = cls(sharpness=sharpness).best(scores)
-        slope, shift = _fit_platt(logit(confidence), best == targets)
+        slope, shift = _fit_platt(logit(confidence), best == targets, weights)
         confidence = cls(sharpness=sharpness, slope=slope, shift=shift).best(scores)[1]
-        thresholds, precisions = _precision_steps(confidence, best == targets)
+        thresholds, precisions = _precision_steps(confidence, best == targets, weights)
         return cls(sharpness=sharpness, slope=slope, shift=shift, thresholds=thresholds, precisions=precisions)
 
     @classmethod
@@ -44,8 +49,9 @@ class Calibration(BaseModel):
         """For answers that come with log odds of being right, in place of scores. `scaled` gives the confidence."""
         if len(right) < _FEWEST_ROWS:
             return cls()
-        slope, shift = _fit_platt(logits, right)
-        thresholds, precisions = _precision_steps(cls(slope=slope, shift=shift).scaled(logits), right)
+        weights = np.ones(len(right))
+        slope, shift = _fit_platt(logits, right, weights)
+        thresholds, precisions = _precision_steps(cls(slope=slope, shift=shift).scaled(logits), right, weights)
         return cls(slope=slope, shift=shift, thresholds=thresholds, precisions=precisions)
 
     def scaled(self, logits: np.ndarray) -> np.ndarray:
@@ -61,7 +67,7 @@ class Calibration(BaseModel):
         return probabilities
 
     def threshold(self, precision: float) -> float:
-        """The least confidence from which held-out rows were that often right; above 1 if they never were."""
+        """The least confidence from which held-out rows show that precision; above 1 if they never do."""
         enough = [bar for bar, reached in zip(self.thresholds, self.precisions, strict=True) if reached >= precision]
         return min(enough, default=2.0)
 
@@ -69,36 +75,70 @@ class Calibration(BaseModel):
         return weigh_rows(np.require(scores, np.float32, "CW"), self.sharpness, self.slope, self.shift, probabilities)
 
 
-def prior_offsets(scores: np.ndarray, targets: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """What to add to each class's score, so that common classes are favoured as much as held-out rows bear out.
+class Factor(NamedTuple):
+    """One term of a softmax's logits: `values` times a number that is to be fitted."""
 
-    It is one fitted number times the logs of the classes' `counts`; a number for each class overfits.
-    """
+    values: np.ndarray  # Rows by classes, or by classes alone.
+    usual: float  # The number's prior is a normal distribution around this.
+    spread: float
+    bounds: tuple[float, float]
+
+
+def fit_softmax(factors: Sequence[Factor], truth: np.ndarray) -> list[float]:
+    """The factors' likeliest numbers. `truth` is rows by classes, with a row's weight at each of its classes."""
     from scipy.optimize import minimize
 
-    if len(targets) < _FEWEST_ROWS_FOR_OFFSETS:
-        return np.zeros(len(counts), np.float32)
-    every = -(-len(targets) // _MOST_ROWS_FOR_OFFSETS)
-    scores, targets = np.ascontiguousarray(scores[::every]), targets[::every]
-    priors = np.log(counts + 1).astype(np.float32)
-    priors -= priors.mean()
-    observed = np.array([scores[np.arange(len(targets)), targets].mean(), priors[targets].mean()], np.float64)
+    usual, spreads = np.array([(factor.usual, factor.spread) for factor in factors], np.float64).T
+    terms = np.stack([np.broadcast_to(factor.values, truth.shape) for factor in factors], dtype=np.float32)
+    observed = np.einsum("frc,rc->f", terms, truth.astype(np.float32)).astype(np.float64)
+    weights, total = truth.sum(axis=1), truth.sum() + 1
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = scores * np.float32(point[0]) + priors * np.float32(point[1])
+        logits = np.einsum("frc,f->rc", terms, point.astype(np.float32))
         tops = logits[np.arange(len(logits)), logits.argmax(axis=1)]
-        weights = np.exp(np.maximum(logits - tops[:, None], np.float32(-60)))
-        sums = np.einsum("ij->i", weights)
-        expected = [
-            (np.einsum("ij,ij->i", weights, scores) / sums).mean(),
-            (np.einsum("ij,j->i", weights, priors) / sums).mean(),
-        ]
-        pull = np.array([0, point[1] / len(targets)])
-        value = (tops + np.log(sums)).mean(dtype=np.float64) - point @ observed + pull @ point / 2
-        return float(value), expected - observed + pull
+        odds = np.exp(np.maximum(logits - tops[:, None], np.float32(-60)))
+        sums = np.einsum("rc->r", odds)
+        expected = np.einsum("frc,rc->f", terms, odds * (weights / sums).astype(np.float32)[:, None])
+        away = (point - usual) / spreads
+        value = (weights * (tops + np.log(sums))).sum(dtype=np.float64) - point @ observed + away @ away / 2
+        return float(value / total), (expected - observed + away / spreads) / total
 
-    sharpness, shift = minimize(loss, [3, 0], jac=True, method="SLSQP", bounds=[(1, 10), (-1, 1)], tol=1e-5).x
-    return priors * np.float32(shift / sharpness)
+    bounds = [factor.bounds for factor in factors]
+    return list(map(float, minimize(loss, usual, jac=True, method="SLSQP", bounds=bounds, tol=1e-5).x))
+
+
+def prior_offsets(
+    scores: np.ndarray,
+    targets: np.ndarray,
+    counts: np.ndarray,
+    weights: np.ndarray | None = None,
+    worth: np.ndarray | None = None,
+) -> np.ndarray:
+    """What to add to each class's score, so that common and weighty classes are favoured as held-out rows bear out.
+
+    It is one fitted number times the logs of the classes' `counts`, and one times those of their `worth`, which is
+    the mean weight of their rows. A number for each class overfits.
+    """
+    weights = np.ones(len(targets)) if weights is None else weights
+    commonness, worth = np.log(counts + 1), np.zeros(len(counts)) if worth is None else np.log(worth)
+    commonness, worth = commonness - commonness.mean(), worth - worth.mean()
+    rows = thinned(np.flatnonzero(weights), _MOST_ROWS_FOR_OFFSETS)
+    if len(rows) < _FEWEST_ROWS_FOR_OFFSETS:
+        return (worth / _USUAL_SHARPNESS).astype(np.float32)
+    truth = np.zeros((len(rows), len(counts)), np.float32)
+    truth[np.arange(len(rows)), targets[rows]] = weights[rows] / weights[rows].mean()
+    factors = [
+        Factor(scores[rows], usual=_USUAL_SHARPNESS, spread=100, bounds=(1, 10)),
+        Factor(commonness, usual=0, spread=1, bounds=(-1, 1)),
+        Factor(worth, usual=1, spread=1, bounds=(0, 2)),
+    ]
+    sharpness, by_commonness, by_worth = fit_softmax(factors, truth)
+    return ((by_commonness * commonness + by_worth * worth) / sharpness).astype(np.float32)
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of `rows`, evenly spaced."""
+    return rows[:: max(1, math.ceil(len(rows) / most))]
 
 
 def logit(probability: np.ndarray) -> np.ndarray:
@@ -106,17 +146,17 @@ def logit(probability: np.ndarray) -> np.ndarray:
     return np.log(clipped / (1 - clipped))
 
 
-def _fit_sharpness(scores: np.ndarray, targets: np.ndarray) -> float:
+def _fit_sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
     from scipy.optimize import brentq
 
     scores = scores - scores.max(axis=1, keepdims=True)
     # One imagined error keeps the answer finite when every held-out row is right.
     doubt = 1 / (len(targets) + 2)
-    wanted = (1 - doubt) * scores[np.arange(len(targets)), targets].mean() + doubt * scores.mean()
+    wanted = (1 - doubt) * (weights * scores[np.arange(len(targets)), targets]).mean() + doubt * scores.mean()
 
     def slope_of_loss(log_sharpness: float) -> float:
-        weights = np.exp(np.maximum(scores * np.float32(np.exp(log_sharpness)), np.float32(-60)))
-        return float((np.einsum("ij,ij->i", weights, scores) / np.einsum("ij->i", weights)).mean() - wanted)
+        odds = np.exp(np.maximum(scores * np.float32(np.exp(log_sharpness)), np.float32(-60)))
+        return float((weights * np.einsum("ij,ij->i", odds, scores) / np.einsum("ij->i", odds)).mean() - wanted)
 
     low, high = -6.0, 5.0
     if slope_of_loss(low) >= 0:
@@ -124,7 +164,7 @@ def _fit_sharpness(scores: np.ndarray, targets: np.ndarray) -> float:
     return float(np.exp(brentq(slope_of_loss, low, high, xtol=0.02) if slope_of_loss(high) > 0 else high))
 
 
-def _fit_platt(logits: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+def _fit_platt(logits: np.ndarray, right: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Logistic regression of being right on the logit, drawn towards changing nothing when rows are few."""
     from scipy.optimize import minimize
     from scipy.special import expit
@@ -133,18 +173,28 @@ def _fit_platt(logits: np.ndarray, right: np.ndarray) -> tuple[float, float]:
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         scaled, away = point[0] * logits + point[1], point - unchanged
-        errors = expit(scaled) - right
-        value = (np.logaddexp(0, scaled) - right * scaled).sum() + pull * (away**2).sum() / 2
+        errors = weights * (expit(scaled) - right)
+        value = (weights * (np.logaddexp(0, scaled) - right * scaled)).sum() + pull * (away**2).sum() / 2
         return value / len(right), (np.array([(errors * logits).sum(), errors.sum()]) + pull * away) / len(right)
 
     fitted = minimize(loss, unchanged, jac=True, method="SLSQP", bounds=[(0.1, 4), (-5, 5)], tol=1e-5)
     return float(fitted.x[0]), float(fitted.x[1])
 
 
-def _precision_steps(confidence: np.ndarray, right: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+def _lower_bound(shares: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Wilson's bound under the true share, given the `shares` that were seen in so many `rows`."""
+    doubt = _STANDARD_ERRORS**2 / rows
+    return (shares + doubt / 2 - np.sqrt(doubt * np.maximum(shares * (1 - shares), 0) + doubt**2 / 4)) / (1 + doubt)
+
+
+def _precision_steps(
+    confidence: np.ndarray, right: np.ndarray, weights: np.ndarray
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
     order = np.argsort(-confidence, kind="stable")
-    # Counting one more row, and that one wrong, keeps a short lucky run from promising much.
-    precisions = np.cumsum(right[order]) / np.arange(2, len(order) + 2)
+    weights = weights[order].astype(np.float64)
+    totals = np.cumsum(weights)
+    effective_rows = totals**2 / np.cumsum(weights**2)  # Kish's: unequal weights are worth fewer rows.
+    precisions = _lower_bound(np.cumsum(weights * right[order]) / totals, effective_rows)
     bars = confidence[order]
     ends = np.flatnonzero(np.append(bars[1:] < bars[:-1], True))
     bars, precisions = bars[ends], precisions[ends]

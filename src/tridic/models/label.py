@@ -70,7 +70,9 @@ class Label(BaseModel):
         else:
             truth = task.targets[name][rows]
             accuracy = float((best_classes(scores) == truth).mean()) if len(rows) else None
-            calibration = Calibration.fit(values(scores), places_of(scores, truth))
+            # A class's worth sways the answers. How often they are right is still a matter of the rows as they come.
+            weights = task.weights[rows] / task.class_worth(name)[truth]
+            calibration = Calibration.fit(values(scores), places_of(scores, truth), weights)
             label = label.model_copy(update={"calibration": calibration, "held_out_accuracy": accuracy})
         return label._fit_parts(task, name, scores, rows) if label.tags or label.separator else label
 
