@@ -14,13 +14,14 @@ import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
+import tridic  # isort: skip  # First, as it turns off the telemetry of the libraries below.
+
 import numpy as np
 import polars as pl
 import torch
 import transformers
 from tasks import argument_parser
 
-import tridic
 from tridic.models.neural.encoders import MULTILINGUAL
 from tridic.models.neural.networks.shape import NetworkSettings
 from tridic.models.neural.networks.words import hash_fields

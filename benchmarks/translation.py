@@ -4,7 +4,6 @@ import json
 import os
 import runpy
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
-from tasks import argument_parser
+from tasks import TRIDIC, argument_parser, run_command
 
 from tridic.tables import read_table
 from tridic.translation import translate
@@ -62,6 +61,7 @@ def characters(data: Path, scratch: Path) -> None:
 def scale(data: Path, scratch: Path) -> None:
     """The command on numbered copies of SNLI's test set, against the tests' stand-in for LINDAT."""
     server = runpy.run_path(str(ROOT / "tests/translation/stand_in.py"))["StandIn"]()
+    os.environ["no_proxy"] = "127.0.0.1"
     table = read_table(data / "snli/test.csv.gz").select("id", *PAIR, "label")
     print("| Rows | Texts sent | Seconds | Peak MB |\n|---|---|---|---|")
     for copies, cached in (1, False), (10, False), (100, False), (100, True):
@@ -72,24 +72,10 @@ def scale(data: Path, scratch: Path) -> None:
                     table.with_columns(pl.col(PAIR) + f" ({copy})").write_csv(file, include_header=not copy)
         command = ["translate", source, "--column", PAIR[0], "--column", PAIR[1], "--from", "en", "--to", "cs"]
         command += ["--engine", "lindat", "--url", f"{server.url}/api/v2", "--cache", scratch / f"{copies}.db"]
-        summary, seconds, megabytes = measure([*command, "--json", "-o", scratch / "out.csv"])
-        print(f"| {summary['rows']:,} | {summary['texts_sent']:,} | {seconds:.1f} | {megabytes:.0f} |")
+        planned = json.loads(subprocess.check_output([TRIDIC, *command, "--dry-run", "--json"]))
+        seconds, megabytes = run_command(TRIDIC, *command, "-o", scratch / "out.csv")
+        print(f"| {planned['rows']:,} | {planned['texts_sent']:,} | {seconds:.1f} | {megabytes:.0f} |")
     server.close()
-
-
-def measure(arguments: list) -> tuple[dict, float, float]:
-    # A child's peak starts from its parent's size, so a small process stands between them.
-    between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", between, sys.executable, "-m", "tridic", *arguments]
-    started = time.perf_counter()
-    finished = subprocess.run(
-        command, check=True, capture_output=True, text=True, env=os.environ | {"no_proxy": "127.0.0.1"}
-    )
-    summary, _, kilobytes = finished.stdout.strip().rpartition("\n")
-    return json.loads(summary), time.perf_counter() - started, int(kilobytes) / 1024
 
 
 def main() -> None:

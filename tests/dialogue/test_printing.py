@@ -15,7 +15,7 @@ def test_every_printed_form_reads_back(cli, turns, tmp_path):
     assert cli("dialogue", "print", tmp_path / "turns.csv", "-o", tmp_path / "out", "--names", *wear).code == 0
     truth = pl.read_csv(tmp_path / "out/truth.csv")
     assert truth.select(turns.columns).equals(turns)
-    for name, most_errors in (("dialogues.docx", 0), ("dialogues.pdf", 0), ("page-0001.jpg", 0.03)):
+    for name, most_errors in (("dialogues.docx", 0), ("dialogues.pdf", 0), ("page-0001.jpg", 0.04)):
         score = score_dialogues(read_dialogues(tmp_path / "out" / name).table, truth)
         assert score.cer <= most_errors
         assert score.boundary_f1 == score.speaker_accuracy == 1

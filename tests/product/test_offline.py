@@ -27,21 +27,25 @@ translate pairs.csv --column premise --from en --to sk --engine libre --url {ser
 """
 # The shop and the service start here, as those of the fixtures are outside the namespace.
 PROGRAM = """
-import functools, http.server, pathlib, re, runpy, sys, threading
+import pathlib, re, runpy, subprocess, sys, urllib.request
 from tridic.cli import main
 
-pages = functools.partial(http.server.SimpleHTTPRequestHandler, directory="shop")
-shop = http.server.ThreadingHTTPServer(("127.0.0.1", 0), pages)
-threading.Thread(target=shop.serve_forever, daemon=True).start()
-site = pathlib.Path("shop.toml")
-site.write_text(re.sub(r":\\d+", f":{shop.server_port}", site.read_text()))
-service = runpy.run_path(sys.argv[1])["StandIn"]()
-for line in sys.argv[3].strip().splitlines():
-    try:
-        main(line.format(service=service.url, encoder=sys.argv[2]).split())
-    except SystemExit as stop:
-        assert not stop.code, line
-print(shop.server_port)
+loopback, site = runpy.run_path(sys.argv[1]), pathlib.Path("shop.toml")
+with loopback["shop"]("shop") as shop, loopback["translation_service"]() as service:
+    site.write_text(re.sub(r"http://[^/]+", shop, site.read_text()))
+    for line in sys.argv[3].strip().splitlines():
+        try:
+            main(line.format(service=service, encoder=sys.argv[2]).split())
+        except SystemExit as stop:
+            assert not stop.code, line
+
+server = subprocess.Popen([sys.executable, "-m", "tridic", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True)
+try:
+    page = next(found[0] for said in server.stderr if (found := re.search(r"http://[\\d.:]+", said)))
+    urllib.request.urlopen(f"{page}/docs")
+finally:
+    server.terminate()
+print(shop.rpartition(":")[2])
 """
 
 
@@ -62,8 +66,8 @@ print(*map(os.environ.get, {SWITCHES}))
 def test_commands_reach_only_loopback(folder, tiny_encoder, tmp_path, request):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("this system lets no user make a network namespace")
-    trace, stand_in = tmp_path / "trace", request.path.parents[1] / "translation" / "stand_in.py"
-    command = [*ISOLATED, *TRACED, trace, sys.executable, "-c", PROGRAM, stand_in, tiny_encoder, COMMANDS]
+    trace, loopback = tmp_path / "trace", request.path.with_name("loopback.py")
+    command = [*ISOLATED, *TRACED, trace, sys.executable, "-c", PROGRAM, loopback, tiny_encoder, COMMANDS]
     finished = subprocess.run(command, env=without_switches(TRIDIC_THREADS="1"), capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     reached = set(re.findall(r'_port=htons\((\d+)\), [^"}]*"([^"]+)"', trace.read_text(errors="replace")))

@@ -10,9 +10,14 @@ from tridic.kernels import kernel
 _ORDER_SENSITIVE = np.uint64(0x9E3779B97F4A7C15)
 
 
+def comparable_values(column: pl.Series) -> pl.Series:
+    """Cells without their case and outer spaces. An empty one is null."""
+    return column.str.strip_chars().str.to_lowercase().replace("", None)
+
+
 def value_codes(column: pl.Series) -> np.ndarray:
     """Equal numbers for cells that are equal but for case and outer spaces; 0 for an empty cell."""
-    return column.str.strip_chars().str.to_lowercase().replace("", None).rank("dense").fill_null(0).to_numpy()
+    return comparable_values(column).rank("dense").fill_null(0).to_numpy()
 
 
 def dialogue_numbers(dialogue: pl.Series) -> np.ndarray:

@@ -1,6 +1,7 @@
 """`context`: mends a turn's scores by the scores of the turns around it. Their true labels are never read."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -31,15 +32,23 @@ class ContextSettings(Settings):
 class _Turns:
     """The second stage's view of a table: each turn's own probabilities, and its neighbours' by who said them."""
 
-    def __init__(self, logs: np.ndarray, table: pl.DataFrame, roles: Roles, recurring: Sequence[str]) -> None:
-        self.logs = logs
-        self._shares = np.sqrt(np.exp(logs))  # The root lets the second and third guess be heard.
+    logs: np.ndarray
+    _shares: np.ndarray
+
+    def __init__(self, table: pl.DataFrame, roles: Roles, recurring: Sequence[str]) -> None:
         self._dialogues = dialogue_numbers(table[str(roles.dialogue)])
         names = speaker_names(table, roles) if roles.speaker else pl.Series(dtype=pl.String).clear(table.height)
         self._speakers = value_codes(names)
         self._roles = speaker_numbers(names, recurring)[:, None] == np.arange(1, len(recurring) + 1)
         words = sum(np.diff(tokenize(table[field]).offsets) for field in roles.fields)
         self._lengths = np.log1p(np.minimum(words, _LONG_TURN), dtype=np.float32) / 2 - 1
+
+    def scored(self, scores: np.ndarray, sharpness: float) -> Self:
+        """The same turns with the first stage's scores for one label."""
+        turns = copy(self)
+        turns.logs = np.log(Calibration(sharpness=sharpness).probabilities(scores) + np.float32(1e-6))
+        turns._shares = np.sqrt(np.exp(turns.logs))  # The root lets the second and third guess be heard.
+        return turns
 
     def features(self, rows: np.ndarray, random: np.random.Generator | None = None) -> np.ndarray:
         """In training, some turns lose their speakers, and as many only the speakers' names."""
@@ -81,10 +90,11 @@ class Context(Model[ContextSettings]):
         self._sharpness, self._correctors, self._recurring = {}, {}, recurring_speakers(task.table, self.roles)
         plain = [label for label in task.targets if label not in task.tag_sets and not is_shortlist(alone[label])]
         held_out = alone | task.only(plain).no_scores()
+        unscored = _Turns(task.table, self.roles, self._recurring)
         for label, targets in task.only(plain).targets.items():
             known = (targets != UNLABELLED) & task.learnable
             self._sharpness[label] = Calibration.fit(alone[label][known], targets[known]).sharpness
-            turns = self._turns(task.table, label, alone[label])
+            turns = unscored.scored(alone[label], self._sharpness[label])
             if np.count_nonzero(known) < _FEWEST_ROWS:
                 held_out[label] = turns.logs
                 continue
@@ -99,8 +109,9 @@ class Context(Model[ContextSettings]):
 
     def scores(self, batch: pl.DataFrame) -> Scores:
         scores = self.children[0].scores(batch)
-        for label in self._sharpness:
-            turns, corrector = self._turns(batch, label, scores[label]), self._correctors.get(label)
+        unscored = _Turns(batch, self.roles, self._recurring)
+        for label, sharpness in self._sharpness.items():
+            turns, corrector = unscored.scored(scores[label], sharpness), self._correctors.get(label)
             scores[label] = turns.logs if corrector is None else _correct(corrector, turns, np.arange(batch.height))
         return scores
 
@@ -129,10 +140,6 @@ class Context(Model[ContextSettings]):
             for place, label in enumerate(state.facts["corrected"])
         }
         return self
-
-    def _turns(self, table: pl.DataFrame, label: str, scores: np.ndarray) -> _Turns:
-        logs = np.log(Calibration(sharpness=self._sharpness[label]).probabilities(scores) + np.float32(1e-6))
-        return _Turns(logs, table, self.roles, self._recurring)
 
     def _learn(self, turns: _Turns, task: Task, targets: np.ndarray, rows: np.ndarray, run: int) -> Corrector:
         random = np.random.default_rng([task.seed, run])

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from tridic.tables.roles import Roles
-from tridic.tables.splits import dialogue_numbers
+from tridic.tables.splits import comparable_values, dialogue_numbers
 
 _MOST_SPEAKERS = 8
 
 
 def speaker_names(table: pl.DataFrame, roles: Roles) -> pl.Series:
-    return table[str(roles.speaker)].str.strip_chars().str.to_lowercase().replace("", None)
+    return comparable_values(table[str(roles.speaker)])
 
 
 def recurring_speakers(table: pl.DataFrame, roles: Roles) -> list[str]:
