@@ -26,8 +26,12 @@ KINDS = {
     "transformer": "neural.transformer:Transformer",
     "best": "combine.best:Best",
 }
-# Nodes that are made from other models, and so cannot be named in `--model`.
-JOINING_KINDS = {"context": "combine.context:Context", "ensemble": "combine.ensemble:Ensemble"}
+# Nodes that only other models make, and that so cannot be named in `--model`.
+JOINING_KINDS = {
+    "context": "combine.context:Context",
+    "ensemble": "combine.ensemble:Ensemble",
+    "many-classes": "linear.many_classes:ManyClasses",
+}
 
 
 def model_class(kind: str) -> type[Model[Any]]:

@@ -6,7 +6,7 @@ a `class`, the best first. Both can be sliced, indexed by rows and concatenated 
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import inlined, kernel
 
 SHORTLIST = np.dtype([("score", np.float32), ("class", np.int32)])
 _UNLISTED = np.float32(4)  # How far under its row's last listed class any other is taken to score.
@@ -60,11 +60,16 @@ def _highest(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     for row in range(len(numbers)):
         row_places, row_kept = places[row], kept[row]
         for column in range(numbers.shape[1]):
-            number = numbers[row, column]
-            if number > row_kept[count - 1]:
-                at = min(column, count - 1)
-                while at and row_kept[at - 1] < number:
-                    row_kept[at], row_places[at] = row_kept[at - 1], row_places[at - 1]
-                    at -= 1
-                row_kept[at], row_places[at] = number, column
+            insert_ranked(row_places, row_kept, column, column, numbers[row, column])
     return places, kept
+
+
+@inlined
+def insert_ranked(places: np.ndarray, kept: np.ndarray, filled: int, place: int, number: np.float32) -> None:
+    """Put `number` into `kept`, which falls, unless it is too low. Entries past the first `filled` are free."""
+    at = min(filled, len(kept) - 1)
+    if number > kept[at]:
+        while at and kept[at - 1] < number:
+            kept[at], places[at] = kept[at - 1], places[at - 1]
+            at -= 1
+        kept[at], places[at] = number, place

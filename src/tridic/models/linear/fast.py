@@ -1,13 +1,15 @@
 """`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
 from pydantic import Field, Json, field_validator
 
-from tridic.models.base import Scores, Settings, Task
+from tridic.models import model_class
+from tridic.models.base import MOST_CLASSES, Scores, Settings, State, Task
 from tridic.models.calibration import prior_offsets
 from tridic.models.linear.bags import BagMaker, Recipe
 from tridic.models.linear.design import Design, build_design
@@ -21,6 +23,8 @@ from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSH
 from tridic.models.linear.weighting import Weighting
 
 _SIDE_WEIGHT = 0.4
+_FEW_CLASSES, _MOST_DENSE_CLASSES = 300, 5000
+_CHEAP_ROWS_TIMES_CLASSES = 10_000_000
 
 Weight = Annotated[float, Field(ge=0, le=10)]
 
@@ -36,6 +40,7 @@ class FastSettings(Settings):
     patterns: dict[str, str] | Json[dict[str, str]] = Field({}, description="Named regular expressions, as features.")
     pattern_weight: Weight = Field(1.0, description="The patterns against a field.")
     max_weights: int = Field(60_000_000, ge=1000, description="Past so many terms times classes, rare terms go.")
+    sparse: bool | None = Field(None, description="Sparse weights, for many classes. Default: by the task's size.")
 
     @field_validator("patterns")
     @classmethod
@@ -53,6 +58,7 @@ class Fast(LinearModel[FastSettings]):
     settings_type = FastSettings
     stacks_context = True
     learns_tags = True
+    most_classes = MOST_CLASSES
 
     @cached_property
     def bag_maker(self) -> BagMaker:
@@ -80,7 +86,50 @@ class Fast(LinearModel[FastSettings]):
         return BagMaker(recipes, settings.keep_accents, settings.patterns, roles.text or roles.fields)
 
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
-        self.lay_out(task)
+        """Each label of many classes goes to a child; the others share this node's dense weights."""
+        many = [label for label in task.classes if self._has_many_classes(task, label)]
+        few = task.only([label for label in task.classes if label not in many])
+        self.lay_out(few)
+        held_out = self._fit_dense(few, scored_folds) if few.classes else {}
+        self.children = [model_class("many-classes")(self.settings, self.roles) for _ in many]
+        for label, child in zip(many, self.children, strict=True):
+            held_out |= child.fit(task.only([label]), scored_folds)
+        return {label: held_out[label] for label in task.classes}
+
+    def scores(self, batch: pl.DataFrame) -> Scores:
+        scores = super().scores(batch) if self.columns else {}
+        for child in self.children:
+            scores |= child.scores(batch)
+        return scores
+
+    def explained_scores(
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None
+    ) -> tuple[Scores, dict[str, pl.Series]]:
+        scores, reasons = {}, {}
+        for node in [self, *self.children]:
+            assert isinstance(node, Fast)
+            own = chosen and {label: picks for label, picks in chosen.items() if label in node.columns}
+            if own or (node.columns and not chosen):
+                node_scores, node_reasons = LinearModel.explained_scores(node, batch, own)
+                scores, reasons = scores | node_scores, reasons | node_reasons
+        return scores, reasons
+
+    def state(self) -> State:
+        return super().state() if self.columns else State()
+
+    def restore(self, state: State) -> Self:
+        self.columns = {}
+        return super().restore(state) if state.facts else self
+
+    def _has_many_classes(self, task: Task, label: str) -> bool:
+        """Dense weights tell single classes apart a little better, so they are kept for as long as they are cheap."""
+        classes = len(task.classes[label])
+        if classes > _MOST_DENSE_CLASSES or self.settings.sparse is not None:
+            return classes > _MOST_DENSE_CLASSES or bool(self.settings.sparse)
+        is_cheap = label not in task.tag_sets and classes * task.table.height <= _CHEAP_ROWS_TIMES_CLASSES
+        return classes > _FEW_CLASSES and not is_cheap
+
+    def _fit_dense(self, task: Task, scored_folds: int | None) -> Scores:
         design, texts, random = self._design(task, max(sum(map(len, task.classes.values())), WIDTH))
         orders = shuffles(len(design.rows.offsets) - 1, self.settings.epochs, random)
         # Few rows need a close fit to learn anything; many rows are mostly noisy ones.

@@ -14,6 +14,7 @@ from tridic.models.explanations import Reasons, describe, word_credits
 from tridic.models.linear.bags import Bag, BagMaker
 from tridic.models.linear.lookup import Found, Lookup
 from tridic.models.linear.weighting import Weighting
+from tridic.models.scores import best_classes
 from tridic.runner import map_threads, thread_count
 
 _PIECE_BYTES = 400_000
@@ -51,7 +52,7 @@ class LinearModel(Model[KindSettings]):
             scores, reasons = found.scores(), {}
             for label in labels:
                 columns = self.columns[label]
-                picks = chosen[label][rows] if chosen else scores[:, columns].argmax(axis=1)
+                picks = chosen[label][rows] if chosen else best_classes(scores[:, columns])
                 reasons[label] = self._explain(found, columns.start + picks)
             return scores, reasons
 

@@ -1,0 +1,249 @@
+"""Sparse weights for many classes: each feature has a short list of the classes that it speaks for.
+
+Scoring a row walks its features' lists, so the work hardly depends on how many classes there are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tridic.kernels import inlined, kernel
+from tridic.models.linear.design import Sparse
+from tridic.models.linear.lanes import WIDTH, any_above, load, spread, store
+from tridic.models.scores import insert_ranked
+
+_NEGATIVES = 8  # A row corrects only so many of the classes that it lacks, the best scoring ones,
+_NEGLIGIBLE = np.float32(-6)  # and none whose log odds are under this.
+_FIRST_SQUARES = np.float32(0.1)  # Where AdaGrad's sums of squared gradients start.
+_OUT = np.float32(-1e9)
+_INHERITED = np.float32(0.4)  # The share of a branch's score that goes to what lies under it.
+
+
+class Postings(NamedTuple):
+    """Feature N has the entries from `offsets[N]` up to `offsets[N + 1]`. The entries end in one vector of padding.
+
+    Columns are the classes, and then the branches of their tree.
+    """
+
+    offsets: np.ndarray
+    columns: np.ndarray
+    weights: np.ndarray
+    biases: np.ndarray  # By columns, padded to whole vectors.
+    children: np.ndarray  # The tree's edges, from the root down.
+    parents: np.ndarray
+
+
+class _Workspace(NamedTuple):
+    """The postings that one row calls for, end to end, and the sums by columns."""
+
+    columns: np.ndarray
+    amounts: np.ndarray
+    sources: np.ndarray  # Which of the row's features each stems from.
+    features: np.ndarray
+    values: np.ndarray
+    starts: np.ndarray  # Where each of those features' postings start here.
+    sums: np.ndarray
+
+
+def padded_biases(biases: np.ndarray) -> np.ndarray:
+    return np.append(biases, np.full(-len(biases) % WIDTH, _OUT)).astype(np.float32)
+
+
+def workspace(postings: Postings, links: Sparse, rows: Sparse) -> _Workspace:
+    """Room for any of `rows`, whose columns are rows of `links`, whose columns are features."""
+    features, entries = _most_work(postings.offsets, links, rows)
+    return _Workspace(
+        *(np.zeros(entries + WIDTH, np.float32) for _ in range(3)),
+        np.empty(features, np.uint32),
+        np.empty(features, np.float32),
+        np.empty(features, np.int64),
+        np.zeros(len(postings.biases), np.float32),
+    )
+
+
+@kernel
+def best_columns(
+    postings: Postings, links: Sparse, rows: Sparse, room: _Workspace, class_count: int, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `size` best classes and their scores."""
+    count = len(rows.offsets) - 1
+    classes, scores = np.zeros((count, size), np.int32), np.full((count, size), _OUT, np.float32)
+    for row in range(count):
+        _add_up(postings, links, rows, row, room)
+        _take_best(room.sums, postings.biases, class_count, classes[row], scores[row])
+    return classes, scores
+
+
+@kernel
+def credit_hits(postings: Postings, links: Sparse, rows: Sparse, chosen: np.ndarray) -> np.ndarray:
+    """How much each entry of `rows` adds to the score of its row's `chosen` class."""
+    credits, shares = np.zeros(len(rows.columns), np.float32), np.zeros(len(postings.biases), np.float32)
+    above = np.full(len(postings.biases), -1)
+    for edge in range(len(postings.children)):
+        above[postings.children[edge]] = postings.parents[edge]
+    for row in range(len(chosen)):
+        _mark_lineage(above, chosen[row], np.float32(1), shares)
+        for entry in _entries(rows.offsets, row):
+            for link in _entries(links.offsets, rows.columns[entry]):
+                value = rows.values[entry] * links.values[link]
+                for at in _entries(postings.offsets, links.columns[link]):
+                    credits[entry] += value * postings.weights[at] * shares[postings.columns[at]]
+        _mark_lineage(above, chosen[row], np.float32(0), shares)
+    return credits
+
+
+@kernel
+def descend(
+    postings: Postings,
+    links: Sparse,
+    rows: Sparse,
+    room: _Workspace,
+    order: np.ndarray,
+    texts: np.ndarray,
+    truth: Sparse,
+    row_weights: np.ndarray,
+    rates: np.ndarray,
+) -> None:
+    """AdaGrad on the logistic loss of each column against the rest. Row N of `truth` has the text `texts[N]`."""
+    squares = np.full(len(postings.weights), _FIRST_SQUARES, np.float32)
+    errors, columns = np.zeros(len(postings.biases), np.float32), room.columns.view(np.uint32)
+    rivals, rival_scores = np.zeros(_NEGATIVES, np.int32), np.empty(_NEGATIVES, np.float32)
+    for row in order:
+        count, weight = _add_up(postings, links, rows, texts[row], room), row_weights[row]
+        for entry in _entries(truth.offsets, row):
+            own = truth.columns[entry]
+            errors[own] = weight / (np.float32(1) + np.exp(room.sums[own] + postings.biases[own]))
+            room.sums[own] = _OUT
+        for place in range(_NEGATIVES):
+            rival_scores[place] = _NEGLIGIBLE
+        _take_best(room.sums, postings.biases, len(errors), rivals, rival_scores)
+        for place in range(_NEGATIVES):
+            if rival_scores[place] > _NEGLIGIBLE:
+                errors[rivals[place]] = -weight / (np.float32(1) + np.exp(-rival_scores[place]))
+
+        for place in range(np.uint64(count)):
+            if errors[columns[place]] != 0:
+                source = np.uint64(room.sources[place])
+                feature, gradient = room.features[source], errors[columns[place]] * room.values[source]
+                at = np.uint64(np.int64(postings.offsets[feature]) + np.int64(place) - room.starts[source])
+                squares[at] += gradient * gradient
+                postings.weights[at] += rates[feature] * gradient / np.sqrt(squares[at])
+
+        for entry in _entries(truth.offsets, row):
+            errors[truth.columns[entry]] = 0
+        for rival in rivals:
+            errors[rival] = 0
+
+
+@kernel
+def choose_postings(
+    terms_of: Sparse, counts: Sparse, least: np.ndarray, most: np.ndarray, feature_rows: np.ndarray, shares: np.ndarray
+) -> Sparse:
+    """For each feature, the columns that it goes with most tellingly, and in how many rows it does.
+
+    `terms_of` is features by terms, and `counts` is terms by columns. A feature keeps `most` columns at most, each
+    with a count of `least` or more. By chance, a column would have its `shares` of the `feature_rows`.
+    """
+    room = WIDTH
+    for feature in range(len(most)):
+        found = 0
+        for link in _entries(terms_of.offsets, feature):
+            found += counts.offsets[terms_of.columns[link] + 1] - counts.offsets[terms_of.columns[link]]
+        room += min(found, most[feature])
+    chosen = Sparse(np.zeros(len(most) + 1, np.int64), np.zeros(room, np.uint32), np.zeros(room, np.float32))
+    sums, met = np.zeros(len(shares), np.float32), np.empty(len(shares) + 1, np.uint32)
+    best, merits = np.empty(len(shares) + 1, np.int32), np.empty(len(shares) + 1, np.float32)
+    size = 0
+    for feature in range(len(most)):
+        found = passed = 0
+        for link in _entries(terms_of.offsets, feature):
+            for entry in _entries(counts.offsets, terms_of.columns[link]):
+                met[found] = column = counts.columns[entry]
+                found += sums[column] == 0
+                sums[column] += counts.values[entry]
+        for column in met[:found]:
+            best[passed] = column
+            passed += sums[column] >= least[feature]
+        if passed > most[feature]:
+            kept, kept_merits = best[: most[feature]], merits[: most[feature]]
+            for place in range(len(kept)):
+                kept_merits[place] = 0
+            for place in range(passed):
+                column = best[place]  # Insertion only writes to places that have been read.
+                merit = sums[column] * np.log1p(sums[column] / (feature_rows[feature] * shares[column]))
+                insert_ranked(kept, kept_merits, place, column, merit)
+            passed = len(kept)
+        for column in best[:passed]:
+            chosen.columns[size], chosen.values[size] = column, sums[column]
+            size += 1
+        chosen.offsets[feature + 1] = size
+        for column in met[:found]:
+            sums[column] = 0
+    return Sparse(chosen.offsets, chosen.columns[: size + WIDTH], chosen.values[: size + WIDTH])
+
+
+@inlined
+def _entries(offsets: np.ndarray, row: int) -> range:
+    # Unsigned, so that numba does not test each index for being negative.
+    return range(np.uint64(offsets[np.uint64(row)]), np.uint64(offsets[np.uint64(row + 1)]))
+
+
+@inlined
+def _mark_lineage(above: np.ndarray, column: int, share: np.float32, shares: np.ndarray) -> None:
+    while column >= 0:
+        shares[column] = share
+        column, share = above[column], share * _INHERITED
+
+
+@kernel
+def _most_work(offsets: np.ndarray, links: Sparse, rows: Sparse) -> tuple[int, int]:
+    """The most features that a row has, and the most postings."""
+    most_features = most_entries = 0
+    for row in range(len(rows.offsets) - 1):
+        features = entries = 0
+        for entry in _entries(rows.offsets, row):
+            for link in _entries(links.offsets, rows.columns[entry]):
+                features += 1
+                entries += offsets[links.columns[link] + 1] - offsets[links.columns[link]]
+        most_features, most_entries = max(most_features, features), max(most_entries, entries)
+    return most_features, most_entries
+
+
+@inlined
+def _add_up(postings: Postings, links: Sparse, rows: Sparse, row: int, room: _Workspace) -> int:
+    """Add a row's postings to `room.sums`, and count them. Columns travel as floats, bit for bit.
+
+    Copying whole vectors first lets the waits for memory overlap, and leaves one loop with no branch to mispredict.
+    """
+    found = 0
+    for entry in _entries(rows.offsets, row):
+        for link in _entries(links.offsets, rows.columns[entry]):
+            room.features[found], room.values[found] = links.columns[link], rows.values[entry] * links.values[link]
+            found += 1
+    count, as_floats, columns = 0, postings.columns.view(np.float32), room.columns.view(np.uint32)
+    for source in range(found):
+        feature = room.features[source]
+        at, end, room.starts[source] = postings.offsets[feature], postings.offsets[feature + np.uint32(1)], count
+        while True:
+            store(room.columns, count, load(as_floats, at))
+            store(room.amounts, count, load(postings.weights, at) * room.values[source])
+            store(room.sources, count, spread(source))
+            count, at = count + min(WIDTH, end - at), at + WIDTH
+            if at >= end:
+                break
+    for place in range(np.uint64(count)):
+        room.sums[columns[place]] += room.amounts[place]
+    for edge in range(len(postings.children)):
+        room.sums[postings.children[edge]] += _INHERITED * room.sums[postings.parents[edge]]
+    return count
+
+
+@inlined
+def _take_best(sums: np.ndarray, biases: np.ndarray, limit: int, columns: np.ndarray, scores: np.ndarray) -> None:
+    """Rank the columns under `limit` that beat the `scores` given, and clear the sums."""
+    last = len(scores) - 1
+    for first in range(0, len(sums), WIDTH):
+        if any_above(load(sums, first) + load(biases, first), scores[last]):
+            for column in range(np.uint64(first), np.uint64(max(first, min(first + WIDTH, limit)))):
+                insert_ranked(columns, scores, last, column, sums[column] + biases[column])
+        store(sums, first, spread(0))
