@@ -8,6 +8,7 @@ import polars as pl
 
 from tridic.kernels import kernel
 from tridic.models.base import Model
+from tridic.models.scores import places_of, values
 from tridic.text.tokens import Tokens, tokenize
 
 _MOST_WORDS = 4
@@ -103,7 +104,9 @@ def explain_by_omission(
         scores = model.scores(model.roles.each_alone(table))
         places = np.arange(len(rows))
         return {
-            label: scores[label][places, picks[rows]] - scores[label].mean(axis=1) for label, picks in chosen.items()
+            label: values(scores[label])[places, places_of(scores[label], picks[rows])]
+            - values(scores[label]).mean(axis=1)
+            for label, picks in chosen.items()
         }
 
     whole = lead(batch, np.arange(batch.height))

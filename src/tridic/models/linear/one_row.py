@@ -59,7 +59,7 @@ def _make_handle(parts: _Parts) -> _Handle:
 
 
 def can_predict_rows(model: Model[Any]) -> TypeGuard[LinearModel[Any]]:
-    if not isinstance(model, LinearModel) or not isinstance(model.lookup, Lookup):
+    if not isinstance(model, LinearModel) or model.children or not isinstance(model.lookup, Lookup):
         return False
     return not model.bag_maker.lemmas and model.bag_maker.fields == list(model.roles.fields)
 
