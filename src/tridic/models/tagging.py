@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _FEWEST_RANKED, _MOST_RANKED = 12, 200
 _LARGEST_LOGIT = np.float32(12)
-_OFFSET_PULL = 4.0  # Holds a tag's own offset near 0, so that a few held-out rows do not move it far.
+_OFFSET_PULL = 15.0  # Holds a tag's own offset near 0, so that a few held-out rows do not move it far.
 
 
 class TagCalibration(BaseModel):
@@ -38,16 +38,24 @@ class TagCalibration(BaseModel):
         classes = classes_at(scores, places)
         right = has_tags(truth, classes).ravel()
         priors = np.log(counts + 1) - np.log(counts + 1).mean()
-        sharpness, favour, shift = _regress([own, priors[classes]], right, start=[2, 0, 0])
-        offsets = favour * priors + shift
-        offsets += _own_offsets(sharpness * own + offsets[classes], classes, right, len(counts))
+        weights = _regress([own, priors[classes]], right, start=[2, 0, 0])
         fitted = cls(
-            sharpness=sharpness,
-            offsets=offsets.round(3).tolist(),
+            sharpness=weights[0],
+            offsets=(weights[1] * priors + weights[2]).tolist(),
             may_be_empty=bool(sizes.min() == 0),
             most_tags=most_tags,
         )
-        evidence = [np.take_along_axis(part, places, axis=1) for part in fitted._evidence(scores)]
+        # The rivals' strength depends on the weights, and the best weights on that, so they are fitted in turn.
+        rivals = fitted._rivals_at(scores, places)
+        sharpness, favour, rivalry, shift = _regress(
+            [own, priors[classes], rivals], right, [*weights[:2], 0, weights[2]]
+        )
+        logits = sharpness * own + favour * priors[classes] + rivalry * rivals + shift
+        offsets = favour * priors + _own_offsets(logits, classes, right, len(counts))
+        if len(right):  # Keep the level of the odds, which `rivals` compares with 1.
+            offsets += np.mean((weights[0] - sharpness) * own + (weights[1] - favour) * priors[classes]) + weights[2]
+        fitted = cls(**fitted.model_dump() | {"sharpness": sharpness, "offsets": offsets.round(3).tolist()})
+        evidence = [sharpness * own + offsets[classes], fitted._rivals_at(scores, places)]
         slope, rivalry, shift = _regress(evidence, right, start=[1, 0, 0])
         fitted = fitted.model_copy(update={"slope": slope, "rivalry": rivalry, "shift": shift})
         classes, probabilities = fitted.ranked(scores)
@@ -85,6 +93,9 @@ class TagCalibration(BaseModel):
         own = values(scores) * np.float32(self.sharpness) + offsets
         odds = np.exp(own.clip(-30, _LARGEST_LOGIT))
         return own, np.log(np.einsum("ij->i", odds)[:, None] - odds + 1)
+
+    def _rivals_at(self, scores: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(self._evidence(scores)[1], places, axis=1)
 
     def _logits(self, scores: np.ndarray) -> np.ndarray:
         own, rivals = self._evidence(scores)
