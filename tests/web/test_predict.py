@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tridic.web.served import Served
 from tridic.web.serving_app import create_serving_app
 
 
@@ -84,3 +85,18 @@ def test_the_model_and_the_server_describe_themselves(client, topics):
     assert json.loads(json.dumps(topics.info())).items() <= facts.items()
     assert facts["limits"]["request_rows"] == 10_000
     assert client.get("/healthz").json() == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"id": 10**30, "Text ": "apple \U0001f34f", "more": {"a": [1.5, None]}}],
+        [{"text": 1984}, {"text": ["tennis", "coach"]}, {"text": None}, {"text": " "}, {"text": "a\0b"}],
+    ],
+)
+def test_a_plain_call_needs_no_table_and_gets_the_same_bytes(client, rows, monkeypatch):
+    expected = predict(client, rows, top=1)
+    monkeypatch.setattr(Served, "predict_records", None)
+    answer = predict(client, rows)
+    assert (answer.content, answer.headers["content-type"]) == (expected.content, expected.headers["content-type"])
+    assert client.post("/v1/predict", json={"rows": rows}, headers={"Origin": "http://other.test"}).status_code == 403

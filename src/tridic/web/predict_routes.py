@@ -7,12 +7,14 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
+from starlette.middleware import Middleware
 
 from tridic.errors import InputError
 from tridic.web.base_app import describe_invalid
 from tridic.web.batcher import Batcher, Shape
 from tridic.web.limits import Limits, TooLargeError
 from tridic.web.served import Served
+from tridic.web.shortcut import PATH, Shortcut
 
 _LONG_BYTES = 100_000
 
@@ -37,9 +39,12 @@ def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) 
     batcher, profile = Batcher(served), served.profile
     body = {"schema": PredictRequest.model_json_schema(), "example": {"rows": [profile.example]}}
 
+    # `add_middleware` would put it in front of the guard.
+    app.user_middleware.append(Middleware(Shortcut, classifier=served.classifier, limits=limits))
+
     # The body is parsed here, not by FastAPI: pydantic's own JSON reader and writer are several times faster.
     @app.post(
-        "/v1/predict",
+        PATH,
         summary="Label rows",
         response_model=Rows,
         openapi_extra={"requestBody": {"required": True, "content": {"application/json": body}}},
