@@ -40,7 +40,7 @@ def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) 
     body = {"schema": PredictRequest.model_json_schema(), "example": {"rows": [profile.example]}}
 
     # `add_middleware` would put it in front of the guard.
-    app.user_middleware.append(Middleware(Shortcut, classifier=served.classifier, limits=limits))
+    app.user_middleware.append(Middleware(Shortcut, served=served, limits=limits))
 
     # The body is parsed here, not by FastAPI: pydantic's own JSON reader and writer are several times faster.
     @app.post(

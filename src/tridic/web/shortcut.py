@@ -9,6 +9,7 @@ from tridic.classifier import Classifier
 from tridic.one_text import quick_predictor
 from tridic.tables import find_column
 from tridic.web.limits import Limits
+from tridic.web.served import Served
 
 PATH = "/v1/predict"
 _MOST_BYTES = 100_000
@@ -19,15 +20,10 @@ _JSON = (b"content-type", b"application/json")
 class Shortcut:
     """It refuses nothing. Any call that it cannot answer goes on to the route, which gives the same or the error."""
 
-    def __init__(self, app: ASGIApp, classifier: Classifier, limits: Limits) -> None:
-        classes = {name: label.classes for name, label in classifier.labels.items()}
-        self._app, self._predict = (
-            app,
-            quick_predictor(classifier.model, classifier.labels, classifier.profile, classes),
-        )
-        self._added = tuple(f"{name}_{part}" for name in classes for part in ("predicted", "confidence"))
-        self._predict(dict.fromkeys(classifier.roles.inputs, "A b"))  # No request should wait for patterns to compile.
+    def __init__(self, app: ASGIApp, served: Served, limits: Limits) -> None:
+        self._app, self._served = app, served
         self._most_rows, self._most_keys = min(_MOST_ROWS, limits.request_rows), limits.request_columns
+        self._prepare(served.classifier)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path") != PATH or scope.get("method") != "POST" or not _is_small(scope):
@@ -45,6 +41,13 @@ class Shortcut:
 
         await self._app(scope, receive_again, send)
 
+    def _prepare(self, classifier: Classifier) -> None:
+        classes = {name: label.classes for name, label in classifier.labels.items()}
+        self._classifier = classifier
+        self._predict = quick_predictor(classifier.model, classifier.labels, classifier.profile, classes)
+        self._added = tuple(f"{name}_{part}" for name in classes for part in ("predicted", "confidence"))
+        self._predict(dict.fromkeys(classifier.roles.inputs, "A b"))  # No request should wait for patterns to compile.
+
     def _answer(self, content: bytes) -> bytes | None:
         try:
             asked = from_json(content)
@@ -56,6 +59,8 @@ class Shortcut:
         for row in rows:
             if type(row) is not dict or len(row) > self._most_keys or row.keys() != rows[0].keys():
                 return None
+        if self._served.classifier is not self._classifier:
+            self._prepare(self._served.classifier)
         if _clashes(tuple(rows[0]), self._added):
             return None
         for row in rows:
