@@ -56,7 +56,7 @@ def train_peer(table, folder):
 
     lines = (f"__label__{row['subject'].replace(' ', '_')} {words(row)}" for row in table.iter_rows(named=True))
     (folder / "peer.txt").write_text("\n".join(lines), "utf-8")
-    settings = {"dim": 50, "wordNgrams": 2, "epoch": 25, "lr": 0.8, "minn": 3, "maxn": 5, "bucket": 500_000}
+    settings = {"dim": 50, "wordNgrams": 2, "epoch": 5, "lr": 0.5, "bucket": 200_000}
     fasttext.train_supervised(str(folder / "peer.txt"), thread=2, verbose=0, **settings).save_model(f"{folder}/peer")
     return folder / "peer"
 

@@ -5,7 +5,7 @@ import locale
 import os
 import re
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from gettext import GNUTranslations, NullTranslations
 from pathlib import Path
 
@@ -16,6 +16,7 @@ _UNDERSTOOD = {"sk": "cs"}  # Slovaks read Czech more easily than English.
 _WEIGHT = re.compile(r";\s*q\s*=\s*([01](?:\.\d*)?)", re.IGNORECASE)
 
 
+@lru_cache  # The server asks for every request.
 def choose_language(wanted: str) -> str:
     """The code of the best language that tridic speaks, or "en".
 
