@@ -84,7 +84,12 @@ def pairs(options):
 
 def train_both(options, folder):
     sides, learnt, scored = pairs(options)
-    settings = {"encoder": options.encoder, "epochs": options.epochs, "int8": "prediction" in options.parts}
+    settings = {
+        "encoder": options.encoder,
+        "epochs": options.epochs,
+        "frozen": options.frozen,
+        "int8": "prediction" in options.parts,
+    }
     with timed_epochs() as epochs:
         # A few rows as the development set, so that both sides learn from all of `learnt`.
         ours = tridic.train(learnt, "label", pair=sides, model="transformer", settings=settings, dev=scored.head(BATCH))
@@ -144,6 +149,7 @@ def main():
     parser.add_argument("--rows", type=int, default=640, help="pairs to learn from")
     parser.add_argument("--scored", type=int, default=1000, help="pairs to predict")
     parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--frozen", type=float, default=0, help="the share of tridic's layers that is not trained")
     parser.add_argument("--accuracy", action="store_true", help="score both fine-tuned models")
     parser.add_argument("--peer-bf16", action="store_true", help="give Trainer bf16, which is not its default")
     options = parser.parse_args()

@@ -25,6 +25,7 @@ TASKS = {
     "banking77": (TEXT, ["fast", "best"]),
     "sib200_cs": (TEXT, ["fast", "vectors", "best"]),
     "facebook_cs": (TEXT, ["fast", "best"]),
+    "products_gpc": ({"label": "category", "text": ["name", "description", "shop_category"]}, ["fast", "best"]),
     "sick": ({"label": "entailment_judgment"}, ["fast", "best", "transformer:FacebookAI/roberta-base"]),
     "snli": ({"label": "label", "pair": [CZECH, ENGLISH]}, ["fast", "transformer"]),
 }
@@ -56,6 +57,9 @@ def run(folder, kind, settings):
     seconds = f"{time.perf_counter() - started:.0f} | {time.process_time() - worked:.0f}"
     table = tridic.read_table(folder / scored)
     result = accuracy(classifier, table)
+    if folder.name == "products_gpc":
+        depths = [depth["weighted_f1"] for depth in tridic.evaluate(classifier, table)["category"]["depths"]]
+        result += f", mean weighted F1 of the depths {100 * sum(depths) / len(depths):.1f}"
     if folder.name == "snli":
         english = table.drop(CZECH).rename(dict(zip(ENGLISH, CZECH, strict=True)))
         result += f" Czech, {accuracy(classifier, english)} English"

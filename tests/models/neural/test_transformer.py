@@ -14,6 +14,7 @@ from onnx import numpy_helper
 import tridic
 from tridic.errors import InputError, MissingDependencyError
 from tridic.models.neural import quantize
+from tridic.models.neural.encoders.network import EncoderNetwork, load_encoder
 from tridic.models.neural.training import hardware
 
 
@@ -107,3 +108,11 @@ def test_too_little_memory_is_said_plainly(quick, topics, monkeypatch):
 def test_bf16_is_used_only_where_it_is_native(abilities, bf16, monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
     assert hardware.choose_hardware("cpu").bf16 is bf16
+
+
+def test_frozen_layers_are_left_out_of_training(make_encoder):
+    cpu = hardware.Hardware("cpu", bf16=False)
+    network = EncoderNetwork(load_encoder(make_encoder(num_hidden_layers=2), cpu)[0], cpu, classes=2)
+    network.freeze(0.5)
+    trained = {name[:23] for name, weights in network.named_parameters() if weights.requires_grad}
+    assert trained == {"encoder.encoder.layer.1", "head.1.weight", "head.1.bias"}

@@ -34,6 +34,7 @@ class TransformerSettings(EncoderSettings):
     epochs: int | None = Field(None, ge=1, le=1000, description="Default: 3, and up to 10 for a small table.")
     learning_rate: float | None = Field(None, gt=0, description="Default: by the encoder's width, 1e-4 to 2.5e-5.")
     batch_size: int = Field(32, ge=1, le=4096, description="Rows to a step.")
+    frozen: float = Field(0, ge=0, lt=1, description="The share of the layers, from the lowest, that is not trained.")
     minutes: float | None = Field(None, gt=0, description="Shorten the schedule, so that it ends in this time.")
 
 
@@ -70,6 +71,7 @@ class Transformer(NeuralModel[TransformerSettings]):
         settings, table, started = self.settings, holdout.task.table, time.monotonic()
         hardware = choose_hardware(settings.device, settings.precision)
         network, self._reader = open_encoder(settings, table, self.roles, hardware, sum(holdout.sizes))
+        network.freeze(settings.frozen)
         shift_biases(network.head[-1], holdout.first_biases())
         passages = self._reader.passages(table, self.roles)
         feed = replace(passages, batch_size=settings.batch_size, on_gpu=hardware.is_gpu)
@@ -124,7 +126,7 @@ class Transformer(NeuralModel[TransformerSettings]):
             hardware,
             holdout.task.seed,
             validate=lambda: holdout.metrics(outputs(network, feed, holdout.validation, hardware)),
-            checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights)),
+            checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights, settings.frozen)),
             tag_sets=holdout.tag_sets,
         )
 

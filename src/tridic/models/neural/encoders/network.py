@@ -69,8 +69,16 @@ class EncoderNetwork(nn.Module):
         means = (spans @ states).float() / spans.sum(dim=2, keepdim=True).clamp_min(1)
         return self.head(means.flatten(0, 1))
 
+    def freeze(self, share: float) -> None:
+        """Keep the lowest `share` of the layers as they are, which spares them the backward pass."""
+        depth = self.encoder.config.num_hidden_layers
+        stacks = (each for each in self.encoder.modules() if isinstance(each, nn.ModuleList) and len(each) == depth)
+        if (layers := next(stacks, None)) is not None and (frozen := int(share * depth)):
+            self.encoder.requires_grad_(False)
+            layers[frozen:].requires_grad_(True)
+
     def optimizer(self, rate: float) -> Any:
-        pretrained = list(self.encoder.parameters())
+        pretrained = [weights for weights in self.encoder.parameters() if weights.requires_grad]
         new = [weights for name, weights in self.named_parameters() if not name.startswith("encoder.")]
         return adam(
             [
