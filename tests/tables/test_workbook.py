@@ -62,12 +62,11 @@ def test_a_sheet_is_picked_by_its_columns_name_or_number(tmp_path):
         read_table(path, ReadOptions(sheet="Prices"))
 
 
-def test_other_sheets_are_mentioned_but_not_the_one_behind_the_drop_downs(tmp_path, caplog):
+def test_other_tables_are_mentioned_but_not_notes(tmp_path, caplog):
     caplog.set_level("INFO")
-    style = SheetStyle(choices={"a": ["x"]}, notes={"Help": ["Read me"]})
-    write_table(pl.DataFrame({"a": ["x"], "b": ["y"]}), tmp_path / "a.xlsx", style=style)
-    read_table(tmp_path / "a.xlsx")
-    assert "reading the sheet 'Data'; --sheet picks another (Help)" in caplog.text
+    table = [["a", "b"], [1, 2]]
+    read_table(save(tmp_path / "a.xlsx", Data=table, Help=[["Read me"]], More=table, hidden=table))
+    assert "reading the sheet 'Data'; --sheet picks another (More)" in caplog.text
 
 
 def test_a_far_value_is_refused_but_far_formatting_is_not(tmp_path):

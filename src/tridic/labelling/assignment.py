@@ -11,7 +11,7 @@ from tridic.examples import read_examples
 from tridic.labelling.export import KEY_COLUMN, LABELLER_COLUMN
 from tridic.messages import collect_notices
 from tridic.profile import PROFILES, Profile, profile_class
-from tridic.tables import ReadOptions, Source, find_column
+from tridic.tables import Origin, ReadOptions, Source, as_text, find_column
 from tridic.tables.labels import in_spelling_of
 from tridic.tables.roles import Roles, source_name
 from tridic.tables.tags import distinct_tags
@@ -27,6 +27,7 @@ class Assignment:
     profile: Profile
     guidelines: Sequence[str] = ()
     takes_new_classes: bool = False
+    typed: pl.DataFrame | None = None  # `table` with its numbers and dates as such, for the export.
 
     def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Classifier | None:
         """A model from the rows labelled so far, if they are enough for one."""
@@ -67,8 +68,10 @@ def read_assignment(
         )
     kinds = [profile_class(name) for name in PROFILES]
     usual = [header for kind in kinds for header in kind(Roles()).headers()]
-    batches = Profile(roles).stream(data, options, expect=[*labels, *(roles.inputs or usual)], keep_types=False)
-    table = pl.concat(batches, how="diagonal").drop(KEY_COLUMN, LABELLER_COLUMN, strict=False)
+    origin = Origin(whole=False)
+    batches = Profile(roles).stream(data, options, expect=[*labels, *(roles.inputs or usual)], origin=origin)
+    typed = origin.with_types(pl.concat(batches, how="diagonal").drop(KEY_COLUMN, LABELLER_COLUMN, strict=False))
+    table = pl.DataFrame([as_text(column) for column in typed])
     if table.is_empty():
         raise InputError(
             "no-rows-to-label",
@@ -80,6 +83,7 @@ def read_assignment(
         assignment = _of_known_kind(table, profile, guidelines)
     else:
         assignment = _of_any_table(table, labels, roles, choices, guidelines, tags)
+    assignment = replace(assignment, typed=typed[:, assignment.table.columns])
     return replace(assignment, given=assignment.given.clear(table.height)) if afresh else assignment
 
 

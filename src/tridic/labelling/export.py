@@ -10,6 +10,7 @@ from tridic.files import PathLike, check_output
 from tridic.pipeline.memory.store import Cells, LabelStore, Row, labels_by_row, labels_of_task
 from tridic.profile import PROFILES, Profile, profile_class
 from tridic.tables import SheetStyle, find_column, write_table
+from tridic.tables.cells import typed_text
 from tridic.tables.columns import column_key
 
 # Both are named as identifiers, so that `train` does not take them for text to learn from.
@@ -52,18 +53,25 @@ def export_labels(database: PathLike, output: PathLike | None = None, *, labelle
 
     names = _names((*labels_of_task(answer.task), *answer.labels) for answer in answers)
     profile = next(filter(None, (profile_class(name).for_labels(names) for name in PROFILES)), None)
-    rows = _under_common_headers(_labelled_rows(store.rows(), labels), profile)
+    stored = store.rows()
+    rows = _labelled_rows(stored, labels)
+    kinds = {key: {name: stored[key].kinds.get(name) for name in cells} for key, cells in rows.items()}
+    rows, kinds = _under_common_headers(rows, profile), _under_common_headers(kinds, profile)
     added = pl.DataFrame([labels.get(key, {}) for key in rows], dict.fromkeys(names, pl.String))
     last_labeller = {answer.key: answer.labeller or None for answer in answers}
     added = (profile.with_implied(added) if profile else added).with_columns(
         pl.Series(KEY_COLUMN, list(rows), pl.String),
         pl.Series(LABELLER_COLUMN, [last_labeller.get(key) for key in rows], pl.String),
     )
-    own = [pl.Series(name, [cells.get(name) for cells in rows.values()], pl.String) for name in _names(rows.values())]
+    own = _columns(rows)
     kept = [one.alias(f"{one.name}_input") if find_column(added.columns, one.name) else one for one in own]
     table = pl.DataFrame([*kept, *added])
     if output is not None:
-        write_table(table, output, style=SheetStyle(name="Labels", cut_long_cells=True))
+        write_table(
+            pl.DataFrame([*map(typed_text, kept, _columns(kinds)), *added]),
+            output,
+            style=SheetStyle(name="Labels", cut_long_cells=True),
+        )
     return table
 
 
@@ -71,7 +79,7 @@ def _labelled_rows(rows: dict[str, Row], labels: dict[str, Cells]) -> dict[str, 
     """With the other turns of their dialogues. Two dialogues of one name, such as image.jpg, get two names."""
     dialogues = {rows[key].dialogue for key in labels} - {None}
     found, namesakes = {}, dict[str | None, list[str | None]]()
-    for key, (cells, dialogue, _, header) in rows.items():
+    for key, (cells, dialogue, _, header, _) in rows.items():
         if key in labels or dialogue in dialogues:
             found[key] = cells
         if dialogue in dialogues and header:
@@ -91,6 +99,10 @@ def _under_common_headers(rows: dict[str, Cells], profile: Profile | None) -> di
         names = [common.setdefault(fields.get(header) or column_key(header), header) for header in headers]
         renames[headers] = names if len(set(names)) == len(names) else list(headers)
     return {key: dict(zip(renames[tuple(cells)], cells.values(), strict=True)) for key, cells in rows.items()}
+
+
+def _columns(rows: dict[str, Cells]) -> list[pl.Series]:
+    return [pl.Series(name, [cells.get(name) for cells in rows.values()], pl.String) for name in _names(rows.values())]
 
 
 def _names(groups: Iterable[Iterable[str]]) -> list[str]:

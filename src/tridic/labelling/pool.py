@@ -78,7 +78,8 @@ class Pool:
     def to_store(self, rows: Iterable[int]) -> dict[str, Row]:
         """The content of `rows` by key; of a turn, the whole dialogue's, without which it cannot be learnt from."""
         numbers = self.with_context(rows)
-        return self._stored.rows_to_store(self.keys[numbers], self.assignment.table[numbers], self.inputs[numbers])
+        table = self.assignment.table if self.assignment.typed is None else self.assignment.typed
+        return self._stored.rows_to_store(self.keys[numbers], table[numbers], self.inputs[numbers])
 
     def with_context(self, rows: Iterable[int]) -> np.ndarray:
         """`rows` in order, together with the other turns of their dialogues."""

@@ -66,7 +66,7 @@ class Review:
                 checked = found.checks.filter(pipeline.any_checked)
                 warn_of_overruled(self._memory(checked).recall(checked).overruled)
                 if keep:
-                    self._stored.take_in(found.checks, found.table)
+                    self._stored.take_in(found.checks, self._typed(found.table))
                     self._unstored = found.checks.filter("unsure")
             self._recall(self._memory().entries)
         self._shown_at = np.full(self.table.height, self._stored.revision)
@@ -172,7 +172,8 @@ class Review:
             refuse_unseen_change(answer, self._store.answers([answer.key], after=seen))
             answers = [*self._stored.inherited(keys, recalled), *(answer.for_row(key) for key in keys.filter(copies))]
             inputs = self.pipeline.read(table).inputs
-            self._store.add(answers, self._stored.rows_to_store(keys, self._stored.under_own_names(table), inputs))
+            typed = self._stored.under_own_names(self._typed(table))
+            self._store.add(answers, self._stored.rows_to_store(keys, typed, inputs))
             self._recall(self._stored.refresh(keys.to_list()))
 
     def write(self, output: PathLike) -> None:
@@ -288,3 +289,6 @@ class Review:
                 value=min(strange),
             )
         return "; ".join(values)
+
+    def _typed(self, table: pl.DataFrame) -> pl.DataFrame:
+        return self._found.origin.with_types(table) if self._found.origin else table

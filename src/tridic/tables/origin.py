@@ -77,7 +77,8 @@ class Origin:
             sheets = [sheet for sheet in self.sheets if column.name in sheet.places]
             if column.dtype == pl.String and any(sheet.kinds[column.name].count() for sheet in sheets):
                 pairs = [{"text": sheet.cells[column.name], "kind": sheet.kinds[column.name]} for sheet in sheets]
-                known = pl.concat(map(pl.DataFrame, pairs)).drop_nulls().unique("text", keep="first")
+                known = pl.concat(map(pl.DataFrame, pairs)).drop_nulls()
+                known = known.filter(pl.col("text").is_in(nameless(column).implode())).unique("text", keep="first")
                 kinds = nameless(column).replace_strict(known["text"], known["kind"], default=None)
                 column = typed_text(column, kinds)
             columns.append(column)

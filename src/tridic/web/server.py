@@ -1,6 +1,8 @@
 """Listening, and running an app under uvicorn."""
 
+import asyncio
 import errno
+import logging
 import socket
 import threading
 import webbrowser
@@ -54,8 +56,14 @@ def run(app: FastAPI, listener: socket.socket, open_browser: bool = False) -> No
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     config.load()
+    logging.getLogger("uvicorn.error").addFilter(_is_no_interruption)
     notify("server-open", "Open {url} in a browser. Ctrl-C stops the server.", url=url)
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
+
+
+def _is_no_interruption(record: logging.LogRecord) -> bool:
+    """Stopping the server cancels an upload that is under way, and uvicorn would log that as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

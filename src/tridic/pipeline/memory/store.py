@@ -40,6 +40,7 @@ _MIGRATIONS = (
         "ALTER TABLE rows ADD COLUMN dialogue TEXT",
         "ALTER TABLE rows ADD COLUMN turn INTEGER",
         "ALTER TABLE rows ADD COLUMN dialogue_column TEXT",
+        "ALTER TABLE rows ADD COLUMN kinds TEXT NOT NULL DEFAULT '{}'",
         "ALTER TABLE answers ADD COLUMN request TEXT",
         "ALTER TABLE answers ADD COLUMN task TEXT",
         "CREATE INDEX answers_by_key ON answers (key)",
@@ -76,6 +77,7 @@ class Row(NamedTuple):
     dialogue: str | None = None  # Tells the dialogues apart, which their names may not.
     turn: int | None = None
     dialogue_column: str | None = None
+    kinds: Mapping[str, str] = {}  # Of the cells that were numbers, dates and the like.
 
 
 def now() -> int:
@@ -123,9 +125,10 @@ class LabelStore:
         """`rows` holds the content of the answers' rows, and of any others that give them their meaning."""
         with self._writing() as database:
             database.executemany(
-                """INSERT INTO rows VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET content = excluded.content,
-                dialogue = excluded.dialogue, turn = excluded.turn, dialogue_column = excluded.dialogue_column""",
-                ((key, _json(row.cells), *row[1:]) for key, row in rows.items()),
+                """INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET
+                content = excluded.content, dialogue = excluded.dialogue, turn = excluded.turn,
+                dialogue_column = excluded.dialogue_column, kinds = excluded.kinds""",
+                ((key, _json(row.cells), *row[1:-1], _json(row.kinds)) for key, row in rows.items()),
             )
             latest = f"(SELECT coalesce(max({_MILLISECONDS}) + 1, 0) FROM answers WHERE key = ?1)"
             moment = f"strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(?6, max({now()}, {latest})) / 1000.0, 'unixepoch')"
@@ -172,7 +175,10 @@ class LabelStore:
         among, values = ("", []) if keys is None else (wanted, [json.dumps(list(keys))] * 2)
         order = "iif(dialogue IS NULL, rowid, min(rowid) OVER (PARTITION BY dialogue)), turn"
         found = self._read(f"SELECT * FROM rows {among} ORDER BY {order}", *values)
-        return {key: Row(json.loads(cells), *rest) for key, cells, *rest in found}
+        return {
+            key: Row(json.loads(cells), dialogue, turn, column, json.loads(kinds))
+            for key, cells, dialogue, turn, column, kinds in found
+        }
 
     def known_name(self, labeller: str) -> str:
         """The name as it was first given: "jana" is Jana."""
@@ -288,5 +294,5 @@ def labels_by_row(answers: Iterable[Answer]) -> dict[str, Cells]:
     return {key: labels for key, labels in merged.items() if any(value is not None for value in labels.values())}
 
 
-def _json(cells: Cells) -> str:
+def _json(cells: Mapping[str, str | None]) -> str:
     return json.dumps(cells, ensure_ascii=False)

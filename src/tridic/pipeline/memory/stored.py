@@ -15,6 +15,7 @@ from tridic.pipeline.memory.recall import NOTE, Memory, Recalled
 from tridic.pipeline.memory.store import Answer, Cells, LabelStore, Origin, Row, task_of
 from tridic.profile import Profile
 from tridic.tables import as_text, find_column
+from tridic.tables.cells import nameless, value_kinds
 from tridic.tables.roles import Renames
 from tridic.tables.splits import dialogue_numbers
 from tridic.text.tokens import fingerprints
@@ -104,8 +105,10 @@ class StoredChecks:
     def rows_to_store(self, keys: pl.Series, table: pl.DataFrame, inputs: pl.DataFrame) -> dict[str, Row]:
         """`table` holds whole dialogues, if the model reads any."""
         cells, roles = pl.DataFrame([as_text(column) for column in table]).to_dicts(), self._profile.roles
+        typed = pl.DataFrame([value_kinds(nameless(column)).alias(column.name) for column in table])
+        kinds = [{name: kind for name, kind in row.items() if kind} for row in typed.to_dicts()]
         if not roles.dialogue:
-            return dict(zip(keys, map(Row, cells), strict=True))
+            return {key: Row(cells[at], kinds=kinds[at]) for at, key in enumerate(keys)}
         header, names = roles.locate(roles.dialogue, table.columns), inputs[roles.dialogue].forward_fill()
         numbers = dialogue_numbers(names)
         rows: dict[str, Row] = {}
@@ -113,7 +116,9 @@ class StoredChecks:
             turns = list(run)
             dialogue = hashlib.sha256("".join(keys[turn] for turn in turns).encode()).hexdigest()[:16]
             named = {header: names[turns[0]]} if header else {}
-            rows |= {keys[turn]: Row(cells[turn] | named, dialogue, at, header) for at, turn in enumerate(turns)}
+            rows |= {
+                keys[turn]: Row(cells[turn] | named, dialogue, at, header, kinds[turn]) for at, turn in enumerate(turns)
+            }
         return rows
 
     def inherited(self, keys: pl.Series, recalled: Recalled) -> list[Answer]:

@@ -1,6 +1,6 @@
 """The cells of one sheet, whatever the format of its workbook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ class Grid:
     top: int  # How many rows are left out above, and columns on the left.
     left: int
     merged: list[MergedDown]
+    uncomputed: Sequence[str] = ()  # The cells whose formulas have no value.
 
     def typed(self, column: int) -> pl.Series:
         return typed_text(self.text[:, column], self.kinds[:, column])

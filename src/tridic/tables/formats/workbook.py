@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from lxml import etree
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tridic.errors import InputError
-from tridic.messages import Message, notify
+from tridic.messages import Message, notify, warn
 from tridic.tables.columns import find_column, shown_names
 from tridic.tables.formats.grid import Grid, MergedDown, make_grid, put_cell
 from tridic.tables.formats.markup_sheets import OdsDetails, ods_details, read_markup
@@ -90,17 +91,18 @@ class Workbook:
             check_spread(self.name, sheet.end[0] + 1, sheet.end[1] + 1)
         rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
         del sheet  # It holds a second copy of every text.
+        uncomputed = []
         if package and package.sheet_part(sheet_name):
             worksheet = Worksheet(package, sheet_name)
             merged = [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in worksheet.merged()]
             restore_zeros(worksheet, rows)
-            compute_formulas(worksheet, rows, self.name)
+            uncomputed = compute_formulas(worksheet, rows)
             del worksheet
         elif "content.xml" in self._members:
             merged, values = self._ods_details[sheet_name]
             for (row, column), value in values.items():
                 put_cell(rows, row, column, value)
-        return make_grid(sheet_name, self.visible[sheet_name], rows, merged)
+        return replace(make_grid(sheet_name, self.visible[sheet_name], rows, merged), uncomputed=uncomputed)
 
     @cached_property
     def _ods_details(self) -> dict[str, OdsDetails]:
@@ -113,7 +115,10 @@ class Workbook:
             yield
         except InputError:
             raise
-        except (*_DAMAGE, RuntimeError) as cause:
+        except BaseException as cause:
+            # A number far past the calendar in a date's format overflows, or makes calamine panic.
+            if not isinstance(cause, (*_DAMAGE, RuntimeError, OverflowError)) and "Panic" not in type(cause).__name__:
+                raise
             raise InputError(
                 "workbook-damaged",
                 "{name} is no workbook, or is cut, damaged or locked with a password; save it again as xlsx or CSV",
@@ -140,22 +145,17 @@ def read_workbook(
 ) -> Iterator[pl.DataFrame]:
     """The table on the best sheet. With an `origin`, the tables on all sheets that have the needed columns, as one."""
     names = _candidates(book) if sheet_name is None else [_named(book, sheet_name)]
-    sheets, every_sheet = [], origin is not None and origin.whole
-    for grid in map(book.grid, names):
-        if header := _find_header(grid, expect):
-            sheets.append(_Sheet(grid, header))
-            if not every_sheet and sheets[-1].merit() >= (len(expect), True):
-                break
-        else:
-            names = [name for name in names if name != grid.name]
+    sheets = [_Sheet(grid, header) for grid in map(book.grid, names) if (header := _find_header(grid, expect))]
     if not sheets and sheet_name is not None:
         raise InputError("sheet-empty", "{name}: the sheet '{sheet}' is empty", name=book.name, sheet=sheet_name)
     if not sheets:
         raise InputError("workbook-empty", "{name} is empty", name=book.name)
     chosen = [max(sheets, key=_Sheet.merit)]
-    if origin and every_sheet:
+    if origin and origin.whole:
         chosen = [sheet for sheet in sheets if _is_needed(sheet, chosen[0], origin)] or chosen
-    _report_sheets(book.name, [sheet.grid.name for sheet in chosen], names)
+    # Only sheets that could have been meant are worth a notice, which notes and charts are not.
+    rivals = [sheet.grid.name for sheet in sheets if any(sheet.merit())]
+    _report_sheets(book.name, [sheet.grid.name for sheet in chosen], rivals)
     tables = [_table(sheet, book.name, expect) for sheet in chosen]
     yield tables[0].cells if origin is None else origin.add_workbook(book, tables)
 
@@ -210,6 +210,15 @@ def _report_sheets(name: str | Message, chosen: list[str], all_names: list[str])
 def _table(sheet: _Sheet, name: str | Message, expect: Sequence[str]) -> SheetTable:
     grid, row = sheet.grid, sheet.header.row
     report_title(name, grid.text.head(row).rows())
+    if grid.uncomputed:
+        warn(
+            "formulas-not-computed",
+            "{name}: the sheet '{sheet}' has formulas with no stored value, which count as empty ({cells}); "
+            "to have them computed, open the file in a spreadsheet and save it",
+            name=name,
+            sheet=grid.name,
+            cells=grid.uncomputed,
+        )
     body, kinds = grid.text.slice(row + 1), grid.kinds.slice(row + 1)
     (cells,) = name_columns([body.clone()], grid.text.row(row), name, expect)
     positions = {column: position for position, column in enumerate(sheet.names) if column in cells.columns}

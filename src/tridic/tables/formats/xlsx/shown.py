@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tridic.messages import Message, warn
 from tridic.tables.formats.grid import Rows, cell_text, put_cell
 from tridic.tables.formats.xlsx.package import Package
 from tridic.tables.formats.xlsx.rows import REFERENCE, STYLE, column_index, column_letters
@@ -31,10 +30,13 @@ def restore_zeros(sheet: Worksheet, rows: Rows) -> None:
                 rows[row][column] = f"{value:0{digits[style[1]]}.0f}"
 
 
-def compute_formulas(sheet: Worksheet, rows: Rows, name: str | Message) -> None:
-    """Fill in formulas that a program wrote with no value. Links and joined texts are worked out; others are empty."""
+def compute_formulas(sheet: Worksheet, rows: Rows) -> list[str]:
+    """Fill in formulas that a program wrote with no value. Links and joined texts are worked out; others are empty.
+
+    Returns the cells of those others.
+    """
     if not sheet.holds(b"<f"):
-        return
+        return []
     # XlsxWriter stores 0 for every formula, and asks the spreadsheet to compute them all when it opens the file.
     settings = sheet.package.workbook.find("{*}calcPr")
     stand_ins = (b"0",) if settings is not None and settings.get("fullCalcOnLoad") in ("1", "true") else ()
@@ -48,15 +50,7 @@ def compute_formulas(sheet: Worksheet, rows: Rows, name: str | Message) -> None:
         text = _Formula(formulas, rows).result(row, column)
         put_cell(rows, row, column, text)
         unknown += [f"{column_letters(column)}{row + 1}"] if text is None else []
-    if unknown:
-        warn(
-            "formulas-not-computed",
-            "{name}: the sheet '{sheet}' has formulas with no stored value, which count as empty ({cells}); "
-            "to have them computed, open the file in a spreadsheet and save it",
-            name=name,
-            sheet=sheet.name,
-            cells=unknown,
-        )
+    return unknown
 
 
 class _Formula:
