@@ -20,27 +20,36 @@ from tridic.messages import Message
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function, *, nogil: bool = True) -> Function:
+def kernel(function: Function) -> Function:
     """Compile with numba, cached on disk. Kernels release the GIL and run on plain threads.
 
     numba's own `parallel=True` is not used: it dies in a forked child, or under two calling threads.
     """
-    _source_hash(function.__module__)  # Now, since the file may change before the kernel is first called.
-    compiled = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # No folder can be written to, as in a read-only container.
-        compiled._cache = _KernelCache(function)
-    return compiled
+    return _compiled(function, nogil=True)
 
 
-def kernel_with_gil(function: Function) -> Any:
+def kernel_in_place(function: Function) -> Function:
+    """A kernel that only writes into arrays that it is given. It compiles sooner, and counts no references."""
+    return _compiled(function, nogil=True, _nrt=False)
+
+
+def kernel_with_gil(function: Callable[..., Any]) -> Any:
     """For work of microseconds: a thread that gives the GIL away may wait milliseconds to get it back."""
-    return kernel(function, nogil=False)
+    return _compiled(function, nogil=False)
 
 
 def inlined(function: Function) -> Function:
-    """A step of a kernel that allocates nothing, and so need not count references to the arrays that it is given."""
+    """A step of a kernel, which allocates nothing. Called from Python, it runs as plain Python."""
     _source_hash(function.__module__)
     return register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    _source_hash(function.__module__)  # Now, since the file may change before the kernel is first called.
+    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError):  # No folder can be written to, as in a read-only container.
+        compiled._cache = _KernelCache(function)
+    return compiled
 
 
 class _StoredKernel(CompileResultCacheImpl):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel
+from tridic.kernels import inlined, kernel_in_place
 
 SURE = 1e-6  # Odds against the best class are never taken for less than this.
 _LEAST_EXPONENT = np.float32(-60)
@@ -13,20 +13,33 @@ _LOG2_E = np.float32(math.log2(math.e))
 _SERIES = tuple(np.float32(math.log(2) ** power / math.factorial(power)) for power in range(6, -1, -1))
 
 
-@kernel
 def weigh_rows(
     scores: np.ndarray, sharpness: float, slope: float, shift: float, probabilities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best class and its probability. If `probabilities` has rows, those of all classes go into it."""
     best, confidence = np.empty(len(scores), np.int64), np.empty(len(scores), np.float32)
-    rivals = np.empty(scores.shape[1], np.float32)
+    _weigh_rows(
+        scores, (sharpness, slope, shift), np.empty(scores.shape[1], np.float32), best, confidence, probabilities
+    )
+    return best, confidence
+
+
+@kernel_in_place
+def _weigh_rows(
+    scores: np.ndarray,
+    calibration: tuple[float, float, float],
+    rivals: np.ndarray,
+    best: np.ndarray,
+    confidence: np.ndarray,
+    probabilities: np.ndarray,
+) -> None:
+    sharpness, slope, shift = calibration
     for row in range(len(scores)):
         best[row], confidence[row], total = weigh(scores[row], sharpness, slope, shift, rivals)
         if len(probabilities):
             for column in range(len(rivals)):
                 probabilities[row, column] = rivals[column] * ((1 - confidence[row]) / total)
             probabilities[row, best[row]] = confidence[row]
-    return best, confidence
 
 
 @inlined

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import inlined, kernel
+from tridic.kernels import inlined, kernel_in_place
 from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_BITS, SPACE, character_table
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
@@ -44,7 +44,18 @@ def tokenize(column: pl.Series, keep_accents: bool = False) -> Tokens:
 
 def tokenize_columns(columns: Sequence[pl.Series], keep_accents: bool = False) -> Tokens:
     """The tokens of all the first column's rows, then of the second's, and so on."""
-    return split(*_encode(columns, keep_accents))
+    text, lengths, characters = _encode(columns, keep_accents)
+    words = room_for_tokens(text, len(lengths), characters)
+    split(lengths, words)
+    return words._replace(hashes=words.hashes[: words.offsets[-1]], spans=words.spans[: words.offsets[-1]])
+
+
+def room_for_tokens(text: np.ndarray, cells: int, characters: np.ndarray) -> Tokens:
+    # Pages of an empty array cost nothing until written, and only rare signs expand to more tokens than bytes.
+    room = len(text) * LONGEST_EXPANSION // 2 + 1
+    # One block for both: given several large ones, malloc returns them to the system after every piece.
+    hashes, spans = np.empty((2, room), np.uint64)
+    return Tokens(hashes, np.zeros(cells + 1, np.int64), spans.view(np.uint32).reshape(room, 2), text, characters)
 
 
 def empty_rows(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
@@ -107,7 +118,7 @@ def decode(text: np.ndarray, at: int) -> tuple[np.int64, int]:
     return code, at + size
 
 
-@kernel
+@kernel_in_place
 def first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
     for block in range(0, len(text), _SCAN_BLOCK):
         piece, highest = text[block : block + _SCAN_BLOCK], np.uint8(0)
@@ -120,16 +131,11 @@ def first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
     return -1
 
 
-@kernel
-def split(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray) -> Tokens:
-    """The tokens of cells of these `lengths`, whose UTF-8 bytes lie end to end in `text`."""
-    # Pages of an empty array cost nothing until written, and only rare signs expand to more tokens than bytes.
-    room = len(text) * LONGEST_EXPANSION // 2 + 1
-    # One block for both: given several large ones, malloc returns them to the system after every piece.
-    block = np.empty(2 * room, np.uint64)
-    hashes, spans = block[:room], block[room:].view(np.uint32).reshape(room, 2)
-    offsets = np.empty(len(lengths) + 1, np.int64)
-    count = at = offsets[0] = 0
+@kernel_in_place
+def split(lengths: np.ndarray, words: Tokens) -> None:
+    """Fill in the tokens of cells of these `lengths`, whose UTF-8 bytes lie end to end in `words.text`."""
+    hashes, offsets, spans, text, characters = words
+    count = at = 0
     for row in range(len(lengths)):
         row_end = at + lengths[row]
         running, start, in_word = _FNV_START, at, False
@@ -162,7 +168,6 @@ def split(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray) -> Toke
             hashes[count], spans[count, 0], spans[count, 1] = running, start, at
             count += 1
         offsets[row + 1] = count
-    return Tokens(hashes[:count], offsets, spans[:count], text, characters)
 
 
 @inlined
@@ -174,7 +179,7 @@ def has_token(text: np.ndarray, at: int, end: int, characters: np.ndarray) -> bo
     return False
 
 
-@kernel
+@kernel_in_place
 def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray, empty: np.ndarray) -> int:
     """Clear `empty` where a row has a token; count the rows that stay empty."""
     row_end = count = 0
@@ -185,7 +190,7 @@ def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray
     return count
 
 
-@kernel
+@kernel_in_place
 def _fold_rows(hashes: np.ndarray, offsets: np.ndarray, field: np.uint64, prints: np.ndarray) -> None:
     for row in range(len(prints)):
         if offsets[row] < offsets[row + 1]:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import inlined, kernel
+from tridic.kernels import inlined, kernel_in_place
 from tridic.models.linear.bags import NO_GRAMS, Bag, BagMaker
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.lanes import WIDTH, load, spread, store
@@ -79,12 +79,35 @@ class Hits(NamedTuple):
     entries: np.ndarray  # The entry of the terms that each stems from.
 
 
+def room_for_hits(hits: int, rows: int) -> Hits:
+    return Hits(np.zeros(rows + 1, np.int64), *(np.empty(hits, kind) for kind in (np.uint32, np.float32, np.uint32)))
+
+
+class Scratch(NamedTuple):
+    """What `find_hits` needs for one word, and for one row's bags."""
+
+    letters: np.ndarray
+    parts: np.ndarray
+    scales: np.ndarray
+    bag_ends: np.ndarray
+
+    @classmethod
+    def for_bags(cls, bags: int) -> "Scratch":
+        letters, parts = np.empty(MOST_LETTERS, np.uint64), np.empty(MOST_PARTS, np.uint64)
+        return cls(letters, parts, np.empty(bags, np.float32), np.empty(bags, np.int64))
+
+
 class Found:
     """Some rows, looked up."""
 
     def __init__(self, lookup: Lookup, maker: BagMaker, table: pl.DataFrame, weighting: Weighting | None) -> None:
         self._lookup, self._maker, self._reading = lookup, maker, maker.read(table)
-        self.hits = find_hits(lookup, maker.records, weighting or PLAIN_SUM, self._reading.words, self._reading.terms)
+        words, terms, rows = self._reading
+        found = np.empty(len(terms.keys), np.uint32)
+        hits = room_for_hits(look_up_terms(lookup, maker.records, words, terms, found), rows)
+        scratch = Scratch.for_bags(len(maker.records))
+        find_hits(lookup, maker.records, weighting or PLAIN_SUM, words, terms, found, scratch, hits)
+        self.hits = Hits(hits.offsets, *(array[: hits.offsets[-1]] for array in hits[1:]))
 
     @cached_property
     def bags(self) -> list[Bag]:
@@ -92,7 +115,9 @@ class Found:
 
     def scores(self) -> np.ndarray:
         """Rows by classes."""
-        return add_hits(self._lookup, self.hits)
+        scores = np.empty((self._reading.rows, len(self._lookup.steps)), np.float32)
+        add_hits(self._lookup, self.hits, np.empty(scores.shape[1] + WIDTH, np.float32), scores)
+        return scores
 
     def credits(self, chosen: np.ndarray) -> list[np.ndarray]:
         """For each bag, how much each of its entries adds to the score of its row's `chosen` column."""
@@ -102,24 +127,35 @@ class Found:
         return np.split(credits, terms.offsets[rows:-1:rows])
 
 
-@kernel
-def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: Tokens, terms: Terms) -> Hits:
-    """A known term is one hit. An unknown word has one for each of its known parts."""
-    bags, rows = len(recipes), (len(terms.offsets) - 1) // len(recipes)
-    found = np.empty(len(terms.keys), np.uint32)
-    for entry in range(len(found)):  # In a loop of their own, the waits for memory overlap.
+@kernel_in_place
+def look_up_terms(lookup: Lookup, recipes: np.ndarray, words: Tokens, terms: Terms, found: np.ndarray) -> int:
+    """Write what `look_up` gives for each entry. Return the room that their hits need."""
+    bags, entries = len(recipes), terms.offsets[-1]
+    for entry in range(entries):  # In a loop of their own, the waits for memory overlap.
         found[entry] = look_up(lookup.term_index, terms.keys[entry])
-    room = len(found) + 1
+    rows, room = (len(terms.offsets) - 1) // bags, entries + 1
     for bag in range(bags):
         if recipes[bag]["gram_salt"] != NO_GRAMS:
             for entry in range(terms.offsets[bag * rows], terms.offsets[(bag + 1) * rows]):
                 room += (found[entry] == 0) * most_parts(words.spans, terms.tokens[entry])
+    return room
 
-    offsets, bag_ends = np.empty(rows + 1, np.int64), np.empty(bags, np.int64)
-    hits = Hits(offsets, np.empty(room, np.uint32), np.empty(room, np.float32), np.empty(room, np.uint32))
-    letters, parts = np.empty(MOST_LETTERS, np.uint64), np.empty(MOST_PARTS, np.uint64)
-    scales, bag_weights = np.empty(bags, np.float32), recipes["weight"]
-    count = offsets[0] = 0
+
+@kernel_in_place
+def find_hits(
+    lookup: Lookup,
+    recipes: np.ndarray,
+    weighting: Weighting,
+    words: Tokens,
+    terms: Terms,
+    found: np.ndarray,
+    scratch: Scratch,
+    hits: Hits,
+) -> None:
+    """A known term is one hit. An unknown word has one for each of its known parts."""
+    letters, parts, scales, bag_ends = scratch
+    offsets, bag_weights = hits.offsets, recipes["weight"]
+    bags, rows, count = len(recipes), len(offsets) - 1, 0
     for row in range(rows):
         for bag in range(bags):
             gram_salt, squared_norm = recipes[bag]["gram_salt"], np.float32(0)
@@ -146,7 +182,6 @@ def find_hits(lookup: Lookup, recipes: np.ndarray, weighting: Weighting, words: 
                 for hit in range(np.uint64(start), np.uint64(bag_ends[bag])):
                     hits.factors[hit] *= scales[bag]
                 start = bag_ends[bag]
-    return Hits(offsets, hits.rows[:count], hits.factors[:count], hits.entries[:count])
 
 
 @inlined
@@ -157,11 +192,10 @@ def _add_hit(hits: Hits, count: int, found: np.uint32, factor: float, entry: int
     return count + int(found > 0)
 
 
-@kernel
-def add_hits(lookup: Lookup, hits: Hits) -> np.ndarray:
-    """The scores, rows by classes."""
-    rows, classes = len(hits.offsets) - 1, len(lookup.steps)
-    scores, totals = np.empty((rows, classes), np.float32), np.empty(classes + WIDTH, np.float32)
+@kernel_in_place
+def add_hits(lookup: Lookup, hits: Hits, totals: np.ndarray, scores: np.ndarray) -> None:
+    """Fill in the `scores`, rows by classes. `totals` has room for one row and a vector more."""
+    rows, classes = scores.shape
     for row in range(rows):
         for first in range(0, classes, WIDTH):  # The last vector reads into the next row; those lanes are never used.
             total = spread(0)
@@ -170,10 +204,9 @@ def add_hits(lookup: Lookup, hits: Hits) -> np.ndarray:
             store(totals, first, total)
         for column in range(classes):
             scores[row, column] = totals[column] * lookup.steps[column] + lookup.biases[column]
-    return scores
 
 
-@kernel
+@kernel_in_place
 def _credit(lookup: Lookup, hits: Hits, chosen: np.ndarray, credits: np.ndarray) -> None:
     for row in range(len(chosen)):
         for hit in range(hits.offsets[row], hits.offsets[row + 1]):

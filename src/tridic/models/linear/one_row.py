@@ -13,17 +13,19 @@ from numba.experimental import structref
 from tridic.kernels import inlined, kernel_with_gil
 from tridic.models.base import Model
 from tridic.models.label import Label
-from tridic.models.linear.lookup import Lookup, add_hits, find_hits
+from tridic.models.linear.lanes import WIDTH
+from tridic.models.linear.lookup import Hits, Lookup, Scratch, add_hits, find_hits, look_up_terms, room_for_hits
 from tridic.models.linear.model import LinearModel
-from tridic.models.linear.terms import make_terms
+from tridic.models.linear.terms import Terms, TermsRoom, fill_terms, most_terms, room_for_terms
 from tridic.models.linear.weighting import PLAIN_SUM, Weighting
 from tridic.models.softmax import weigh
 from tridic.tables.tags import JOINT as TAG_JOINT
 from tridic.text.characters import character_table
-from tridic.text.tokens import first_unfilled_page, has_token, split
+from tridic.text.tokens import Tokens, first_unfilled_page, has_token, room_for_tokens, split
 
 _JOINT = "\0"  # Between a row's cells.
-_LONGEST_ROW = 200_000  # In bytes. Longer ones go as a table does, which lets other threads run meanwhile.
+# A row that needs more room goes as a table does. The room costs memory only as far as it has been used.
+_MOST_BYTES, _MOST_TERMS, _MOST_HITS = 100_000, 100_000, 500_000
 _BLANKS = b"\0 \t\r\n"
 _ROUNDING = 1e4
 _LABEL = np.dtype([("start", "i8"), ("stop", "i8"), ("sharpness", "f8"), ("slope", "f8"), ("shift", "f8")])
@@ -34,10 +36,18 @@ class _Parts(NamedTuple):
     recipes: np.ndarray
     weighting: Weighting
     labels: np.ndarray
-    field_count: int
-    characters: np.ndarray
-    filled: np.ndarray
+    filled: np.ndarray  # The pages of the character table that are ready.
     plain_characters: np.ndarray  # Without accents, which is how blank rows are told.
+    # The rest is room to work in, so that a call allocates nothing.
+    lengths: np.ndarray
+    words: Tokens
+    terms: TermsRoom
+    found: np.ndarray
+    scratch: Scratch
+    hits: Hits
+    totals: np.ndarray
+    scores: np.ndarray
+    answers: np.ndarray  # For each label in turn, its best class, and the confidence in units of the last decimal.
 
 
 @structref.register
@@ -58,6 +68,11 @@ def _make_handle(parts: _Parts) -> _Handle:
     return _Handle(parts)
 
 
+def _make_room(model: LinearModel[Any], labels: Mapping[str, Label]) -> tuple[_Handle, Any, np.ndarray]:
+    parts = _parts(model, labels)
+    return _make_handle(parts), parts.answers.data, parts.scores
+
+
 def can_predict_rows(model: Model[Any]) -> TypeGuard[LinearModel[Any]]:
     if not isinstance(model, LinearModel) or model.children or not isinstance(model.lookup, Lookup):
         return False
@@ -71,40 +86,45 @@ def row_predictor(
 
     It gives None for the rare row that must go as a table does. `classes` has, by label, the values to answer with.
     """
-    handle, patterns = _make_handle(_parts(model, labels)), model.bag_maker.patterns
+    free_rooms, patterns = [_make_room(model, labels)], model.bag_maker.patterns
     pattern_places = [model.bag_maker.fields.index(field) for field in patterns.fields if patterns.patterns]
     columns: list[Any] = [tuple(_Columns.of(name, labels, classes[name])) for name in labels]  # These unpack faster.
-    blank = dict.fromkeys(key for own in columns for key in own[:2])
+    blank = dict.fromkeys(key for keys in columns for key in keys[:2])
     # Where an answer is not simply the class with the best score, the label works it out from the scores.
     is_plain = not model.nestings and not any(label.tags for label in labels.values())
     # Called so, a kernel does not first work out the types of its arguments.
-    run = (_best_classes if is_plain else _scores).compile((typeof(handle), typeof(b""), typeof(b"")))
+    run = _answer.compile((typeof(free_rooms[0][0]), typeof(b""), typeof(b"")))
 
     def predict(cells: Sequence[str]) -> dict[str, Any] | None:
         try:
             text = _JOINT.join(cells).encode()
         except UnicodeEncodeError:
             return None
-        if len(text) > _LONGEST_ROW:
-            return None
-        found = run(handle, text, patterns.match_row([cells[at] for at in pattern_places]) if pattern_places else b"")
-        if not len(found):
-            return None if text.strip(_BLANKS) else blank.copy()
-        if not is_plain:
-            found = _from_scores(model, labels, found)
-        answer = {}
-        for predicted, confidence, values, place, condition, wanted in columns:
-            if condition is None or found[condition] == wanted:
-                answer[predicted], answer[confidence] = values[found[place]], found[place + 1] / _ROUNDING
-            else:
-                answer[predicted] = answer[confidence] = None
-        return answer
+        matches = patterns.match_row([cells[at] for at in pattern_places]) if pattern_places else b""
+        try:
+            handle, found, scores = room = free_rooms.pop()
+        except IndexError:  # Other threads are using them all.
+            handle, found, scores = room = _make_room(model, labels)
+        try:
+            if not run(handle, text, matches):
+                return None if text.strip(_BLANKS) else blank.copy()
+            if not is_plain:
+                found = _from_scores(model, labels, scores)
+            answer = {}
+            for predicted, confidence, values, place, condition, wanted in columns:
+                if condition is None or found[condition] == wanted:
+                    answer[predicted], answer[confidence] = values[found[place]], found[place + 1] / _ROUNDING
+                else:
+                    answer[predicted] = answer[confidence] = None
+            return answer
+        finally:
+            free_rooms.append(room)
 
     return predict
 
 
 def _from_scores(model: LinearModel[Any], labels: Mapping[str, Label], row: np.ndarray) -> list[Any]:
-    """What `_best_classes` gives, with a list of classes for a label of tags."""
+    """`_Parts.answers`, with a list of classes for a label of tags."""
     scores = {name: row[:, columns] for name, columns in model.columns.items()}
     for nesting in model.nestings:
         scores |= nesting.apply(scores)
@@ -117,7 +137,7 @@ def _from_scores(model: LinearModel[Any], labels: Mapping[str, Label], row: np.n
 
 
 class _Columns(NamedTuple):
-    """A label's keys in the answer, and how to fill them from what `_best_classes` gives."""
+    """A label's keys in the answer, and how to fill them from `_Parts.answers`."""
 
     predicted: str
     confidence: str
@@ -150,48 +170,58 @@ def _parts(model: LinearModel[Any], labels: Mapping[str, Label]) -> _Parts:
         columns, calibration = model.columns[name], label.calibration
         records.append((columns.start, columns.stop, calibration.sharpness, calibration.slope, calibration.shift))
     maker, characters = model.bag_maker, character_table(model.bag_maker.keep_accents)
+    bags, fields, classes = len(maker.records), len(maker.fields), len(model.lookup.steps)
     return _Parts(
         model.lookup,
         maker.records,
         model.weighting or PLAIN_SUM,
         np.array(records, _LABEL),
-        len(maker.fields),
-        characters.entries,
         characters.filled,
         character_table(False).entries,
+        lengths=np.empty(fields, np.uint32),
+        words=room_for_tokens(np.empty(_MOST_BYTES, np.uint8), fields, characters.entries),
+        terms=room_for_terms(_MOST_TERMS, bags),
+        found=np.empty(_MOST_TERMS, np.uint32),
+        scratch=Scratch.for_bags(bags),
+        hits=room_for_hits(_MOST_HITS, 1),
+        totals=np.empty(classes + WIDTH, np.float32),
+        scores=np.empty((1, classes), np.float32),
+        answers=np.empty(2 * len(labels), np.int64),
     )
 
 
 @kernel_with_gil
-def _scores(handle: Any, cells: bytes, matches: bytes) -> np.ndarray:
-    """One row by classes. No row if the text is blank, holds the joint, or has characters not yet in the table."""
-    parts, text = handle.parts, np.frombuffer(cells, np.uint8)
-    lengths = np.empty(parts.field_count, np.uint32)
+def _answer(handle: Any, cells: bytes, matches: bytes) -> bool:
+    return _fill_answers(handle.parts, np.frombuffer(cells, np.uint8), np.frombuffer(matches, np.uint8))
+
+
+@inlined
+def _fill_answers(parts: _Parts, text: np.ndarray, matches: np.ndarray) -> bool:
+    """False if the text is blank, is too long, holds the joint, or has characters that are not yet in the table."""
     if (
-        not _measure_cells(text, lengths)
+        len(text) > _MOST_BYTES
+        or not _measure_cells(text, parts.lengths)
         or first_unfilled_page(text, parts.filled) >= 0
         or not has_token(text, 0, len(text), parts.plain_characters)
     ):
-        return np.empty((0, 0), np.float32)
-    words = split(text, lengths, parts.characters)
-    terms = make_terms(parts.recipes, words, 1, np.frombuffer(matches, np.uint8))
-    return add_hits(parts.lookup, find_hits(parts.lookup, parts.recipes, parts.weighting, words, terms))
-
-
-@kernel_with_gil
-def _best_classes(handle: Any, cells: bytes, matches: bytes) -> list[int]:
-    """For each label in turn, the best class and its confidence in units of the last decimal.
-
-    A list, since numba takes a microsecond to hand an array to Python.
-    """
-    scores, labels = _scores(handle, cells, matches), handle.parts.labels
-    found, rivals = [0] * (2 * len(labels) * len(scores)), np.empty(scores.shape[1], np.float32)
-    for place in range(len(found) // 2):
-        label = labels[place]
-        own = scores[0, label["start"] : label["stop"]]
-        found[2 * place], confidence, _ = weigh(own, label["sharpness"], label["slope"], label["shift"], rivals)
-        found[2 * place + 1] = round(np.float64(confidence) * _ROUNDING)
-    return found
+        return False
+    lookup, recipes, rows = parts.lookup, parts.recipes, len(parts.scores)
+    words = Tokens(parts.words.hashes, parts.words.offsets, parts.words.spans, text, parts.words.characters)
+    split(parts.lengths, words)
+    if most_terms(recipes, words.offsets, rows) + len(matches) > _MOST_TERMS:
+        return False
+    fill_terms(recipes, words, rows, matches, parts.terms)
+    terms = Terms(parts.terms.keys, parts.terms.offsets, parts.terms.tokens)
+    if look_up_terms(lookup, recipes, words, terms, parts.found) > _MOST_HITS:
+        return False
+    find_hits(lookup, recipes, parts.weighting, words, terms, parts.found, parts.scratch, parts.hits)
+    add_hits(lookup, parts.hits, parts.totals, parts.scores)
+    for place in range(len(parts.labels)):
+        label = parts.labels[place]
+        own = parts.scores[0, label["start"] : label["stop"]]
+        best, confidence, _ = weigh(own, label["sharpness"], label["slope"], label["shift"], parts.totals)
+        parts.answers[2 * place], parts.answers[2 * place + 1] = best, round(np.float64(confidence) * _ROUNDING)
+    return True
 
 
 @inlined

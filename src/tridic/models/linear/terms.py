@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel
+from tridic.kernels import inlined, kernel_in_place
 from tridic.text.tokens import Tokens, combine
 
 # The kinds of term. A bag holds terms of one kind.
@@ -50,23 +50,33 @@ class Terms(NamedTuple):
     tokens: np.ndarray  # The token that each entry stems from; for a pattern, its number.
 
 
-class _Output(NamedTuple):
+class TermsRoom(NamedTuple):
+    """Terms to be filled in."""
+
     keys: np.ndarray
+    offsets: np.ndarray
     tokens: np.ndarray
     slots: np.ndarray  # By some bits of a key, where the latest such key was put.
 
 
-@kernel
+def room_for_terms(entries: int, cells: int) -> TermsRoom:
+    keys, tokens, slots = np.empty(entries, np.uint64), np.empty(entries, np.uint32), np.empty(_REPEAT_SLOTS, np.uint64)
+    return TermsRoom(keys, np.zeros(cells + 1, np.int64), tokens, slots)
+
+
 def make_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarray) -> Terms:
     """All rows of the first bag, then all of the second, and so on.
 
     `words` likewise has all rows of each field in turn. `matches` has, row by row, a flag for each pattern.
     """
-    hashes, cells = words.hashes, words.offsets
-    room = _room(recipes, cells, rows) + len(matches)
-    out = _Output(np.empty(room, np.uint64), np.empty(room, np.uint32), np.empty(_REPEAT_SLOTS, np.uint64))
-    offsets = np.empty(len(recipes) * rows + 1, np.int64)
-    count = offsets[0] = 0
+    out = room_for_terms(most_terms(recipes, words.offsets, rows) + len(matches), len(recipes) * rows)
+    fill_terms(recipes, words, rows, matches, out)
+    return Terms(out.keys[: out.offsets[-1]], out.offsets, out.tokens[: out.offsets[-1]])
+
+
+@kernel_in_place
+def fill_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarray, out: TermsRoom) -> None:
+    hashes, cells, offsets, count = words.hashes, words.offsets, out.offsets, 0
     for bag in range(len(recipes)):
         kind, salt, field = recipes[bag]["kind"], recipes[bag]["salt"], recipes[bag]["field"]
         for row in range(rows):
@@ -93,12 +103,11 @@ def make_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarra
                 else:
                     count = _add_overlap(_lack(first_only, other), _lack(second_only, own), salt, out, count)
             offsets[bag * rows + row + 1] = count
-    return Terms(out.keys[:count], offsets, out.tokens[:count])
 
 
-@inlined
-def _room(recipes: np.ndarray, cells: np.ndarray, rows: int) -> int:
-    """How many entries `make_terms` may write, patterns aside."""
+@kernel_in_place
+def most_terms(recipes: np.ndarray, cells: np.ndarray, rows: int) -> int:
+    """How many entries `fill_terms` may write, patterns aside."""
     room = 0
     for recipe in recipes:
         own = cells[(recipe["field"] + 1) * rows] - cells[recipe["field"] * rows]
@@ -118,13 +127,13 @@ def _span(offsets: np.ndarray, place: int) -> Span:
 
 
 @inlined
-def _add(key: np.uint64, token: int, out: _Output, count: int) -> int:
+def _add(key: np.uint64, token: int, out: TermsRoom, count: int) -> int:
     out.keys[np.uint64(count)], out.tokens[np.uint64(count)] = key, token
     return count + 1
 
 
 @inlined
-def _add_once(key: np.uint64, token: int, out: _Output, start: int, count: int) -> int:
+def _add_once(key: np.uint64, token: int, out: TermsRoom, start: int, count: int) -> int:
     """`_add`, unless the key is among those from `start` on. Two keys of one slot can let a repeat through.
 
     The slots are never cleared: whatever an unused one holds, it does not point at this key.
@@ -138,14 +147,14 @@ def _add_once(key: np.uint64, token: int, out: _Output, start: int, count: int) 
 
 
 @inlined
-def _add_words(hashes: np.ndarray, words: Span, salt: np.uint64, out: _Output, start: int, count: int) -> int:
+def _add_words(hashes: np.ndarray, words: Span, salt: np.uint64, out: TermsRoom, start: int, count: int) -> int:
     for token in range(words[0], words[1]):
         count = _add_once(combine(salt, hashes[np.uint64(token)]), token, out, start, count)
     return count
 
 
 @inlined
-def _add_phrases(hashes: np.ndarray, words: Span, salt: np.uint64, out: _Output, start: int) -> int:
+def _add_phrases(hashes: np.ndarray, words: Span, salt: np.uint64, out: TermsRoom, start: int) -> int:
     before, count = _ROW_EDGE, start
     for token in range(words[0], words[1]):
         count = _add_once(combine(before ^ salt, hashes[np.uint64(token)]), token, out, start, count)
@@ -154,7 +163,7 @@ def _add_phrases(hashes: np.ndarray, words: Span, salt: np.uint64, out: _Output,
 
 
 @inlined
-def _add_unshared(hashes: np.ndarray, own: Span, other: Span, salt: np.uint64, out: _Output, start: int) -> int:
+def _add_unshared(hashes: np.ndarray, own: Span, other: Span, salt: np.uint64, out: TermsRoom, start: int) -> int:
     # After the other side's words, the shared ones count as repeats.
     middle = _add_words(hashes, other, salt, out, start, start)
     end, count = _add_words(hashes, own, salt, out, start, middle), start
@@ -164,7 +173,7 @@ def _add_unshared(hashes: np.ndarray, own: Span, other: Span, salt: np.uint64, o
 
 
 @inlined
-def _add_crossed(first: Span, second: Span, out: _Output, count: int) -> int:
+def _add_crossed(first: Span, second: Span, out: TermsRoom, count: int) -> int:
     for left in range(first[0], min(first[1], first[0] + _MOST_CROSSED)):
         for right in range(second[0], min(second[1], second[0] + _MOST_CROSSED)):
             count = _add(combine(out.keys[left], out.keys[right]), out.tokens[right], out, count)
@@ -179,7 +188,7 @@ def _lack(unshared: Span, words: Span) -> tuple[int, int]:
 
 
 @inlined
-def _add_overlap(first: tuple[int, int], second: tuple[int, int], salt: np.uint64, out: _Output, count: int) -> int:
+def _add_overlap(first: tuple[int, int], second: tuple[int, int], salt: np.uint64, out: TermsRoom, count: int) -> int:
     steps = first[0], second[0], first[1], second[1], first[0] * 10 + second[0], first[1] * 10 + second[1]
     for number in range(_OVERLAP_TERMS):
         count = _add(_numbered_key(salt, number, steps[number] + 1), number, out, count)
