@@ -137,3 +137,27 @@ def test_labellers_agree_whatever_the_order_of_their_tags():
     first = tagged(50).with_row_index()
     second = first.with_columns(pl.col("topics").str.split(";").list.reverse().list.join(" ; "))
     assert tridic.agree(first, second, "index", "topics")["topics"]["agreement"] == 1
+
+
+@pytest.mark.parametrize("role", ["tags", "label"])
+def test_shortlists_go_through_every_command(role, tmp_path):
+    def rows(seed):
+        return pl.DataFrame(
+            [(f"w{n}x r{seed}{copy}", f"b{n}y s{seed}{copy}", f"c{n}") for n in range(400) for copy in range(3)],
+            ["title", "blurb", "topic"],
+            orient="row",
+        )
+
+    models = {
+        field: tridic.train(rows(0), text=field, settings={"sparse": True}, **{role: "topic"})
+        for field in ("title", "blurb")
+    }
+    models["both"] = tridic.ensemble(models, rows(1))
+    assert all(model.labels["topic"].shortlisted for model in models.values())
+    wrong = rows(2).with_columns(rows(2)["topic"].scatter(0, "c7"))
+    scores = tridic.matrix(models, {"new": wrong})["topic"]["new"]["models"]["both"]
+    assert scores["errors"] == 1
+    tridic.evaluate(models["both"], wrong, suspects=tmp_path / "suspects.csv")
+    assert pl.read_csv(tmp_path / "suspects.csv")["suspect_row", "suggested_label"].rows() == [(1, "c0")]
+    ranked = models["both"].predict(rows(2).head(1), top=5).select(pl.col("^topic_predicted_.$")).row(0)
+    assert len(set(ranked)) == len(ranked)

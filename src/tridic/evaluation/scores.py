@@ -41,7 +41,7 @@ def score_answers(answers: pl.DataFrame) -> dict[str, Any]:
         "rows": answers.height,
         "errors": int((~right).sum()),
         "empty_predictions": answers["predicted"].null_count(),
-        "majority_accuracy": answers["truth"].unique_counts().to_numpy().max() / answers.height,
+        "majority_accuracy": int(answers["truth"].unique_counts().to_numpy().max()) / answers.height,
         "calibration_error": calibration_error(answers),
         "classes": {row.pop("name"): row for row in classes.to_dicts()},
         "confusions": confusions(answers).head(_CONFUSIONS_KEPT).to_dicts(),
