@@ -203,3 +203,12 @@ def test_notes_replace_earlier_notes_but_no_sheet_of_the_user(stock, tmp_path):
     )
     assert book.sheetnames == ["Sklad", "Graf", "Graf (2)", "_run"]
     assert list(book["Graf (2)"].values) == [("Read me",), ("new",)]
+
+
+def test_a_row_of_totals_stays_out_of_the_filter(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["title", "a", "b"])
+        sheet.write_column("B1", ["price", 1, 2, "=SUM(B2:B3)"])
+        sheet.write("A4", "Celkem")
+    assert label(tmp_path / "in.xlsx", tmp_path / "out.xlsx").active.auto_filter.ref == "A1:F3"

@@ -29,6 +29,7 @@ _ORDER = (
 _WORKBOOK_ORDER = ("sheets", "functionGroups", "externalReferences", "definedNames")
 _FILTER_NAME = "_xlnm._FilterDatabase"
 _FORMULA_COLUMN = re.compile(rb'<c [^>]*?\br="([A-Z]+)\d+"[^>]*>\s*<f[\s>/]')
+_COLUMN_SUM = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*><f[^>]*>(?:SUM\(|SUBTOTAL\(\d+,)\$?\1\$?\d+:\$?\1\$?\d')
 _REVIEW_TINT = "FFF2CC"
 _ROWS_IN_PIECE = 10_000
 
@@ -86,6 +87,10 @@ class Worksheet:
 
     def totals_rows(self) -> list[int]:
         return [area.bottom for area in _areas(one for one in self._tables if one.get("totalsRowCount", "0") != "0")]
+
+    def rows_with_sums(self) -> set[int]:
+        """The rows with a cell that adds up its own column."""
+        return {int(cell[2]) for cell in self.find(_COLUMN_SUM)} if self.holds(b"<f") else set()
 
     def format_at(self, row: int, column: int) -> int:
         cells = next((cells for number, _, cells in self.rows() if number == row), b"")

@@ -156,7 +156,8 @@ class WorkbookWriter:
             if changed.any():
                 writes.append(_Column(places[column.name], column, {}, changed))
         area = Area(header, min(places.values()), max([header, *table.rows.tail(1)]), max(places.values()))
-        sheet.filter(area, [column.name for column in added])
+        sortable = table.rows.filter(~table.rows.is_in(list(sheet.rows_with_sums())))  # A total stays at the bottom.
+        sheet.filter(area._replace(bottom=max([header, *sortable.tail(1)])), [column.name for column in added])
         self._decorate(sheet, area, places, _own_places(places, [column.name for column in added], style), style)
         heading = sheet.format_at(header, max(table.places.values()))
         batches = _batches(sheet, table.rows, writes)
@@ -208,11 +209,12 @@ def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _blank_workbook(sheet_names: Sequence[str]) -> Package:
+def _blank_workbook(sheet_names: Sequence[str], active: int = 0) -> Package:
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         for name in sheet_names:
             book.add_worksheet(name)
+        book.worksheets()[active].activate()
     return Package(file.getvalue())
 
 
@@ -223,7 +225,7 @@ def _converted(grids: list[Grid]) -> tuple[Package, dict[str, str]]:
         name = grid.name.translate(dict.fromkeys(map(ord, "[]:*?/\\"), "_"))[:_MAX_NAME_LENGTH].strip("'")
         is_free = name and name.lower() not in map(str.lower, names.values())
         names[grid.name] = name if is_free else f"{name[: _MAX_NAME_LENGTH - 6]} ({number})"
-    package = _blank_workbook(list(names.values()))
+    package = _blank_workbook(list(names.values()), active=max(range(len(grids)), key=lambda at: grids[at].visible))
     for grid in grids:
         if grid.top + grid.text.height > MAX_ROWS + 1:
             raise _too_large(grid.name)
