@@ -14,6 +14,7 @@ from tridic import __version__
 from tridic.arguments import checked
 from tridic.errors import UsageError
 from tridic.files import PathLike
+from tridic.hints import predict_with_hints
 from tridic.models.base import Model, Scores, State
 from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
@@ -156,10 +157,12 @@ class Classifier:
         precision: float | None = None,
         suffix: str = "",
         given: Mapping[str, pl.Series] | None = None,
+        sure_from: float | None = None,
     ) -> pl.DataFrame:
         """The added columns alone, for the inputs that `profile.read` gave.
 
         `given` holds, for labels on which others depend, the values that people gave them; null leaves it to the model.
+        With `sure_from`, paths and tags get `<label>_sure`: their parts that are at least that likely.
         """
         if top < 1:
             raise UsageError("top-range", "--top {top}: give a number from 1 up", top=top)
@@ -167,10 +170,13 @@ class Classifier:
             raise UsageError(
                 "precision-range", "--precision {share:g}: give a share between 0 and 1, such as 0.98", share=precision
             )
+        predict = partial(
+            self._predict_batch, top=top, explain=explain, precision=precision, suffix=suffix, sure_from=sure_from
+        )
         parts, start = [], 0
         for batch in self.batches([inputs]):
             own = {name: values.slice(start, batch.height) for name, values in (given or {}).items()}
-            parts.append(self._predict_batch(batch, top, explain, precision, suffix, own))
+            parts.append(predict_with_hints(predict, batch, own, self.roles.hints, self.labels, suffix))
             start += batch.height
         return parts[0] if len(parts) == 1 else pl.concat(parts)
 
@@ -279,17 +285,19 @@ class Classifier:
     def _predict_batch(
         self,
         batch: pl.DataFrame,
+        given: Mapping[str, pl.Series],
         top: int,
         explain: bool,
         precision: float | None,
         suffix: str,
-        given: Mapping[str, pl.Series],
+        sure_from: float | None,
     ) -> pl.DataFrame:
         # Where every answer is the class with the best score, the model can explain it as it scores.
         plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
         at_once = explain and plain and batch.height
         scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch), {})
-        answers = {name: label.answers(scores[name], top, precision is not None) for name, label in self.labels.items()}
+        for_parts = precision is not None or sure_from is not None
+        answers = {name: label.answers(scores[name], top, for_parts) for name, label in self.labels.items()}
         if explain and not plain and batch.height:
             reasons = {name: self._reasons(batch, name, answers[name]) for name in self.labels}
         empty = empty_rows(batch, self.roles.fields)
@@ -308,6 +316,8 @@ class Classifier:
                 added["review"] = pl.Series(empty | (doubtful & ~blank))
                 if label.parts:
                     added["sure"] = label.sure_cells(own, precision, settled=~doubtful)
+            elif sure_from is not None and label.parts:
+                added["sure"] = label.sure_cells(own, sure_from, own.confidence >= sure_from, promised=False)
             if explain:
                 added["explanation"] = reasons.get(name, pl.Series(dtype=pl.String))
             if top > 1:

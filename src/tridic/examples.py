@@ -11,6 +11,7 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError
 from tridic.messages import Message, notify, warn
+from tridic.profile import stream_other_formats
 from tridic.tables import ReadOptions, Source, find_column, read_table
 from tridic.tables.formats import snli
 from tridic.tables.frames import is_frame
@@ -105,7 +106,8 @@ def read_examples(
     tables = []
     for source in sources:
         expected = roles.headers([*labels, *_named_columns(roles)], renames_for(source, renames))
-        tables.append(read_table(source, options, expect=expected))
+        feed = stream_other_formats(source, options)
+        tables.append(read_table(source, options, expect=expected) if feed is None else pl.concat(feed))
         if tables[-1].is_empty():
             raise InputError(
                 "training-table-empty",

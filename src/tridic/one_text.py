@@ -32,6 +32,7 @@ def quick_predictor(
         return lambda row: None
     predict, needed = row_predictor(model, labels, classes), needed_columns(profile.roles)
     reader_for = lru_cache(_HEADER_SETS_KEPT)(profile.row_reader)
+    hints = [profile.roles.fields.index(name) for name in profile.roles.hints]
     is_whole_row = len(profile.roles.fields) == 1 and type(profile) is Profile
 
     def answer(row: Any) -> Answer | None:
@@ -48,6 +49,6 @@ def quick_predictor(
         headers, tidy = reader
         cells = [cell if type(cell) is str else value_text(cell) or "" for cell in map(row.get, headers)]
         tidied = tidy(cells) if tidy else cells
-        return None if tidied is None else predict(tidied)
+        return None if tidied is None or (hints and any(tidied[place] for place in hints)) else predict(tidied)
 
     return answer

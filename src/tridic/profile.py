@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import polars as pl
 
 from tridic.errors import InputError
+from tridic.files import PathLike
 from tridic.messages import Message
 from tridic.tables import ReadOptions, SheetStyle, Source, as_text, find_column, stream_table
 from tridic.tables.columns import column_key
@@ -24,13 +25,14 @@ PROFILES = {"books": "tridic.books.classify.profile:BookProfile"}
 
 Where = str | Message
 Conditions = Mapping[str, tuple[str, str]]  # Label to another label, and the value without which it stays empty.
+Rule = Callable[[pl.DataFrame, pl.DataFrame], pl.Series]  # From rows' labels and their inputs to a further label.
 
 _CODE_HEADERS = (re.compile("id|uuid|code|k[oó]d|sku|číslo"), re.compile(r"(?!labeller_id).+[ _.]id|pairid|id .+"))
 
 
 class Reading(NamedTuple):
     inputs: pl.DataFrame  # As text, under the model's names. A row that is all empty gets no labels.
-    doubts: pl.Series | None = None  # For each row, null or a code among the profile's `doubts`.
+    doubts: pl.Series | None = None  # For each row, null or a code. Those among the profile's `doubts` mark it.
 
 
 class RowReader(NamedTuple):
@@ -53,6 +55,7 @@ class Profile:
     guidelines: ClassVar[Sequence[str]] = ()
     # With a number, a row has one review mark, set where all its labels together are less sure than that.
     review_below: ClassVar[float | None] = None
+    category_pattern: ClassVar[str] = ""  # What `write_back` is usually given.
     # Whether a code stays with its record. In any table it may be no more than the row's number.
     lasting_codes: ClassVar[bool] = False
 
@@ -60,6 +63,11 @@ class Profile:
     def choices(self) -> dict[str, tuple[str, ...]]:
         """By label, the answers that a person may choose from."""
         return {label: tuple(classes) for label, classes in self.classes.items()}
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        """Further labels of a row that is sorted for review. They follow from the model's labels and its inputs."""
+        return {}
 
     @property
     def mappable(self) -> Sequence[str]:
@@ -80,9 +88,8 @@ class Profile:
         self, source: Source, options: ReadOptions | None = None, renames: Renames | None = None, **how: Any
     ) -> Iterator[pl.DataFrame]:
         """A user's file in batches: a table, or a feed that some profile can read. `how` is for `stream_table`."""
-        for other in map(profile_class, PROFILES):
-            if (records := other.stream_records(source, options)) is not None:
-                return records
+        if (records := stream_other_formats(source, options)) is not None:
+            return records
         usual: dict[str, Any] = {"expect": self.headers(renames), "keep_types": True}
         return stream_table(source, options, **usual | how)
 
@@ -177,9 +184,25 @@ class Profile:
         """The profile, if `labels` are its own."""
         return None
 
+    def writes_back(self, path: PathLike) -> bool:
+        """Whether `write_back` can put this model's answers into that file."""
+        return False
+
+    def write_back(
+        self, classifier: Any, feed: PathLike, output: PathLike, known: Sequence[Source], pattern: str
+    ) -> None:
+        """Copy a feed with the sure and the checked answers in it. `pattern` makes a category of the labels."""
+        raise NotImplementedError
+
     def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Any:
         """A Classifier from the profile's starter and the rows labelled so far, if there is a starter that can help."""
         return None
+
+
+def stream_other_formats(source: Source, options: ReadOptions | None) -> Iterator[pl.DataFrame] | None:
+    """The batches of a source that is no table, but in a format that some profile reads, such as a shop's feed."""
+    streams = (profile_class(name).stream_records(source, options) for name in PROFILES)
+    return next((records for records in streams if records is not None), None)
 
 
 def profile_class(name: str | None) -> type[Profile]:

@@ -31,12 +31,22 @@ def test_the_rule_that_names_most_wins_whatever_the_order():
     assert found.to_list() == list(expected.values())
 
 
+def test_a_book_for_two_years_gets_a_category_for_each():
+    rules = [(None, None, "{ročník}. ročník | {kind}"), ("9", None, "Přijímačky"), (None, "metodika", "Pro učitele")]
+    books = [("ano", "8; 9", "učebnice"), ("ano", "9", "metodika"), ("ano", None, "učebnice")]
+    found = CategoryMap(table(["Ročník", "Druh", "Kategorie"], rules)).categories(
+        table(["textbook", "grade", "kind"], books)
+    )
+    assert found.to_list() == ["8. ročník | učebnice; Přijímačky", "Pro učitele", None]
+
+
 @pytest.mark.parametrize(
     ("columns", "rows", "message"),
     [
         (["subject", "shelf"], [("Chemie", "A")], "needs the column category"),
         (["subject", "category"], [("Chemie", "A"), ("chemie", "B")], "two categories for Chemie"),
         (["subject", "category"], [("Alchymie", "A")], "no subject label"),
+        (["subject", "category"], [("Chemie", "A | {sujbect}")], "unknown placeholder {sujbect}"),
         (["subject", "category"], [("Chemie", None)], "no category filled in"),
     ],
 )

@@ -43,7 +43,7 @@ def test_the_example_becomes_a_workbook_to_check(cli, tmp_path):
     assert f"Marked for review: {(after['review'].str.to_lowercase() == 'true').sum()} " in done.out
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx")["Knihy"]
     assert sheet.freeze_panes and sheet.auto_filter.ref
-    assert len(sheet.data_validations.dataValidation) == 3
+    assert len(sheet.data_validations.dataValidation) == 4
 
 
 def test_standard_output_holds_the_table_alone(cli, tmp_path):
@@ -88,15 +88,20 @@ def test_doubtful_rows_are_marked_as_the_bar_says():
         classify_books(titles, review_below=95)
 
 
-def test_rows_without_a_title_or_with_swapped_columns_are_marked_and_named(cli, tmp_path):
-    rows = [(NOVEL, "Jan Novák")] * 40 + [("Odvárko, Oldřich", MATHS)] * 10 + [(" ", "Eva Malá")]
+def test_rows_without_a_title_or_with_swapped_columns_are_named_and_only_doubtful_ones_marked(cli, tmp_path):
+    rows = (
+        [(NOVEL, "Jan Novák")] * 40
+        + [("Odvárko, Oldřich", MATHS)] * 9
+        + [(None, MATHS), ("Jan Hus", MATHS), (" ", "Eva Malá")]
+    )
     pl.DataFrame(rows, ["Název", "Autor"], orient="row").write_csv(tmp_path / "in.csv")
     done = cli("books", "classify", tmp_path / "in.csv", "-o", tmp_path / "out.csv")
     out = pl.read_csv(tmp_path / "out.csv")
-    assert out["review"].to_list() == [False] * 40 + [True] * 11
-    assert labels(out)[-2:] == [MATHS_LABELS, (None, None, None)]
-    assert "person's name in 10 rows of the output: 42-51" in done.err
-    assert "No title in row 52" in done.err
+    assert out["review"].to_list() == [False] * 50 + [True] * 2
+    assert labels(out)[-4:] == [*[MATHS_LABELS] * 3, (None, None, None)]
+    assert "swapped in 10 rows of the output: 42-51" in done.err
+    assert "person's name in row 52" in done.err
+    assert "No title in row 53" in done.err
 
 
 def test_an_unusual_header_is_named_with_map(cli, tmp_path):
@@ -142,7 +147,8 @@ def test_a_feed_comes_back_with_only_its_categories_changed(cli, tmp_path):
     assert (tmp_path / "out.xml").read_text(encoding="utf-8") == FEED.replace(
         "Knihy", "Heureka.cz | Učebnice &amp; sešity | 2. stupeň ZŠ", 1
     )
-    assert "Given a category: 1." in done.out
+    assert "Changes in the feed: 1." in done.out
+    assert "category: Knihy -> Heureka.cz | Učebnice & sešity | 2. stupeň ZŠ" in done.out
 
 
 def test_a_feed_takes_the_corrections_of_its_workbook(tmp_path):

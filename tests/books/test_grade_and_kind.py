@@ -1,15 +1,16 @@
 import polars as pl
 import pytest
 
-from tridic.books.classify.grade_and_kind import grades_and_kinds
+from tridic.books.classify.grade_and_kind import grades, kinds
 from tridic.books.schema.labels import LEVELS
 
 FIRST, SECOND, SECONDARY = LEVELS[:3]
 
 
 def read(title, level=SECOND, subject="Dějepis", description=None):
-    book = {"title": title, "description": description, "subject": subject, "level": level}
-    return grades_and_kinds(pl.DataFrame([book], dict.fromkeys(book, pl.String))).row(0)
+    book = {"title": title, "description": description, "subject": subject, "level": level, "textbook": "ano"}
+    frame = pl.DataFrame([book], dict.fromkeys(book, pl.String))
+    return grades(frame, frame).item(), kinds(frame, frame).item()
 
 
 @pytest.mark.parametrize(

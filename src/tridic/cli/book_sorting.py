@@ -33,6 +33,12 @@ def classify(
         str | None,
         typer.Option("--categories", metavar="MAP", help="A table of subject, level and the shop's category."),
     ] = None,
+    parameters: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--parameter", metavar="LABEL[=NAME]", help="Write grade, kind or another label into the feed. Repeatable."
+        ),
+    ] = None,
     review_below: Annotated[
         float | None,
         typer.Option("--review-below", metavar="P", help="Mark rows less likely than this to be right. Default: 0.95."),
@@ -45,8 +51,8 @@ def classify(
     sheet: options.Sheet = None,
     dialect: options.Dialect = None,
 ) -> None:
-    """Sort a Czech catalogue into textbooks, subjects and levels, and mark the rows to check."""
-    from tridic.books.classify.sorting import REVIEW_BELOW, classify_file
+    """Sort a Czech catalogue into textbooks, subjects and levels, or your categories, and mark rows to check."""
+    from tridic.books.classify.sorting import classify_file
     from tridic.tables import ReadOptions
 
     summary = classify_file(
@@ -55,7 +61,8 @@ def classify(
         model=model,
         known=known,
         categories=categories,
-        review_below=REVIEW_BELOW if review_below is None else review_below,
+        parameters=options.assignments("--parameter", [one if "=" in one else f"{one}=" for one in parameters or ()]),
+        review_below=review_below,
         renames=options.assignments("--map", column_map),
         suffix=suffix,
         options=ReadOptions(encoding, separator, sheet),
@@ -66,8 +73,12 @@ def classify(
 
 @app.command()
 def train(
-    labelled: Annotated[list[str], typer.Argument(metavar="LABELLED...", help="Filled sheets or corrected workbooks.")],
+    labelled: Annotated[list[str], typer.Argument(metavar="LABELLED...", help="Sheets, corrected workbooks or feeds.")],
     output: options.ModelOutput,
+    label: Annotated[
+        str | None,
+        typer.Option("--label", metavar="COL", help="Learn this column of a feed or table, such as category."),
+    ] = None,
     kind: options.Kind = "fast",
     settings: options.Settings = None,
     seed: options.Seed = 0,
@@ -76,7 +87,7 @@ def train(
     separator: options.Separator = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Add your own labels to the starter's, and train a model for `books classify --model`."""
+    """Train a model for `books classify --model`: the starter with your labels, or your own categories."""
     from tridic.books.classify.training import train_books
     from tridic.files import check_output
     from tridic.tables import ReadOptions, shard_paths
@@ -84,6 +95,7 @@ def train(
     check_output(output, [path for source in labelled for path in shard_paths(source)])
     classifier = train_books(
         labelled,
+        label=label,
         model=kind,
         settings=options.assignments("--set", settings),
         seed=seed,

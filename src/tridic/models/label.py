@@ -121,13 +121,16 @@ class Label(BaseModel):
         rows, ranks = np.nonzero(answers.given)
         return joined_by_row(self.names(answers.classes[rows, ranks]), rows, len(answers.counts))
 
-    def sure_cells(self, answers: Answers, precision: float, settled: np.ndarray) -> pl.Series:
-        """Each given class, cut to its deepest part that is right at `precision`. `settled` rows keep all of theirs."""
+    def sure_cells(self, answers: Answers, precision: float, settled: np.ndarray, promised: bool = True) -> pl.Series:
+        """Each given class, cut to its deepest part that is right at `precision`. `settled` rows keep all of theirs.
+
+        Unless the precision is `promised` by held-out rows, a part need only be that likely.
+        """
         rows, picks, logits = self._parts_of(answers)
         nodes = self.tree.nodes[picks]
         sure = np.stack(
             [
-                part.scaled(of_depth) >= max(precision, part.threshold(precision))
+                part.scaled(of_depth) >= max(precision, part.threshold(precision) if promised else 0)
                 for part, of_depth in zip(self.parts, logits.T, strict=True)
             ],
             axis=1,
@@ -156,8 +159,11 @@ class Label(BaseModel):
         picks, classes, probabilities = answers.classes[rows, ranks], answers.classes[rows], answers.probabilities[rows]
         if not self.tags:
             return rows, picks, logit(self.tree.along(picks, classes, probabilities))
-        against = self.tree.along(picks, classes, np.log1p(-np.minimum(probabilities, 1 - 1e-6)))
-        return rows, picks, logit(-np.expm1(against))
+        against = np.log1p(-np.clip(probabilities, 1e-6, 1 - 1e-6))
+        on_branch = -np.expm1(self.tree.along(picks, classes, against))
+        if self.separator and not self.tags.may_be_empty:  # Torn between two siblings, a row is surely on their branch.
+            on_branch /= -np.expm1(against.sum(axis=1, keepdims=True))
+        return rows, picks, logit(on_branch)
 
     def _fit_tags(self, task: Task, name: str, scores: np.ndarray, rows: np.ndarray) -> Self:
         members = task.memberships(name)

@@ -1,6 +1,6 @@
 """From a batch of a user's rows to its answers, and from those to the columns that the user gets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import mul
@@ -14,10 +14,8 @@ from tridic.pipeline.doubts import CHECKED_BEFORE, UNSURE, doubt_sentences
 from tridic.pipeline.memory.identity import identify, record_of
 from tridic.pipeline.memory.overlay import applies, given_parents, overlay
 from tridic.pipeline.memory.recall import NOTE, Memory, Recalled
-from tridic.profile import Profile, Reading, Where
+from tridic.profile import Profile, Reading, Rule, Where
 from tridic.tables.roles import THE_TABLE, Renames
-
-Rule = Callable[[pl.DataFrame], pl.Series]  # From a column for each of the model's labels to a further label.
 
 _NO_TEXT = pl.lit(None, pl.String)
 
@@ -34,7 +32,8 @@ class Pipeline:
     """A model, and what is asked of it.
 
     Its answers have the classifier's columns, with what people checked in place of the model's guesses; `doubt` and
-    `about`; for each label `<label>_time`, which says when it was checked; and the notes that people added.
+    `about`; `of_reading`, the code of what reading found; for each label `<label>_time`, which says when it
+    was checked; and the notes that people added.
     """
 
     classifier: Classifier
@@ -82,7 +81,9 @@ class Pipeline:
     def predict(self, reading: Reading, recalled: Recalled | None = None) -> pl.DataFrame:
         """The model's own columns. Where a person has made a label apply, the model answers that one too."""
         given = given_parents(recalled.rows, self.profile.conditions) if recalled else None
-        return self.classifier.prediction_columns(reading.inputs, self.top, self.explain, self.precision, given=given)
+        return self.classifier.prediction_columns(
+            reading.inputs, self.top, self.explain, self.precision, given=given, sure_from=self.review_below
+        )
 
     def settle(self, reading: Reading, predicted: pl.DataFrame, recalled: Recalled | None = None) -> pl.DataFrame:
         """Put what people checked over the model's columns, apply the rules, and find each row's doubt."""
@@ -94,13 +95,16 @@ class Pipeline:
         for label in self.rules:
             own, time = pl.col(f"{label}_value") if recalled else _NO_TEXT, pl.col(f"{label}_time")
             checked = own.is_not_null() & time.is_not_null()
-            value = pl.when(checked).then(own.replace("", None)).otherwise(self.by_rule(label, answers))
+            value = pl.when(checked).then(own.replace("", None)).otherwise(self.by_rule(label, answers, reading.inputs))
             answers = answers.with_columns(value.alias(f"{label}_predicted"), pl.when(checked).then(time))
         answers = answers.drop((f"{label}_value" for label in self.labels), strict=False)
         return answers if self.review_below is None else self._with_row_doubts(answers, reading.doubts)
 
-    def by_rule(self, label: str, answers: pl.DataFrame) -> pl.Series:
-        return self.rules[label](pl.DataFrame({name: answers[f"{name}_predicted"] for name in self.profile.classes}))
+    def by_rule(self, label: str, answers: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+        """A rule sees the model's labels, and those that earlier rules gave."""
+        earlier = self.labels[: self.labels.index(label)]
+        labels = {name: answers[column] for name in earlier if (column := f"{name}_predicted") in answers.columns}
+        return self.rules[label](pl.DataFrame(labels), inputs)
 
     def columns(self, answers: pl.DataFrame, known: bool = False) -> pl.DataFrame:
         """The added columns in their documented order, reasons in words. `known` adds the column of that name."""
@@ -110,6 +114,7 @@ class Pipeline:
         else:
             shown = answers.select(
                 *(f"{label}_predicted" for label in self.labels),
+                *(name for label in self.labels if (name := f"{label}_sure") in answers.columns),
                 *flag,
                 self.doubtful(answers).alias("review"),
                 *(f"{label}_confidence" for label in self.profile.classes),
@@ -147,10 +152,16 @@ class Pipeline:
 
     def _with_row_doubts(self, answers: pl.DataFrame, of_reading: pl.Series | None) -> pl.DataFrame:
         sure = {label: pl.col(f"{label}_confidence").fill_null(1) for label in self.profile.classes}
+        for label in self.profile.tags:  # That a further tag may be missing is no cause for a look.
+            if f"{label}_sure" in answers.columns:
+                are_all_sure = pl.col(f"{label}_sure") == pl.col(f"{label}_predicted")
+                sure[label] = pl.when(are_all_sure).then(1.0).otherwise(sure[label])
         together = reduce(mul, sure.values())
         least = pl.min_horizontal(sure.values())
         weakest = pl.coalesce(pl.when(one == least).then(pl.lit(label)) for label, one in sure.items())
-        first = pl.coalesce("doubt", pl.when(~self.all_checked).then(_NO_TEXT if of_reading is None else of_reading))
+        answers = answers.with_columns(of_reading=_NO_TEXT if of_reading is None else of_reading)
+        marks = pl.col("of_reading").is_in(list(self.profile.doubts)) & ~self.all_checked
+        first = pl.coalesce("doubt", pl.when(marks).then("of_reading"))
         unsure = first.is_null() & (together < self.review_below)
         return answers.with_columns(
             doubt=pl.when(unsure).then(pl.lit(UNSURE.code)).otherwise(first),

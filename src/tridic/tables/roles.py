@@ -35,6 +35,7 @@ class Roles(BaseModel):
     speaker: str | None = None
     group: str | None = None
     optional: tuple[str, ...] = ()  # A table may lack these; they then count as empty.
+    hints: tuple[str, ...] = ()  # Fields that may change an answer, but never make one surer.
     aliases: dict[str, tuple[str, ...]] = {}  # Other headers under which a column is recognised.
     profile: str | None = None  # The kind of record, if it is a known one; see `tridic.profile`.
 

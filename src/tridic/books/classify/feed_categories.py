@@ -19,6 +19,7 @@ from tridic.books.sources.opening import kind_of, read_chunks
 from tridic.books.sources.shop_feeds import GOOGLE, SHOPTET, Platform, item_spellings, platform_of
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike, atomic_path, check_output
+from tridic.tables.options import source_name
 from tridic.text.accents import fold
 
 _GOOGLE = "http://base.google.com/ns/1.0"
@@ -50,22 +51,19 @@ def is_shop_feed(source: object, encoding: str | None = None) -> bool:
     return platform_of(xml_stream.XmlStream(read_chunks(source), os.fspath(source), encoding)) is not None
 
 
-def write_categories(
-    feed: PathLike, output: PathLike, categories: Iterable[str | None], *, encoding: str | None = None
-) -> int:
-    edits = (Edit([category] if category else []) for category in categories)
-    return len(write_feed(feed, output, edits, encoding=encoding))
-
-
-def write_feed(feed: PathLike, output: PathLike, edits: Iterable[Edit], *, encoding: str | None = None) -> list[Change]:
-    """Copy `feed` to `output` with one edit for each item, in order, and return what has changed."""
-    if not is_shop_feed(feed, encoding):
+def require_shop_feed(source: object, encoding: str | None = None) -> None:
+    if not is_shop_feed(source, encoding):
         raise UsageError(
             "no-shop-feed",
             "{feed} is no Heureka, Zboží, Google or Shoptet feed, so it cannot be written back; "
             "end the output in .xlsx or .csv",
-            feed=feed,
+            feed=source_name(source),
         )
+
+
+def write_feed(feed: PathLike, output: PathLike, edits: Iterable[Edit], *, encoding: str | None = None) -> list[Change]:
+    """Copy `feed` to `output` with one edit for each item, in order, and return what has changed."""
+    require_shop_feed(feed, encoding)
     check_output(output, [feed])
     stream = xml_stream.XmlStream(read_chunks(feed), os.fspath(feed), encoding)
     with ExitStack() as stack:

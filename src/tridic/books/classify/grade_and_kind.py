@@ -5,11 +5,12 @@ All patterns are for text in lower case and without accents.
 """
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
 from tridic.books.schema.labels import FOREIGN_LANGUAGES, LEVELS
-from tridic.text.accents import strip_accents
+from tridic.text.accents import strip_accents, strip_accents_of
 
 _DESCRIPTION_READ = 300  # Characters. Further on, a description tells of the other books of its series.
 
@@ -38,7 +39,9 @@ _STATED = "|".join(
     )
 )
 _PRIMER = r"slabikar|ziv\w abeced"
-_RANGE_OR_YEAR = re.compile(rf"(?P<to>-|\baz\b|\bdo\b)|\d|\b[ivx]+(?=\.)|\b(?:{'|'.join(_YEAR_OF_STEM)})")
+_RANGE_OR_YEAR = re.compile(
+    rf"(?P<to>-|\baz\b|\bdo\b)|[1-9]|\b(?:{'|'.join(_ROMAN)})(?=\.)|\b(?:{'|'.join(_YEAR_OF_STEM)})"
+)
 
 _NOT_A_YEAR = (
     r"\d+\.?(?:\s*[-a]\s*\d\.)?\s*(?:dil|cast|vyd|pololeti|stup|st\.|sesit|svaz|stol|let|ks|cd|x\b|v\s?1\b)"
@@ -98,15 +101,32 @@ _LESSER_KINDS = {
 _USUAL_KIND = "učebnice"  # Shops name every other kind, and leave this one unsaid.
 
 
-def grades_and_kinds(books: pl.DataFrame) -> pl.DataFrame:
-    """`grade` and `kind` for textbooks with the columns title, description, subject and level."""
-    text = books.select(
+def grades(labels: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+    """For each textbook its years, such as "6; 7"; null where the record does not tell, and for other books."""
+    return _of_textbooks(_grades, labels, inputs)
+
+
+def kinds(labels: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+    return _of_textbooks(_kinds, labels, inputs)
+
+
+def stated_years(cell: str) -> str | None:
+    """The years that a person typed, such as "6.–7. ročník", as `grades` writes them."""
+    return "; ".join(map(str, _years(strip_accents_of(cell).replace("–", "-")))) or None
+
+
+def _of_textbooks(read: Callable[[pl.DataFrame], pl.Series], labels: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+    rows, nothing = (labels["textbook"] == "ano").arg_true(), pl.Series(dtype=pl.String).clear(labels.height)
+    if rows.is_empty():
+        return nothing
+    title, description = (inputs.get_column(name, default=nothing)[rows] for name in ("title", "description"))
+    text = labels[rows].select(
         "subject",
         "level",
-        title=_plain(pl.col("title")),
-        description=_plain(pl.col("description").str.head(_DESCRIPTION_READ)),
+        title=_plain(pl.lit(title)),
+        description=_plain(pl.lit(description).str.head(_DESCRIPTION_READ)),
     )
-    return pl.DataFrame([_grades(text).alias("grade"), _kinds(text).alias("kind")])
+    return nothing.scatter(rows, read(text))
 
 
 def _plain(texts: pl.Expr) -> pl.Expr:
@@ -153,8 +173,8 @@ def _years(phrase: str | None) -> list[int]:
 
 
 def _kinds(text: pl.DataFrame) -> pl.Series:
-    def first_fit(words: pl.Expr, kinds: dict[str, str]) -> list[pl.Expr]:
-        return [pl.when(words.str.contains(pattern)).then(pl.lit(kind)) for kind, pattern in kinds.items()]
+    def first_fit(words: pl.Expr, patterns: dict[str, str]) -> list[pl.Expr]:
+        return [pl.when(words.str.contains(pattern)).then(pl.lit(kind)) for kind, pattern in patterns.items()]
 
     # A description counts only where it opens with the kind, as in "Barevný pracovní sešit navazuje...".
     opening = pl.col("description").str.extract(r"^(?:\W*\w+){1,3}", 0)

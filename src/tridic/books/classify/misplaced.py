@@ -20,6 +20,7 @@ _INVERTED = rf"^\s*{_SURNAME},\s*{_GIVEN}(?:\s*(?:{_GIVEN}|{_PARTICLE})){{0,3}}{
 _PLAIN = rf"^\s*{_GIVEN}(?:\s+(?:{_GIVEN}|{_PARTICLE}))?\s+{_GIVEN}\s*$"
 _NAME = f"{_INVERTED}|{_PLAIN}"
 _INITIAL = r"(?:^|,)\s*\p{Lu}\."
+_ABOUT_AUTHORS = r"(?i)kolektiv|autor|neuved|neznám|a další|a jiní|přelož|překlad|ilustr|editor|sestavil|starší|mladší"
 _SEVERAL = rf"(?i:\bkol(?:\.|ektiv)|\bet al\b)|^{_WORD}\s*[/+;&]\s*{_WORD}"
 
 
@@ -28,6 +29,19 @@ def names_as_titles(titles: pl.Series, authors: pl.Series) -> pl.Series:
     rows = titles.str.contains(_NAME).arg_true()
     found = _is_misplaced(titles.gather(rows), authors.gather(rows).fill_null(""), _contain, _have_given_names)
     return pl.repeat(False, titles.len(), eager=True).scatter(rows.filter(found), True)
+
+
+def are_plainly_swapped(titles: pl.Series, authors: pl.Series) -> pl.Series:
+    """Of the rows that `names_as_titles` found, the sure ones. *Karel Čapek* may be a title, but not *Čapek, Karel*."""
+    is_name = _have_given_names(titles) | titles.str.contains(_INITIAL)
+    return (titles.str.contains(_INVERTED) & (is_name | titles_as_authors(authors))).fill_null(False)
+
+
+def titles_as_authors(authors: pl.Series) -> pl.Series:
+    """True where the author's cell can only be a title: no name has a long word in lower case."""
+    return (authors.str.contains(r"^\s*[\p{Lu}\d].*\s\p{Ll}{4,}") & ~authors.str.contains(_ABOUT_AUTHORS)).fill_null(
+        False
+    )
 
 
 def is_name_as_title(title: str, author: str) -> bool:

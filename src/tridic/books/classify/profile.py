@@ -6,27 +6,32 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
-from tridic.books.classify.misplaced import is_name_as_title, names_as_titles
+from tridic.books.classify.grade_and_kind import grades, kinds
+from tridic.books.classify.misplaced import are_plainly_swapped, is_name_as_title, names_as_titles, titles_as_authors
 from tridic.books.classify.spelling import label_columns, standard_labels
 from tridic.books.columns import EXPECTED_HEADERS, HEADER_ALIASES, find_book_columns
 from tridic.books.schema.fields import FIELDS, book_fields, field_headers, renamed, row_fields, with_fields
 from tridic.books.schema.isbn import first_isbn
-from tridic.books.schema.labels import CHOICES, DEFINITIONS
-from tridic.books.sources.stream import list_files, stream_records
+from tridic.books.schema.labels import CHOICES, DEFINITIONS, DETAILS
+from tridic.books.sources.stream import list_files, stream_books
 from tridic.classifier import Classifier
 from tridic.errors import InputError
+from tridic.files import PathLike
 from tridic.messages import Message, notify
-from tridic.profile import Profile, Reading, RowReader, Where
+from tridic.profile import Profile, Reading, RowReader, Rule, Where
 from tridic.tables import ReadOptions, SheetStyle, Source, as_text, find_column
 from tridic.tables.roles import THE_TABLE, Renames, Roles
 from tridic.text.accents import fold_column
 
 REVIEW_BELOW = 0.95
+# A shop's own categories overlap, so few books would ever pass the bar above.
+REVIEW_OWN_LABEL_BELOW = 0.9
 OF_TEXTBOOKS = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
 
 NO_TITLE = Message("doubt-no-title", "No title.")
 NAME_AS_TITLE = Message("doubt-name-as-title", "The title looks like a person's name.")
 SWAPPED = Message("doubt-swapped", "The title looks like a person's name. The author's cell was read as the title.")
+PLAINLY_SWAPPED = "plainly-swapped"  # Mended with no mark.
 
 _HOW_TO_CHECK = (
     "JAK KONTROLOVAT",
@@ -36,9 +41,9 @@ _HOW_TO_CHECK = (
     "Za zkontrolované platí jen to, co jste opravili nebo takto potvrdili. Ostatní řádky se příště roztřídí znovu.",
     "Řádky můžete řadit a filtrovat a můžete si přidat vlastní sloupce.",
     "Uložený sešit příště přetáhněte na stránku, nebo ho předejte jako --known.",
-    "",
-    *DEFINITIONS,
 )
+# A number, or a word of one or two letters that is no abbreviation, explains nothing to a reader.
+_SCRAP = r"(?:\d+|[^\s,;]|\p{L}\p{Ll})"
 _CZECH_LETTERS, _SHARE_OF_CZECH_TITLES = "(?i)[ěščřžůý]", 0.2
 
 
@@ -46,12 +51,21 @@ class BookProfile(Profile):
     doubts: ClassVar[Mapping[str, Message]] = {doubt.code: doubt for doubt in (NO_TITLE, NAME_AS_TITLE, SWAPPED)}
     guidelines = DEFINITIONS
     review_below = REVIEW_BELOW
+    category_pattern = "Učebnice | {level} | {subject}"
     lasting_codes = True
 
     @property
     def choices(self) -> dict[str, tuple[str, ...]]:
         """The standard answers, and any others that the model has learnt."""
         return {label: tuple(dict.fromkeys((*CHOICES.get(label, ()), *own))) for label, own in self.classes.items()}
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return {"grade": grades, "kind": kinds} if self.sorts_textbooks else {}
+
+    @property
+    def sorts_textbooks(self) -> bool:
+        return set(CHOICES) <= set(self.classes)
 
     @property
     def mappable(self) -> Sequence[str]:
@@ -68,7 +82,7 @@ class BookProfile(Profile):
 
     @classmethod
     def stream_records(cls, source: Source, options: ReadOptions | None) -> Iterator[pl.DataFrame] | None:
-        return None if all(kind == "table" for _, kind in list_files(source)) else stream_records([source], options)
+        return None if all(kind == "table" for _, kind in list_files(source)) else stream_books(source, options)
 
     def headers(self, renames: Renames | None = None) -> list[str]:
         return [*(renames or {}).values(), *EXPECTED_HEADERS]
@@ -89,12 +103,18 @@ class BookProfile(Profile):
         title, authors = fields["title"], fields["authors"]
         is_name = names_as_titles(title, authors)
         swapped = is_name & authors.is_not_null()
+        rows = (swapped | title.is_null()).arg_true()
+        is_plain = are_plainly_swapped(title[rows], authors[rows]) | (
+            title[rows].is_null() & titles_as_authors(authors[rows])
+        )
+        plainly = pl.repeat(False, table.height, eager=True).scatter(rows, is_plain)
+        swapped |= plainly
         fields = fields.with_columns(title=authors.zip_with(swapped, title), authors=title.zip_with(swapped, authors))
-        inputs = self.roles.select(with_fields(table, fields), where=where)
-        if title.null_count():
-            inputs = inputs.select(pl.when(title.is_not_null()).then(pl.all()))
-        cases = {NO_TITLE: title.is_null(), SWAPPED: swapped, NAME_AS_TITLE: is_name}
-        doubts = pl.select(pl.coalesce(pl.when(rows).then(pl.lit(doubt.code)) for doubt, rows in cases.items()))
+        inputs, untitled = self.roles.select(with_fields(table, fields), where=where), fields["title"].is_null()
+        if untitled.any():
+            inputs = inputs.select(pl.when(~untitled).then(pl.all()))
+        cases = {NO_TITLE.code: untitled, PLAINLY_SWAPPED: plainly, SWAPPED.code: swapped, NAME_AS_TITLE.code: is_name}
+        doubts = pl.select(pl.coalesce(pl.when(found).then(pl.lit(code)) for code, found in cases.items()))
         return Reading(inputs, doubts.to_series())
 
     def row_reader(self, headers: Sequence[Any]) -> RowReader | None:
@@ -107,6 +127,8 @@ class BookProfile(Profile):
             if (fields := row_fields(cells)) is None:
                 return None
             title, authors = fields["title"], fields["authors"]
+            if authors and not title:
+                return None
             if authors and is_name_as_title(title, authors):
                 fields |= {"title": authors, "authors": title}
             return [fields[name] if title else "" for name in wanted]
@@ -140,28 +162,42 @@ class BookProfile(Profile):
         return inputs.select(title=title, author=folded("authors"), publisher=folded("publisher"))
 
     def label_columns(self, columns: Sequence[str]) -> dict[str, str]:
-        return {label: header for label, header in label_columns(columns).items() if label in self.classes}
+        if self.sorts_textbooks or set(self.classes) <= set(CHOICES):
+            return {label: header for label, header in label_columns(columns).items() if label in self.classes}
+        # Beside the answers, the catalogue's own column is what they were meant to replace.
+        if any(find_column(columns, f"{label}_predicted") for label in self.classes):
+            return {}
+        found = find_book_columns(columns)
+        return super().label_columns(columns) | {label: found[label] for label in self.classes if label in found}
 
     def spell(self, cells: pl.Series, label: str, where: Where = THE_TABLE, first_row: int = 0) -> pl.Series:
+        if label in self.rules:
+            return standard_labels(cells, label, DETAILS[label], where, first_row, own_classes=True)
         if label not in CHOICES or label not in self.classes:
             return super().spell(cells, label, where, first_row)
-        return standard_labels(cells, label, self.choices[label], where, first_row)
+        return standard_labels(cells, label, self.choices[label], where, first_row, own_classes=True)
 
     def evidence(self) -> pl.Expr:
+        words = {label: _without_scraps(pl.col(f"{label}_explanation")) for label in self.classes}
+        parts = [own if label in self.tags else f"{label} (" + own + ")" for label, own in words.items()]
+        evidence = pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)
         if "textbook" not in self.classes:
-            return super().evidence()
+            return evidence
         before, _, after = str(Message("evidence-no-textbook", "not a textbook ({words})", words="\0")).partition("\0")
         no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
-        against = (before + pl.col("textbook_explanation") + after).fill_null(no_sign)
-        return pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(super().evidence())
+        against = (before + words["textbook"] + after).fill_null(no_sign)
+        return pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(evidence)
 
     def sheet_style(self, suffix: str) -> SheetStyle:
-        widths = {"subject_predicted": 27, "level_predicted": 27, "reason": 120}
+        widths = {"subject_predicted": 27, "level_predicted": 27, "kind_predicted": 16, "reason": 120}
+        widths |= dict.fromkeys(("category_predicted", "category_sure"), 40)
+        style = super().sheet_style(suffix)
         return replace(
-            super().sheet_style(suffix),
+            style,
+            choices={**style.choices, **({f"kind_predicted{suffix}": DETAILS["kind"]} if self.rules else {})},
             name="Knihy",
             widths={name + suffix: width for name, width in widths.items()},
-            notes={"Pokyny": _HOW_TO_CHECK},
+            notes={"Pokyny": (*_HOW_TO_CHECK, "", *DEFINITIONS) if "textbook" in self.classes else _HOW_TO_CHECK},
         )
 
     @classmethod
@@ -184,7 +220,7 @@ class BookProfile(Profile):
             return None
         try:
             for label, header in profile.label_columns(table.columns).items():
-                profile.spell(table[header], label)
+                standard_labels(table[header], label, CHOICES[label], THE_TABLE)
         except InputError as foreign:
             notify(
                 "own-labels-no-starter",
@@ -196,6 +232,19 @@ class BookProfile(Profile):
         if all(find_column(read_by_starter, name) for name in roles.fields):
             return profile
         return _OwnColumns(roles, profile.classes, profile.conditions)
+
+    def writes_back(self, path: PathLike) -> bool:
+        from tridic.books.classify.feed_categories import is_shop_feed
+
+        return (self.sorts_textbooks or "category" in self.classes) and is_shop_feed(path)
+
+    def write_back(
+        self, classifier: Classifier, feed: PathLike, output: PathLike, known: Sequence[Source], pattern: str
+    ) -> None:
+        from tridic.books.classify.sorting import classify_file
+
+        rules = None if "category" in self.classes else pl.DataFrame({"textbook": "ano", "category": pattern})
+        classify_file(feed, output, model=classifier, known=list(known) or None, categories=rules)
 
     def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Classifier | None:
         from tridic.books.classify.training import train_books
@@ -221,11 +270,17 @@ class _OwnColumns(Profile):
         return standard_labels(cells, label, self.choices[label], where, first_row)
 
 
+def _without_scraps(explanation: pl.Expr) -> pl.Expr:
+    """`title: 1, sešit, a; authors: J` as `title: sešit`."""
+    words = explanation.str.replace_all(rf"(?:, {_SCRAP})+([,;)]|$)", "$1").str.replace_all(rf": {_SCRAP}, ", ": ")
+    return words.str.replace_all(rf"^(?:\w+: {_SCRAP}(?:; |$))+|; \w+: {_SCRAP}$", "").replace("", None)
+
+
 def as_book_model(classifier: Classifier) -> Classifier:
-    """A model from `tridic train` sorts books too, if it has their three labels."""
+    """A model from `tridic train` sorts books too, if it has their three labels, or a category."""
     if isinstance(classifier.profile, BookProfile):
         return classifier
-    if not set(CHOICES) <= set(classifier.labels):
+    if not set(CHOICES) <= set(classifier.labels) and "category" not in classifier.labels:
         raise InputError(
             "not-a-book-model",
             "this model predicts {labels:all}, not textbook, subject and level; "

@@ -1,14 +1,21 @@
 """What `books classify` says when it is done."""
 
+import os
+import re
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from tridic.books.classify.profile import NAME_AS_TITLE, NO_TITLE, SWAPPED
+from tridic.books.classify.feed_categories import Change
+from tridic.books.classify.profile import NAME_AS_TITLE, NO_TITLE, PLAINLY_SWAPPED, SWAPPED
 from tridic.books.schema.labels import CHOICES, LEVELS
-from tridic.messages import Message, warn
+from tridic.files import PathLike
+from tridic.messages import Message, notify, warn
 from tridic.pipeline.answers import Pipeline
+from tridic.tables import write_table
 
 PREDICTED = tuple(f"{name}_predicted" for name in CHOICES)
 
@@ -16,18 +23,26 @@ _SHORT_LEVELS = dict(zip(LEVELS, ("1. st. ZŠ", "2. st. ZŠ", "Střední", "Jazy
 _FIRST_ROW = 2  # As a spreadsheet counts, under the header.
 _LONGEST_GAP = 30  # Sound rows within one named range.
 _RANGES_SHOWN = 5
+_CHANGES_SHOWN = 20
 
 
 class Summary:
-    """The counts of a run. `known` and `categorised` are None where it had no `--known` or no `--categories`."""
+    """The counts of a run. `known` and `categorised` are None where it had no `--known` or gave no category.
+
+    `changes` lists what was changed in a feed, and is None for a table.
+    """
 
     def __init__(self, pipeline: Pipeline, has_known: bool) -> None:
         self.rows = self.to_review = 0
         self.known = 0 if has_known else None
-        self.categorised = 0 if pipeline.rules else None
+        self.categorised = 0 if "category" in pipeline.labels else None
         self.counts: Counter[tuple[str | None, ...]] = Counter()  # By textbook, subject and level.
         self.uncategorised: Counter[tuple[str | None, ...]] = Counter()  # Textbooks, by subject and level.
+        self.changes: pl.DataFrame | None = None
         self.where = ""
+        self._changes_file: Path | None = None
+        self._sorts_textbooks = set(CHOICES) <= set(pipeline.labels)
+        self._swapped: list[np.ndarray] = []
         self._any_checked = pipeline.any_checked
         self._untitled: list[np.ndarray] = []
         self._named: list[np.ndarray] = []
@@ -36,17 +51,38 @@ class Summary:
         for rows, doubts in ((self._untitled, [NO_TITLE]), (self._named, [NAME_AS_TITLE, SWAPPED])):
             found = answers["doubt"].is_in([doubt.code for doubt in doubts]).arg_true()
             rows.append(found.to_numpy() + (self.rows + _FIRST_ROW))
+        self._swapped.append(
+            (answers["of_reading"] == PLAINLY_SWAPPED).arg_true().to_numpy() + (self.rows + _FIRST_ROW)
+        )
         self.rows += answers.height
         self.to_review += answers["doubt"].count()
-        self.counts.update(_count(answers, PREDICTED))
+        if self._sorts_textbooks:
+            self.counts.update(_count(answers, PREDICTED))
         if self.known is not None:
             self.known += answers.select(self._any_checked.sum()).item()
         if self.categorised is not None:
             self.categorised += answers["category_predicted"].count()
+        if self.categorised is not None and self._sorts_textbooks:
             left = answers.filter(pl.col("category_predicted").is_null(), textbook_predicted="ano")
             self.uncategorised.update(_count(left, PREDICTED[1:]))
 
+    def list_changes(self, changes: Sequence[Change], items: pl.DataFrame, feed: PathLike) -> None:
+        """`items` has the id and title of each. A list too long to print goes to a table beside the feed."""
+        table = pl.DataFrame(changes, {"item": pl.UInt32, **dict.fromkeys(Change._fields[1:], pl.String)}, orient="row")
+        self.changes = items[table["item"]].hstack(table.drop("item"))
+        path = Path(re.sub(r"(?i)\.xml(\.gz)?$", ".changes.csv", os.fspath(feed)))
+        # An earlier run's list is replaced in any case, so that it is not taken for this one's.
+        if len(changes) > _CHANGES_SHOWN or path.is_file():
+            write_table(self.changes, path)
+            self._changes_file = path
+
     def warn(self) -> None:
+        if len(swapped := np.concatenate(self._swapped)):
+            notify(
+                "rows-swapped",
+                "Title and author are swapped in {rows}; each was read as the other.",
+                rows=_ranges(swapped),
+            )
         if len(untitled := np.concatenate(self._untitled)):
             warn("rows-untitled", "No title in {rows}.", rows=_ranges(untitled))
         if len(named := np.concatenate(self._named)):
@@ -72,14 +108,33 @@ class Summary:
         if untitled := self.rows - textbooks - others:
             parts.append(Message("count-untitled", "{n:,} without a title", n=untitled))
         lines = [Message("sorted-rows", "{n:row|rows}{where}: {parts}.", n=self.rows, where=self.where, parts=parts)]
+        if not self._sorts_textbooks:
+            lines = [Message("sorted-books", "{n:row|rows}{where}.", n=self.rows, where=self.where)]
         if self.known is not None:
             new = self.rows - self.known
             lines.append(Message("sorted-known", "Checked before: {n:,}. Not checked: {new:,}.", n=self.known, new=new))
-        if self.categorised is not None:
+        if self.categorised is not None and self.changes is None:
             lines.append(Message("sorted-categorised", "Given a category: {n:,}.", n=self.categorised))
         share = self.to_review / max(self.rows, 1)
         lines.append(Message("sorted-marked", "Marked for review: {n:,} ({share:.0%}).", n=self.to_review, share=share))
-        return "\n".join([*self._table(), *map(str, lines)])
+        return "\n".join([*self._table(), *map(str, [*lines, *self._listed_changes()])])
+
+    def _listed_changes(self) -> list[Message | str]:
+        if self.changes is None:
+            return []
+        lines: list[Message | str] = [
+            Message(
+                "feed-changes",
+                "Changes in the feed: {n:,}. Nothing doubtful was written into it.",
+                n=self.changes.height,
+            )
+        ]
+        for code, title, field, before, after in self.changes.head(_CHANGES_SHOWN).rows():
+            item = " ".join(f"{code or ''} {title or ''}".split())[:60]
+            lines.append(f"  {item}, {field}: {before or '-'} -> {after or '-'}")
+        if self._changes_file:
+            lines.append(Message("feed-changes-file", "All of them are listed in {path}.", path=self._changes_file))
+        return lines
 
     def _table(self) -> list[str]:
         cells: Counter[tuple[str, str]] = Counter()

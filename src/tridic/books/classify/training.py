@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from tridic.books.classify.own_labels import train_own_label
 from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import load_starter
 from tridic.books.starter.recipe import ROLES, fit_books, without_titles_of
@@ -27,6 +28,7 @@ _MOST_FITS = 3
 def train_books(
     data: Sources,
     *,
+    label: str | None = None,
     model: str = "fast",
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -37,6 +39,7 @@ def train_books(
 
     Args:
         data: Filled sheets, corrected outputs or label databases. Where they disagree, the later check wins.
+        label: Learn this column of the shop's feeds or tables instead, such as "category". The starter is not used.
         model: The kind of model.
         settings: The kind's settings, as `--set` gives them.
         seed: For everything that is drawn at random.
@@ -46,6 +49,8 @@ def train_books(
     create_model(model, ROLES, settings)  # A wrong kind or setting is refused before any file is read.
     pipeline = Pipeline(load_starter(), renames=renames)
     check_renames(renames, pipeline.profile.mappable)
+    if label is not None and label not in CHOICES:
+        return train_own_label(as_sources(data), label, model, settings, seed, renames, options)
     checked = read_known(as_sources(data), pipeline, options=options).examples()
     own = checked.drop_nulls(["title", "textbook"]).unique(maintain_order=True)
     if checked["textbook"].count() and own.is_empty():
@@ -53,6 +58,9 @@ def train_books(
     if own.is_empty():
         warn("nothing-checked", "Nothing is checked in these files, so the model is only the starter.")
     notify("learning-from-own", "Learning from {n:checked record|checked records} and the starter's.", n=own.height)
+    for name, standard in CHOICES.items():
+        if added := [cell for cell in own[name].drop_nulls().unique(maintain_order=True) if cell not in standard]:
+            notify("own-classes", "Your own classes of {label}: {classes}.", label=name, classes=added)
     # Next week's feed may have the same book without its description or publisher.
     bare = own.select("title", *CHOICES).unique(maintain_order=True).filter(pl.col("title").is_unique())
     own = pl.concat([own, bare], how="diagonal").unique(maintain_order=True).with_columns(weight=_OWN_WEIGHT)

@@ -46,6 +46,7 @@ KINDS = (
     "audio",
 )
 CHOICES = {"textbook": TEXTBOOK, "subject": SUBJECTS, "level": LEVELS}
+DETAILS = {"grade": GRADES, "kind": KINDS}  # Of a textbook. They are read by rules, and not learnt.
 
 # The lines of instructions for labellers. They are in Czech, like the labels and the books.
 DEFINITIONS = (

@@ -81,10 +81,15 @@ def fit_books(
 ) -> Classifier:
     """Learn from `records`, by their `weight` if they have one, and calibrate on the titles of `check` that are new."""
     check = without_titles_of(records, check)
-    for_books = {"fast": FAST_SETTINGS, "best": {"fast": FAST_SETTINGS}}.get(model.partition(":")[0], {})
-    settings = {**for_books, **(settings or {})}
+    settings = with_defaults(FAST_SETTINGS, model, settings)
     of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
     return fit(_examples(records), model, settings, dev=_examples(check), seed=seed, applies_when=of_textbooks)
+
+
+def with_defaults(of_fast: Mapping[str, Any], model: str, settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The user's `settings` over those for `fast`, which is also a member of `best`."""
+    defaults = {"fast": of_fast, "best": {"fast": of_fast}}.get(model.partition(":")[0], {})
+    return {**defaults, **(settings or {})}
 
 
 def without_titles_of(others: pl.DataFrame, records: pl.DataFrame) -> pl.DataFrame:

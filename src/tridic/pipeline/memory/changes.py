@@ -88,7 +88,7 @@ class Changes:
             doubted.append(perhaps & may_be_a_model_s)
             checks[label] = self._check(label, for_certain | perhaps)
         for label in (label for label in self.present if label in pipeline.rules):
-            checks[label] = self._check(label, self._departs_from_rule(label, said))
+            checks[label] = self._check(label, self._departs_from_rule(label, said, inputs))
         return self._entries(checks, pl.any_horizontal(doubted) & ~pl.any_horizontal(certain))
 
     def _entries(self, checks: Mapping[str, tuple[pl.Expr, pl.Expr]], unsure: pl.Expr | None = None) -> pl.DataFrame:
@@ -152,10 +152,13 @@ class Changes:
             for label in classifier.profile.classes
         }
 
-    def _departs_from_rule(self, label: str, said: pl.DataFrame) -> pl.Expr:
+    def _departs_from_rule(self, label: str, said: pl.DataFrame, inputs: pl.DataFrame) -> pl.Expr:
         """The rule may have been another one then, so what most rows with the same labels have is no correction."""
-        value, rule = pl.col(f"{label}_predicted"), partial(self.pipeline.by_rule, label)
+        value, rule = pl.col(f"{label}_predicted"), partial(self.pipeline.by_rule, label, inputs=inputs)
+        departs = value.ne_missing(rule(self.shown)) & value.ne_missing(rule(said))
+        if label in self.pipeline.profile.rules:
+            return departs
         labels = [f"{name}_predicted" for name in self.pipeline.profile.classes]
         alike = pl.len().over(*labels, value)
         is_usual = (alike > 2) & (2 * alike > pl.len().over(labels))
-        return value.is_not_null() & value.ne_missing(rule(self.shown)) & value.ne_missing(rule(said)) & ~is_usual
+        return value.is_not_null() & departs & ~is_usual
