@@ -12,10 +12,11 @@ from tridic.models import model_class
 from tridic.models.base import MOST_CLASSES, Scores, Settings, State, Task
 from tridic.models.calibration import prior_offsets
 from tridic.models.linear.bags import BagMaker, Recipe
-from tridic.models.linear.design import Design, build_design
+from tridic.models.linear.design import TEXT_GRAMS, Design, build_design
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Lookup
+from tridic.models.linear.meaning import WordMeanings
 from tridic.models.linear.model import LinearModel
 from tridic.models.linear.one_vs_rest import fit_one_vs_rest
 from tridic.models.linear.solver import shuffles
@@ -23,6 +24,7 @@ from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSH
 from tridic.models.linear.weighting import Weighting
 
 _SIDE_WEIGHT = 0.4
+_BARE_WORD = 0.6
 _FEW_CLASSES, _MOST_DENSE_CLASSES = 300, 5000
 _CHEAP_ROWS_TIMES_CLASSES = 10_000_000
 
@@ -34,6 +36,7 @@ class FastSettings(Settings):
     epochs: int = Field(4, ge=1, le=100, description="Passes over the rows.")
     gram_weight: Weight = Field(0.55, description="A character gram against a word; 0 turns grams off.")
     phrase_weight: Weight = Field(0.75, description="Word pairs against words; 0 turns them off.")
+    meaning_weight: Weight | None = Field(None, description="Of word vectors; 0 is none. Default: by held-out rows.")
     min_phrase_rows: int = Field(2, ge=1, description="Word pairs in fewer rows are left out.")
     field_weights: dict[str, Weight] | Json[dict[str, Weight]] = Field({}, description="By column; 1 for the rest.")
     keep_accents: bool = Field(False, description="Tell `být` from `byt`.")
@@ -65,7 +68,7 @@ class Fast(LinearModel[FastSettings]):
         settings, roles, recipes = self.settings, self.roles, []
         for place, field in enumerate(roles.fields):
             weight = settings.field_weights.get(field, 1.0)
-            grams: str | None = "names" if field in roles.names else "text"
+            grams: str | None = "names" if field in roles.names else TEXT_GRAMS
             if field in roles.pair:  # What sets the sides apart says more than the sides do.
                 weight, grams = weight * _SIDE_WEIGHT, None
             recipes.append(Recipe(WORDS, f"words {place}", weight, field, grams=grams))
@@ -135,16 +138,20 @@ class Fast(LinearModel[FastSettings]):
         # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
         cost = self.settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
         learnt = fit_one_vs_rest(task, design, texts, cost, orders, scored_folds)
+        if self.roles.text and self.settings.meaning_weight != 0:
+            meanings = WordMeanings(design, texts, len(self.roles.text), self.settings.keep_accents)
+            learnt = meanings.add_to(learnt, task, self.columns, self.settings.meaning_weight, _BARE_WORD)
         held_out = {label: learnt.held_out[:, columns] for label, columns in self.columns.items()}
         for label, scores in held_out.items():
             if label not in task.tag_sets:  # The calibration of tags has offsets of its own.
                 scored = task.scored_rows(label, scores)
-                offsets = prior_offsets(scores[scored], task.targets[label][scored], task.class_counts(label))
+                counts, weights, worth = task.class_counts(label), task.weights[scored], task.class_worth(label)
+                offsets = prior_offsets(scores[scored], task.targets[label][scored], counts, weights, worth)
                 learnt.biases[self.columns[label]] += offsets
                 scores += offsets
         self.lookup = Lookup.of(
             term_keys=design.term_keys,
-            part_keys=design.part_keys,
+            part_keys=learnt.part_keys,
             term_squared_norms=design.term_squared_norms,
             part_rows=learnt.part_rows,
             weights=learnt.weights,
@@ -156,7 +163,7 @@ class Fast(LinearModel[FastSettings]):
     def _design(self, task: Task, weights_per_term: int) -> tuple[Design, np.ndarray, np.random.Generator]:
         """The matrix of the task's distinct texts, in random order; each row's text; and the source of further luck."""
         settings, random = self.settings, np.random.default_rng(task.seed)
-        self.weighting = Weighting(bare_word=0.6, gram=settings.gram_weight**2, floor=1.0)
+        self.weighting = Weighting(bare_word=_BARE_WORD, gram=settings.gram_weight**2, floor=1.0)
         texts, firsts = number_keys(task.fingerprints | np.uint64(1))
         shuffle = random.permutation(len(firsts))
         bags, most_terms = self.bags(task.table[firsts[shuffle]]), settings.max_weights // weights_per_term

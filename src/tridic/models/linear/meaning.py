@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _LEAST_COVERAGE = 0.3  # Text in another language has about so many words that the table has too.
 _MOST_ROWS = 12_000  # For one label's head.
 _SHRINKAGE = 5 * DIMENSIONS  # The rows' covariance is mixed with that of so many imagined rows that have none.
+_NO_SPREAD = 1e-4  # Keeps rounding errors from being scaled up where the classes do not differ.
 _NAME_ROWS = 2  # A class's name counts as so many of its rows.
 _MOST_JUDGED_SCORES = 200_000
 _USUAL_WEIGHT = 0.5  # Of the head, until held-out rows say otherwise.
@@ -190,9 +191,9 @@ def _discriminant(folds: list[_Sums], names: np.ndarray, exclusive: bool) -> Hea
     shrunk = within + np.eye(DIMENSIONS) * squared_length / DIMENSIONS * _SHRINKAGE / total.weight
     offsets += names.T * _NAME_ROWS * np.sqrt(squared_length) / sizes
     weights = np.linalg.solve(shrunk, offsets)
-    weights /= np.sqrt(np.einsum("dc,dc->c", weights, offsets) + 1e-9)
+    weights /= np.sqrt(np.einsum("dc,dc->c", weights, offsets) + _NO_SPREAD)
     differences = weights - weights.mean(axis=1, keepdims=True)
-    weights /= np.sqrt(np.einsum("dc,dc->", differences, covariance @ differences) / classes + 1e-9)
+    weights /= np.sqrt(np.einsum("dc,dc->", differences, covariance @ differences) / classes + _NO_SPREAD)
     return Head(weights.astype(np.float32), (-mean @ weights).astype(np.float32))
 
 

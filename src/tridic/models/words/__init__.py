@@ -16,6 +16,7 @@ from tridic.text.tokens import combine, tokenize
 
 LANGUAGES = ("cs", "sk", "en", "de")
 DIMENSIONS = 128
+_PAST_RAREST = 100_000
 _TELLING_LENGTH = 0.7  # About that of a common noun's vector.
 _LEAST_SHARE = 0.15  # A further language counts as spoken in some text if it alone has so many of its distinct words.
 
@@ -54,7 +55,8 @@ def find_meanings(keys: np.ndarray, keep_accents: bool = False) -> Meanings:
     missing = np.ones(len(keys), np.bool_)
     places, vectors, spoken, coverage = [], [], [], 0.0
     while languages:
-        best = int(np.argmax([np.count_nonzero(rows[missing]) for rows in found]))
+        # The word lists overlap in their rare words, so those count for less.
+        best = int(np.argmax([np.sum(1 - rows[missing & (rows > 0)] / _PAST_RAREST) for rows in found]))
         language, rows = languages.pop(best), found.pop(best)
         own = np.flatnonzero(missing & (rows > 0))
         missing[own] = False
