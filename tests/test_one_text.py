@@ -24,7 +24,7 @@ def sentence(chance, topic=None):
 
 
 @cache
-def training_rows(classes=6):
+def training_rows():
     chance = random.Random(0)
     return [
         {
@@ -35,10 +35,11 @@ def training_rows(classes=6):
             "outer": f"part {topic % 2}",
             "number": topic,
             "path": f"{topic % 2} > {topic}",
+            "some": f"tag {topic}; tag {chance.randrange(30)}" if topic % 2 else ";",
             "tags": [f"tag {topic}", f"tag {chance.choice([topic, topic + 1])}"],
         }
-        for row in range(max(240, 3 * classes))
-        for topic in [row % classes]
+        for row in range(240)
+        for topic in [row % 6]
     ]
 
 
@@ -50,6 +51,9 @@ QUICK = {
     "tree": {"label": "path", "text": "a"},
     "tags": {"label": "outer", "tags": "tags", "text": "a"},
     "nested": {"label": ["outer", "label"], "text": "a"},
+    "optional tags": {"tags": "some", "text": "a"},
+    "sparse": {"label": "path", "text": "a", "settings": {"sparse": True}},
+    "sparse tags": {"tags": "tags", "text": "a", "settings": {"sparse": True}},
     "accents": {"label": "label", "text": "a", "settings": {"keep_accents": True, "gram_weight": 0}},
     "patterns": {"label": "label", "text": ["a", "b"], "settings": {"patterns": {"a": r"\bbyt\b|ς$", "b": r"x\n\d"}}},
     "bayes": {"label": "label", "text": ["a", "b"], "model": "bayes"},
@@ -57,13 +61,13 @@ QUICK = {
 OTHERS = {
     "some fields": {"label": "label", "text": ["a", "b"], "model": "bayes", "settings": {"fields": "b"}},
     "dialogue": {"label": "label", "text": "a", "dialogue": "turn"},
-    "many classes": {"label": "label", "text": "a"},
+    "two sparse labels": {"label": "outer", "tags": "tags", "text": "a", "settings": {"sparse": True}},
 }
 
 
 @cache
 def trained(kind):
-    return tridic.train(training_rows(400 if kind == "many classes" else 6), **(QUICK | OTHERS)[kind])
+    return tridic.train(training_rows(), **(QUICK | OTHERS)[kind])
 
 
 def added(classifier, rows, **options):

@@ -26,11 +26,11 @@ def quick_predictor(
 
     `classes` has, by label, the values to answer with.
     """
-    from tridic.models.linear.one_row import can_predict_rows, row_predictor
+    from tridic.models.linear.one_row import row_predictor, row_scorer
 
-    if not can_predict_rows(model):
+    if (scorer := row_scorer(model)) is None:
         return lambda row: None
-    predict, needed = row_predictor(model, labels, classes), needed_columns(profile.roles)
+    predict, needed = row_predictor(scorer, model.nestings, labels, classes), needed_columns(profile.roles)
     reader_for = lru_cache(_HEADER_SETS_KEPT)(profile.row_reader)
     hints = [profile.roles.fields.index(name) for name in profile.roles.hints]
     is_whole_row = len(profile.roles.fields) == 1 and type(profile) is Profile

@@ -52,7 +52,7 @@ def weigh(
         if scores[column] > top:
             best, top = column, scores[column]
     for column in range(len(scores)):
-        rivals[column] = _exp((scores[column] - top) * np.float32(sharpness))
+        rivals[column] = quick_exp((scores[column] - top) * np.float32(sharpness))
     rivals[best] = 0
     total = np.float32(1e-30)
     for column in range(len(scores)):
@@ -67,7 +67,7 @@ def weigh(
 
 
 @inlined
-def _exp(exponent: np.float32) -> np.float32:
+def quick_exp(exponent: np.float32) -> np.float32:
     """For exponents up to 0. A loop over this is vectorised, and one over `math.exp` is not."""
     power = max(exponent, _LEAST_EXPONENT) * _LOG2_E
     whole = np.int32(power - np.float32(0.5))

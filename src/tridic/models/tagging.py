@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from tridic.models.scores import classes_at, highest, is_shortlist, values
+from tridic.models.tag_choice import LARGEST_LOGIT, LEAST_LOGIT, count_rows, rank_rows, set_logits_of_rows
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _FEWEST_RANKED, _MOST_RANKED = 12, 200
-_LARGEST_LOGIT = np.float32(12)
 _OFFSET_PULL = 15.0  # Holds a tag's own offset near 0, so that a few held-out rows do not move it far.
 
 
@@ -68,30 +68,36 @@ class TagCalibration(BaseModel):
 
     def ranked(self, scores: np.ndarray, top: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Each row's likeliest tags and their probabilities: `top` of them, or as many as can be given."""
-        places, logits = highest(self._logits(scores), max(top, self.most_tags))
-        return classes_at(scores, places), _sigmoid(logits)
+        own = np.ascontiguousarray(self._own_logits(scores), np.float32)
+        shape = len(own), min(own.shape[1], max(top, self.most_tags))
+        places, probabilities, odds = np.zeros(shape, np.int32), np.empty(shape, np.float32), np.empty_like(own[:1])
+        rank_rows(own, (self.slope, self.rivalry, self.shift), odds.ravel(), places, probabilities)
+        return classes_at(scores, places), probabilities
 
     def counts(self, probabilities: np.ndarray) -> np.ndarray:
         """How many of each row's ranked tags it is given."""
-        over_cut = np.count_nonzero(probabilities[:, : self.most_tags] >= np.float32(self.cut), axis=1)
-        return over_cut if self.may_be_empty else np.maximum(over_cut, 1)
+        counts = np.empty(len(probabilities), np.int64)
+        count_rows(np.ascontiguousarray(probabilities[:, : self.most_tags]), self.cut, self.may_be_empty, counts)
+        return counts
 
     def set_logits(self, probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The log odds that a row has just the tags that it is given, were tags independent."""
-        probabilities = probabilities[:, : self.most_tags]
-        given = np.arange(probabilities.shape[1]) < counts[:, None]
-        whole = np.where(given, probabilities, 1 - probabilities).prod(axis=1).clip(1e-9, 1 - 1e-6)
-        return np.log(whole / (1 - whole))
+        logits = np.empty(len(counts))
+        set_logits_of_rows(np.ascontiguousarray(probabilities[:, : self.most_tags]), counts, logits)
+        return logits
 
     @cached_property
     def _offsets(self) -> np.ndarray:
         return np.array(self.offsets, np.float32)
 
+    def _own_logits(self, scores: np.ndarray) -> np.ndarray:
+        offsets = self._offsets[scores["class"]] if is_shortlist(scores) else self._offsets
+        return values(scores) * np.float32(self.sharpness) + offsets
+
     def _evidence(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each tag's log odds by its own score, and the log of one plus the odds of the row's other tags."""
-        offsets = self._offsets[scores["class"]] if is_shortlist(scores) else self._offsets
-        own = values(scores) * np.float32(self.sharpness) + offsets
-        odds = np.exp(own.clip(-30, _LARGEST_LOGIT))
+        own = self._own_logits(scores)
+        odds = np.exp(own.clip(LEAST_LOGIT, LARGEST_LOGIT))
         return own, np.log(np.einsum("ij->i", odds)[:, None] - odds + 1)
 
     def _rivals_at(self, scores: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -3,8 +3,10 @@
 The steps are the kernels that score a table. What this adds is a way in and out that needs no data frame.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeGuard
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import typeof, types
@@ -13,12 +15,16 @@ from numba.experimental import structref
 from tridic.kernels import inlined, kernel_with_gil
 from tridic.models.base import Model
 from tridic.models.label import Label
+from tridic.models.linear.design import Sparse
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Hits, Lookup, Scratch, add_hits, find_hits, look_up_terms, room_for_hits
+from tridic.models.linear.many_classes import ManyClasses
 from tridic.models.linear.model import LinearModel
 from tridic.models.linear.terms import Terms, TermsRoom, fill_terms, most_terms, room_for_terms
 from tridic.models.linear.weighting import PLAIN_SUM, Weighting
 from tridic.models.softmax import weigh
+from tridic.models.tag_choice import count_given, rank_tags, set_logit
+from tridic.models.trees import Nesting
 from tridic.tables.tags import JOINT as TAG_JOINT
 from tridic.text.characters import character_table
 from tridic.text.tokens import Tokens, first_unfilled_page, has_token, room_for_tokens, split
@@ -28,7 +34,12 @@ _JOINT = "\0"  # Between a row's cells.
 _MOST_BYTES, _MOST_TERMS, _MOST_HITS = 100_000, 100_000, 500_000
 _BLANKS = b"\0 \t\r\n"
 _ROUNDING = 1e4
-_LABEL = np.dtype([("start", "i8"), ("stop", "i8"), ("sharpness", "f8"), ("slope", "f8"), ("shift", "f8")])
+# A label's part of the answers has its confidence in units of the last decimal, how many classes it gives, and those.
+_COUNT, _CLASSES = 1, 2
+_LABEL = np.dtype(
+    [(name, "i8") for name in ("start", "stop", "at", "ranks", "may_be_empty")]  # `ranks` is 0 but for tags.
+    + [(name, "f8") for name in ("sharpness", "slope", "shift", "tag_slope", "rivalry", "tag_shift", "cut")]
+)
 
 
 class _Parts(NamedTuple):
@@ -36,6 +47,7 @@ class _Parts(NamedTuple):
     recipes: np.ndarray
     weighting: Weighting
     labels: np.ndarray
+    tag_offsets: np.ndarray
     filled: np.ndarray  # The pages of the character table that are ready.
     plain_characters: np.ndarray  # Without accents, which is how blank rows are told.
     # The rest is room to work in, so that a call allocates nothing.
@@ -47,7 +59,8 @@ class _Parts(NamedTuple):
     hits: Hits
     totals: np.ndarray
     scores: np.ndarray
-    answers: np.ndarray  # For each label in turn, its best class, and the confidence in units of the last decimal.
+    ranked: np.ndarray
+    answers: np.ndarray
 
 
 @structref.register
@@ -68,30 +81,36 @@ def _make_handle(parts: _Parts) -> _Handle:
     return _Handle(parts)
 
 
-def _make_room(model: LinearModel[Any], labels: Mapping[str, Label]) -> tuple[_Handle, Any, np.ndarray]:
-    parts = _parts(model, labels)
-    return _make_handle(parts), parts.answers.data, parts.scores
-
-
-def can_predict_rows(model: Model[Any]) -> TypeGuard[LinearModel[Any]]:
-    if not isinstance(model, LinearModel) or model.children or not isinstance(model.lookup, Lookup):
-        return False
-    return not model.bag_maker.lemmas and model.bag_maker.fields == list(model.roles.fields)
+def row_scorer(model: Model[Any]) -> LinearModel[Any] | None:
+    """The one linear node that scores all the labels from the text as it stands, if there is such a node."""
+    if isinstance(model, LinearModel) and not model.columns and len(model.children) == 1:
+        model = model.children[0]
+    if not isinstance(model, LinearModel) or model.children or model.bag_maker.lemmas:
+        return None
+    return model if model.bag_maker.fields == list(model.roles.fields) else None
 
 
 def row_predictor(
-    model: LinearModel[Any], labels: Mapping[str, Label], classes: Mapping[str, Sequence[Any]]
+    model: LinearModel[Any],
+    nestings: Sequence[Nesting],
+    labels: Mapping[str, Label],
+    classes: Mapping[str, Sequence[Any]],
 ) -> Callable[[Sequence[str]], dict[str, Any] | None]:
     """A function from a text for each of the model's fields to what `Classifier.predict` adds to that row.
 
     It gives None for the rare row that must go as a table does. `classes` has, by label, the values to answer with.
     """
-    free_rooms, patterns = [_make_room(model, labels)], model.bag_maker.patterns
+    # With nested labels or a shortlist, the labels work out their answers in numpy, as they do for a table.
+    is_compiled = not nestings and not isinstance(model, ManyClasses)
+    patterns, columns = model.bag_maker.patterns, _columns(labels, classes)
     pattern_places = [model.bag_maker.fields.index(field) for field in patterns.fields if patterns.patterns]
-    columns: list[Any] = [tuple(_Columns.of(name, labels, classes[name])) for name in labels]  # These unpack faster.
     blank = dict.fromkeys(key for keys in columns for key in keys[:2])
-    # Where an answer is not simply the class with the best score, the label works it out from the scores.
-    is_plain = not model.nestings and not any(label.tags for label in labels.values())
+
+    def make_room() -> tuple[_Handle, Any, _Parts]:
+        parts = _parts(model, labels, is_compiled)
+        return _make_handle(parts), parts.answers.data, parts
+
+    free_rooms = [make_room()]
     # Called so, a kernel does not first work out the types of its arguments.
     run = _answer.compile((typeof(free_rooms[0][0]), typeof(b""), typeof(b"")))
 
@@ -102,20 +121,25 @@ def row_predictor(
             return None
         matches = patterns.match_row([cells[at] for at in pattern_places]) if pattern_places else b""
         try:
-            handle, found, scores = room = free_rooms.pop()
+            handle, found, parts = room = free_rooms.pop()
         except IndexError:  # Other threads are using them all.
-            handle, found, scores = room = _make_room(model, labels)
+            handle, found, parts = room = make_room()
         try:
             if not run(handle, text, matches):
                 return None if text.strip(_BLANKS) else blank.copy()
-            if not is_plain:
-                found = _from_scores(model, labels, scores)
-            answer = {}
-            for predicted, confidence, values, place, condition, wanted in columns:
-                if condition is None or found[condition] == wanted:
-                    answer[predicted], answer[confidence] = values[found[place]], found[place + 1] / _ROUNDING
-                else:
+            if not is_compiled:
+                _answer_by_labels(model, nestings, labels, parts)
+            answer: dict[str, Any] = {}
+            for predicted, confidence, values, has_tags, at, condition, wanted in columns:
+                if condition is not None and found[condition] != wanted:
                     answer[predicted] = answer[confidence] = None
+                    continue
+                if has_tags:
+                    tags = found[at + _CLASSES : at + _CLASSES + found[at + _COUNT]]
+                    answer[predicted] = TAG_JOINT.join([values[tag] for tag in tags]) or None
+                else:
+                    answer[predicted] = values[found[at + _CLASSES]]
+                answer[confidence] = found[at] / _ROUNDING
             return answer
         finally:
             free_rooms.append(room)
@@ -123,59 +147,67 @@ def row_predictor(
     return predict
 
 
-def _from_scores(model: LinearModel[Any], labels: Mapping[str, Label], row: np.ndarray) -> list[Any]:
-    """`_Parts.answers`, with a list of classes for a label of tags."""
-    scores = {name: row[:, columns] for name, columns in model.columns.items()}
-    for nesting in model.nestings:
-        scores |= nesting.apply(scores)
-    found = []
+def _answer_places(labels: Mapping[str, Label]) -> list[int]:
+    """Where each label's part of `_Parts.answers` starts, and where the last one ends."""
+    return [0, *accumulate(_CLASSES + _ranks(label) for label in labels.values())]
+
+
+def _ranks(label: Label) -> int:
+    return min(label.tags.most_tags, len(label.classes)) if label.tags else 1
+
+
+def _columns(labels: Mapping[str, Label], classes: Mapping[str, Sequence[Any]]) -> list[tuple[Any, ...]]:
+    """For each label: its two keys, its values, whether they are tags, its place, and the class that it depends on."""
+    places, columns = dict(zip(labels, _answer_places(labels), strict=False)), []
     for name, label in labels.items():
-        answers = label.answers(scores[name])
-        given = answers.classes[0, : answers.counts[0]].tolist()
-        found += [given if label.tags else given[0], round(float(answers.confidence[0]) * _ROUNDING)]
-    return found
-
-
-class _Columns(NamedTuple):
-    """A label's keys in the answer, and how to fill them from `_Parts.answers`."""
-
-    predicted: str
-    confidence: str
-    classes: "Sequence[Any] | _TagCells"
-    place: int
-    condition: int | None  # The place of a label that must have the class `wanted`.
-    wanted: int | None
-
-    @classmethod
-    def of(cls, name: str, labels: Mapping[str, Label], values: Sequence[Any]) -> "_Columns":
-        label, places, condition, wanted = labels[name], list(labels), None, None
+        condition = wanted = None
         if label.applies_when:
             other, value = label.applies_when
-            condition, wanted = 2 * places.index(other), labels[other].classes.index(value)
-        classes = _TagCells(label.classes) if label.tags else values
-        return cls(f"{name}_predicted", f"{name}_confidence", classes, 2 * places.index(name), condition, wanted)
+            condition, wanted = places[other] + _CLASSES, labels[other].classes.index(value)
+        keys, values = (f"{name}_predicted", f"{name}_confidence"), label.classes if label.tags else classes[name]
+        columns.append((*keys, values, bool(label.tags), places[name], condition, wanted))
+    return columns
 
 
-class _TagCells:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+def _answer_by_labels(
+    model: LinearModel[Any], nestings: Sequence[Nesting], labels: Mapping[str, Label], parts: _Parts
+) -> None:
+    row = parts.scores
+    if isinstance(model, ManyClasses):
+        row = model.shortlist(model.postings, model.links, Sparse(*parts.hits[:3]))
+    scores = {name: row[:, columns] for name, columns in model.columns.items()}
+    for nesting in nestings:
+        scores |= nesting.apply(scores)
+    for (name, label), at in zip(labels.items(), _answer_places(labels), strict=False):
+        answers = label.answers(scores[name])
+        given = answers.classes[0, : answers.counts[0]].tolist()
+        own = [round(float(answers.confidence[0]) * _ROUNDING), len(given), *given]
+        parts.answers[at : at + len(own)] = own
 
-    def __getitem__(self, tags: Sequence[int]) -> str | None:
-        return TAG_JOINT.join([self._names[tag] for tag in tags]) or None
 
-
-def _parts(model: LinearModel[Any], labels: Mapping[str, Label]) -> _Parts:
-    records = []
-    for name, label in labels.items():
-        columns, calibration = model.columns[name], label.calibration
-        records.append((columns.start, columns.stop, calibration.sharpness, calibration.slope, calibration.shift))
+def _parts(model: LinearModel[Any], labels: Mapping[str, Label], is_compiled: bool) -> _Parts:
+    places, offsets = _answer_places(labels), np.zeros(len(model.lookup.steps), np.float32)
+    records = np.zeros(len(labels) if is_compiled else 0, _LABEL).view(np.recarray)
+    for record, at, (name, label) in zip(records, places, labels.items(), strict=False):
+        calibration, tags = label.calibration, label.tags
+        record.start, record.stop, record.at = model.columns[name].start, model.columns[name].stop, at
+        record.sharpness, record.slope, record.shift = (
+            (tags or calibration).sharpness,
+            calibration.slope,
+            calibration.shift,
+        )
+        if tags:
+            record.ranks, record.cut, record.may_be_empty = _ranks(label), tags.cut, tags.may_be_empty
+            record.tag_slope, record.rivalry, record.tag_shift = tags.slope, tags.rivalry, tags.shift
+            offsets[model.columns[name]] = tags.offsets
     maker, characters = model.bag_maker, character_table(model.bag_maker.keep_accents)
     bags, fields, classes = len(maker.records), len(maker.fields), len(model.lookup.steps)
     return _Parts(
         model.lookup,
         maker.records,
         model.weighting or PLAIN_SUM,
-        np.array(records, _LABEL),
+        records.view(_LABEL, np.ndarray),
+        offsets,
         characters.filled,
         character_table(False).entries,
         lengths=np.empty(fields, np.uint32),
@@ -186,7 +218,8 @@ def _parts(model: LinearModel[Any], labels: Mapping[str, Label]) -> _Parts:
         hits=room_for_hits(_MOST_HITS, 1),
         totals=np.empty(classes + WIDTH, np.float32),
         scores=np.empty((1, classes), np.float32),
-        answers=np.empty(2 * len(labels), np.int64),
+        ranked=np.empty(places[-1], np.float32),
+        answers=np.zeros(places[-1], np.int32),
     )
 
 
@@ -218,10 +251,25 @@ def _fill_answers(parts: _Parts, text: np.ndarray, matches: np.ndarray) -> bool:
     add_hits(lookup, parts.hits, parts.totals, parts.scores)
     for place in range(len(parts.labels)):
         label = parts.labels[place]
-        own = parts.scores[0, label["start"] : label["stop"]]
-        best, confidence, _ = weigh(own, label["sharpness"], label["slope"], label["shift"], parts.totals)
-        parts.answers[2 * place], parts.answers[2 * place + 1] = best, round(np.float64(confidence) * _ROUNDING)
+        scores, answers = parts.scores[0, label["start"] : label["stop"]], parts.answers[label["at"] :]
+        if label["ranks"]:
+            confidence = _choose_tags(parts, label, scores, answers)
+        else:
+            answers[_CLASSES], sure, _ = weigh(scores, label["sharpness"], label["slope"], label["shift"], parts.totals)
+            confidence = np.float64(sure)
+        answers[0] = round(confidence * _ROUNDING)
     return True
+
+
+@inlined
+def _choose_tags(parts: _Parts, label: Any, scores: np.ndarray, answers: np.ndarray) -> float:
+    """Write the tags into `answers`, and return the confidence in the whole set."""
+    for tag in range(len(scores)):
+        scores[tag] = scores[tag] * np.float32(label["sharpness"]) + parts.tag_offsets[label["start"] + tag]
+    ranked, weights = parts.ranked[: label["ranks"]], (label["tag_slope"], label["rivalry"], label["tag_shift"])
+    rank_tags(scores, weights, parts.totals, answers[_CLASSES:], ranked)
+    answers[_COUNT] = count_given(ranked, label["cut"], label["may_be_empty"] != 0)
+    return 1 / (1 + math.exp(-(label["slope"] * set_logit(ranked, answers[_COUNT]) + label["shift"])))
 
 
 @inlined
