@@ -1,8 +1,11 @@
+import io
 import os
 import struct
 import subprocess
 import sys
 import zlib
+from pathlib import Path
+from types import SimpleNamespace
 
 import docx
 import numpy as np
@@ -14,8 +17,9 @@ from PIL import Image
 
 import tridic
 from tridic.dialogue import read_dialogues
-from tridic.dialogue.documents import word
+from tridic.dialogue.ocr import languages
 from tridic.errors import InputError
+from tridic.tables.formats import word
 
 
 @pytest.fixture
@@ -92,7 +96,7 @@ def test_a_word_table_of_speakers_and_turns(tmp_path, monkeypatch):
         for cell, text in zip(row.cells, texts, strict=True):
             cell.text = text
     document.save(tmp_path / "talk.docx")
-    read = read_dialogues(tmp_path / "talk.docx", lang="cs", split="sentence").table
+    read = read_dialogues(tmp_path / "talk.docx", split="sentence").table
     assert read.select("speaker", "text").rows() == [("Anna", "Ahoj."), ("Anna", "Jak se máš?"), ("Petr", "Dobře.")]
     monkeypatch.setattr(word, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="unpacks to over"):
@@ -150,7 +154,7 @@ def test_when_no_page_is_read_in_time_the_earlier_output_stays(cli, scans, tmp_p
 @pytest.mark.parametrize(
     ("options", "code", "message"),
     [
-        (("--lang", "yo"), 4, "apt install tesseract-ocr-yor"),
+        (("--lang", "yo"), 4, "yor.traineddata"),
         (("--lang", "../eng"), 2, "--lang"),
         (("--split", "word"), 2, "turn or sentence"),
         (("nowhere.png",), 3, "nowhere.png: no such file"),
@@ -160,6 +164,77 @@ def test_refusals(cli, scans, options, code, message):
     finished = cli("dialogue", "read", scans, "-o", "-", *options)
     assert (finished.code, finished.out) == (code, "")
     assert message in finished.err
+
+
+@pytest.mark.parametrize(
+    ("system", "advice"), [("win32", "UB-Mannheim"), ("darwin", "brew install"), ("freebsd14", "ces.traineddata")]
+)
+def test_a_missing_tesseract_is_explained_for_the_system(cli, scans, tmp_path, monkeypatch, system, advice):
+    monkeypatch.setenv("TESSDATA_PREFIX", str(tmp_path))
+    monkeypatch.setattr(languages, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(languages.platform, "freedesktop_os_release", lambda: {"ID": system})
+    finished = cli("dialogue", "read", scans, "-o", "-")
+    assert finished.code == 4
+    assert advice in finished.err and "TESSDATA_PREFIX" in finished.err and "apt" not in finished.err
+
+
+def test_a_folder_of_transcripts_and_other_files(cli, tmp_path):
+    (tmp_path / "a.vtt").write_text("WEBVTT\n\n00:01.000 --> 00:02.500\n<v Anna>Hello. Are you open?</v>\n")
+    (tmp_path / "b.txt").write_text("Petr: Dobrý den.\nEva: Zdravím.\n", encoding="utf-16")
+    for name in ("notes.txt", "talk.mp3", "Thumbs.db"):
+        (tmp_path / name).write_text("Bring a pen.")
+    finished = cli("dialogue", "read", tmp_path, "--split", "sentence", "-o", "-")
+    assert pl.read_csv(finished.out.encode()).select("dialogue", "speaker", "text", "start", "end").rows() == [
+        ("a.vtt", "Anna", "Hello.", 1, 2.5),
+        ("a.vtt", "Anna", "Are you open?", 1, 2.5),
+        ("b.txt", "Petr", "Dobrý den.", None, None),
+        ("b.txt", "Eva", "Zdravím.", None, None),
+    ]
+    assert "transcript: notes.txt, talk.mp3\n" in finished.err
+
+
+def test_a_table_is_a_transcript_too(tmp_path):
+    (tmp_path / "talk.csv").write_text("Čas;Mluvčí;Replika\n0:03;Eva;Ahoj.\n1:00;Petr;Čau.\n", encoding="utf-8")
+    table = read_dialogues(tmp_path / "talk.csv").table
+    assert table.select("dialogue", "speaker", "text", "start").rows() == [
+        ("talk.csv", "Eva", "Ahoj.", 3),
+        ("talk.csv", "Petr", "Čau.", 60),
+    ]
+
+
+def test_a_heic_photo():
+    assert read_dialogues(Path(__file__).with_name("photo.heic")).table["text"].item() == "Good morning to you."
+
+
+def test_the_language_is_found_for_each_page_and_reported(cli, sheet, tmp_path):
+    texts = ["Ten lék beru ráno a večer po jídle.", "I take it in the morning.", "Ich nehme es früh und spät."]
+    for number, text in enumerate(texts):
+        sheet(text).save(tmp_path / f"{number}.png")
+    finished = cli("dialogue", "read", tmp_path, "-o", "-")
+    assert pl.read_csv(finished.out.encode())["text"].to_list() == texts
+    assert "cs (1 page), en (1 page), de (1 page)" in finished.err
+
+
+def test_a_wrong_language_is_warned_of(sheet, tmp_path, caplog):
+    sheet("Babička pekla koláče a děda štípal polena,", "měli jsme doma kozu a hejno slepic.").save(tmp_path / "a.png")
+    read_dialogues(tmp_path / "a.png", lang="en")
+    assert "check --lang" in caplog.text
+
+
+def test_replacements_are_listed(sheet, tmp_path):
+    sheet("Good morning.", "", "Well, l think so.").save(tmp_path / "a.png")
+    plain, mended = (read_dialogues(tmp_path / "a.png", lang="en", mend=mend).table for mend in (False, True))
+    assert mended.select("text", "mended").rows() == [
+        ("Good morning.", None),
+        ("Well, I think so.", f"{plain['text'][1].split()[1]} → I"),
+    ]
+
+
+def test_previews_come_with_the_places_of_the_rows(scans):
+    reading = read_dialogues(scans, previews=True, lang="en")
+    assert [(box.row, box.page) for box in reading.boxes] == [(0, "2.png"), (1, "10.png")]
+    assert reading.boxes[0][2:4] == pytest.approx((60 / 900, 55 / 420), abs=0.01)
+    assert Image.open(io.BytesIO(reading.previews["2.png"])).width == 1600
 
 
 def test_ray_gives_the_rows_of_a_local_run(cli, scans):

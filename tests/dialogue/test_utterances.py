@@ -116,9 +116,10 @@ def test_running_heads_and_page_numbers_go(set_page):
     def page(number, text):
         return set_page(f"{' ' * 30}Interview with Anna", "", text, "yes", "", f"{' ' * 30}- {number} -", top=60)
 
-    assert lines_of(without_running_lines(page(1, "hello"), [page(2, "bye")])) == ["hello", "yes"]
+    body, left_out = without_running_lines(page(1, "hello"), [page(2, "bye")])
+    assert (lines_of(body), left_out) == (["hello", "yes"], ["Interview with Anna"])
 
 
 def test_a_greeting_on_every_page_and_a_spoken_number_stay(set_page):
     page = set_page("good morning to you", "", "how many", "", "yes", "", "42")
-    assert lines_of(without_running_lines(page, [page, page])) == lines_of(page)
+    assert lines_of(without_running_lines(page, [page, page])[0]) == lines_of(page)

@@ -1,6 +1,7 @@
 """tridic dialogue print, read and score."""
 
 import json
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +25,7 @@ from tridic.cli.options import (
 )
 from tridic.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, help="Print dialogues, read them from scans, and score the reading.")
+app = typer.Typer(no_args_is_help=True, help="Read transcripts and scans, print dialogues, and score a reading.")
 
 ActColumn = Annotated[str | None, Option("--label", metavar="COL", help="The column of acts.")]
 
@@ -92,9 +93,16 @@ def print_(
 
 @app.command()
 def read(
-    scans: Annotated[list[str], Argument(metavar="SCAN...", help="PNG, JPEG, TIFF, PDF or docx files, or folders.")],
+    scans: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE...", help="Scans, photos, PDF, Word, VTT, SRT, Whisper's JSON, text, tables or folders."
+        ),
+    ],
     output: Output,
-    lang: Annotated[str, Option(help="en, cs, de or any Tesseract language; cs+de for several.")] = "en",
+    lang: Annotated[
+        str | None, Option(help="en, cs, de or any Tesseract language; cs+de for several. Default: found.")
+    ] = None,
     model: Annotated[Path | None, Option("--model", metavar="MODEL", help="A model that predicts the acts.")] = None,
     dialogue_per: Annotated[str, Option(metavar="page|file|folder", help="What makes one dialogue.")] = "file",
     split: Annotated[str, Option(metavar="turn|sentence", help="What makes one row.")] = "turn",
@@ -103,15 +111,23 @@ def read(
     whitelist: Annotated[
         str, Option(metavar="CHARACTERS", help="Allow only these; with --raw, also take the page as one block.")
     ] = "",
-    mend: Annotated[bool, Option(help="Replace a doubtful word with a far more common look-alike.")] = True,
+    mend: Annotated[
+        bool, Option(help="Replace a doubtful word with a far more common one that its letters may spell.")
+    ] = True,
     force_ocr: Annotated[bool, Option("--force-ocr", help="Ignore a PDF's text layer.")] = False,
     timeout: Annotated[float, Option(metavar="SECONDS", help="The time limit for a page.")] = 60.0,
     cluster: Cluster = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    sheet: Sheet = None,
     dialect: Dialect = None,
 ) -> None:
-    """Read scans into one row per utterance, with its speaker, box and act."""
+    """Read transcripts and scans into one row per utterance, with its speaker, time or box, and act."""
     from tridic.dialogue import read_dialogues
+    from tridic.tables import ReadOptions
 
+    # Pillow warns of sizes well below tridic's own limit, and of odd tags, which do no harm.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     reading = read_dialogues(
         scans,
         output,
@@ -126,6 +142,7 @@ def read(
         force_ocr=force_ocr,
         timeout=timeout,
         cluster=cluster,
+        options=ReadOptions(encoding, separator, sheet),
     )
     if failed := len(reading.failures):
         raise InputError(

@@ -3,6 +3,7 @@
 import io
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,9 +20,10 @@ _PADDING = 4
 
 
 class Mark(NamedTuple):
-    box: Box  # In the positions of the page's lines.
+    box: Box  # In the positions of the lines of the page that was previewed.
     caption: str
     act: str | None
+    row: int
 
 
 def preview(grey: np.ndarray, page: PageText) -> bytes:
@@ -54,8 +56,15 @@ def draw_overlay(jpeg: bytes, page: PageText, marks: Iterable[Mark], output: Pat
         picture.save(partial, "PNG", compress_level=2)
 
 
+def shares_of_preview(box: Box, page: PageText) -> tuple[float, ...]:
+    """The left, top, width and height of a box, as shares of the preview's width and height."""
+    to_preview, size = _to_preview(page)
+    left, top, right, bottom = np.clip(np.divide(box.mapped(to_preview), size * 2), 0, 1).tolist()
+    return left, top, right - left, bottom - top
+
+
 def _to_preview(page: PageText) -> tuple[np.ndarray, tuple[int, int]]:
-    left, top, right, bottom = page.paper
+    left, top, right, bottom = replace(page, sheet=None).paper
     scale = _LONGEST_SIDE / max(right - left, bottom - top)
     size = max(1, round(scale * (right - left))), max(1, round(scale * (bottom - top)))
     return np.array([[scale, 0, -scale * left], [0, scale, -scale * top], [0, 0, 1]]), size

@@ -25,12 +25,19 @@ class Box(NamedTuple):
         return Box(*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
 
 
+# For each letter of a word, what the engine took it for and how much less likely it found that, in nats.
+Choices = tuple[tuple[tuple[str, float], ...], ...]
+
+
 class Word(NamedTuple):
     text: str
     left: float
     right: float
     confidence: float = 1.0
     in_dictionary: bool = False
+    choices: tuple[Choices, ...] = ()  # From each reading of the word.
+    has_unread_mark: bool = False  # Above it floats more than its dots and accents, such as an apostrophe.
+    read_as: str | None = None  # What mending replaced.
 
 
 @dataclass
@@ -56,18 +63,24 @@ class Line:
 class PageText:
     """The lines of a page in reading order. `to_image` (3 by 3) maps their positions to the scan's pixels.
 
-    A Word document has no positions: `size` is None, and each line is a whole paragraph.
+    `sheet` is the part of the scan that the page takes, where that is not all: one side of a spread, or a picture.
     """
 
     lines: list[Line] = field(default_factory=list)
-    size: tuple[int, int] | None = None
+    size: tuple[int, int] = (0, 0)
     to_image: np.ndarray = field(default_factory=lambda: np.eye(3))
+    sheet: Box | None = None
+    language: str | None = None  # In which it was recognised; None for a text layer.
     unreadable: bool = False  # It has no lines, yet is far from blank.
 
     @property
     def paper(self) -> Box:
         """The edges of the sheet, in the lines' positions."""
-        return Box(0, 0, *(self.size or (0, 0))).mapped(np.linalg.inv(self.to_image))
+        return (self.sheet or Box(0, 0, *self.size)).mapped(np.linalg.inv(self.to_image))
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for line in self.lines for word in line.words]
 
 
 def join_runs(runs: Iterable[Line]) -> list[Line]:
@@ -94,3 +107,10 @@ def mean_confidence(words: Iterable[Word]) -> float:
     """The confidence per letter, from 0 to 1."""
     weighted = [(word.confidence, len(word.text)) for word in words]
     return fmean(*zip(*weighted, strict=True)) if weighted else 0.0
+
+
+def dictionary_share(words: Iterable[Word]) -> float:
+    """The share of the letters that are in words of the engine's dictionary. Names and short words say little."""
+    telling = [word for word in words if len(word.text) > 2 and word.text[0].isalpha() and word.text[-1] != ":"]
+    weights = [len(word.text) / (1 + word.text[0].isupper()) for word in telling]
+    return fmean([word.in_dictionary for word in telling], weights) if telling else 0.0

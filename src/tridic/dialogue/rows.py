@@ -4,13 +4,15 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from tridic.dialogue.layout.utterances import Utterance
+from tridic.dialogue.overlay import Mark, draw_overlay, shares_of_preview
 from tridic.dialogue.page import Box, PageText
 from tridic.dialogue.page_reader import ReadPage
 from tridic.errors import UsageError
@@ -30,18 +32,29 @@ SCHEMA = {
     "width": pl.Int64,
     "height": pl.Int64,
     "ocr_confidence": pl.Float64,
+    "mended": pl.String,
+    "start": pl.Float64,
+    "end": pl.Float64,
 }
 _BATCH_ROWS = 2000
 
 
-@dataclass
-class _PageStub:
-    """What is kept of a page until its dialogue ends. Its preview waits on disk, so memory stays flat."""
+class RowBox(NamedTuple):
+    """Where a row of the table stands on the preview of a page, in shares of the picture's width and height."""
 
-    name: str
-    frame: PageText
-    recognised: bool
-    preview: Path | None
+    row: int
+    page: str
+    left: float
+    top: float
+    width: float
+    height: float
+
+
+class _Block(NamedTuple):
+    """What is kept of a block of lines until its dialogue ends. A typed transcript has no `frame`."""
+
+    page: str
+    frame: PageText | None
 
 
 class Rows:
@@ -53,9 +66,10 @@ class Rows:
         model: "Classifier | None",
         overlay: PathLike | None,
         scans: list[Path],
+        keep_previews: bool,
     ) -> None:
         self._write, self._model, self._folder = write, model, None if overlay is None else Path(overlay)
-        if model and len([name for name in model.roles.fields if name not in model.roles.optional]) > 1:
+        if model and not model.roles.in_transcript:
             raise UsageError(
                 "act-model-columns",
                 "the model reads {columns}; train one on a single column of text",
@@ -67,10 +81,15 @@ class Rows:
             raise UsageError(
                 "overlay-holds-scans", "--overlay {path} holds the scans; choose another folder", path=overlay
             )
-        self._spool = tempfile.TemporaryDirectory(prefix="tridic-") if self._folder else None
-        self._pages: list[_PageStub] = []
+        self._spool = tempfile.TemporaryDirectory(prefix="tridic-") if self._folder or keep_previews else None
+        self._blocks: list[_Block] = []
+        self._previews: dict[str, tuple[Path, PageText]] = {}  # They wait on disk, so that memory stays flat.
+        self._marks: defaultdict[str, list[Mark]] = defaultdict(list)
         self._waiting: list[tuple[str, int, Utterance]] = []
+        self._keep_previews, self._written = keep_previews, 0
         self.overlays: dict[str, Path] = {}
+        self.previews: dict[str, bytes] = {}
+        self.boxes: list[RowBox] = []
 
     def __enter__(self) -> Self:
         return self
@@ -79,18 +98,22 @@ class Rows:
         try:
             if failure is None:
                 self._flush()
+                self._finish_pictures()
         finally:
             if self._spool:
                 self._spool.cleanup()
 
-    def add_page(self, page: ReadPage) -> int:
-        """Returns the number by which utterances refer to the page."""
-        preview = None
-        if page.preview and self._spool:
-            preview = Path(self._spool.name, f"{len(self._pages)}.jpg")
-            preview.write_bytes(page.preview)
-        self._pages.append(_PageStub(page.name, replace(page.text, lines=[]), page.recognised, preview))
-        return len(self._pages) - 1
+    def add_preview(self, page: ReadPage) -> None:
+        if page.preview and self._spool and page.name not in self._previews:
+            jpeg, frame = page.preview
+            file = Path(self._spool.name, f"{len(self._previews)}.jpg")
+            file.write_bytes(jpeg)
+            self._previews[page.name] = file, frame
+
+    def add_block(self, page: str, text: PageText | None) -> int:
+        """Returns the number by which utterances refer to the block."""
+        self._blocks.append(_Block(page, text and replace(text, lines=[])))
+        return len(self._blocks) - 1
 
     def add_dialogue(self, name: str, utterances: list[Utterance]) -> None:
         self._waiting += [(name, number, utterance) for number, utterance in enumerate(utterances, 1)]
@@ -104,32 +127,40 @@ class Rows:
             predictions = _predict(self._model, table)
             table, acts = table.hstack(predictions), predictions.to_series().to_list()
         self._write(table)
-        if self._folder:
-            self._draw_overlays(self._folder, acts)
-        self._pages, self._waiting = [], []
+        if self._spool:
+            self._add_marks(acts)
+        self._written += table.height
+        self._blocks, self._waiting = [], []
 
     def _row(self, dialogue: str, number: int, utterance: Utterance) -> tuple[object, ...]:
-        page, box = next(iter(utterance.boxes().items()))
-        stub = self._pages[page]
-        confidence = round(utterance.confidence, 3) if stub.recognised else None
-        return stub.name, dialogue, number, utterance.speaker, utterance.text, *_pixels(box, stub.frame), confidence
+        block, box = next(iter(utterance.boxes().items()))
+        page, frame = self._blocks[block]
+        confidence = round(utterance.confidence, 3) if frame and frame.language else None
+        said = page, dialogue, number, utterance.speaker, utterance.text
+        return *said, *_pixels(box, frame), confidence, utterance.replacements, utterance.start, utterance.end
 
-    def _draw_overlays(self, folder: Path, acts: list[str | None]) -> None:
-        from tridic.dialogue.overlay import Mark, draw_overlay
-
-        marks = defaultdict(list)
-        for (_, number, utterance), act in zip(self._waiting, acts, strict=True):
+    def _add_marks(self, acts: list[str | None]) -> None:
+        for row, ((_, number, utterance), act) in enumerate(zip(self._waiting, acts, strict=True), self._written):
             caption = "  ".join(filter(None, (str(number), utterance.speaker and f"{utterance.speaker}:", act)))
-            for page, box in utterance.boxes().items():
-                marks[page].append(Mark(box, caption, act))
-        for page, stub in enumerate(self._pages):
-            if stub.preview:
-                self.overlays[stub.name] = folder / (re.sub("#(?=\\d+$)", "-", stub.name) + ".png")
-                draw_overlay(stub.preview.read_bytes(), stub.frame, marks[page], self.overlays[stub.name])
+            for block, box in utterance.boxes().items():
+                page, frame = self._blocks[block]
+                if frame and page in self._previews:
+                    to_preview = np.linalg.inv(self._previews[page][1].to_image) @ frame.to_image
+                    self._marks[page].append(Mark(box.mapped(to_preview), caption, act, row))
+
+    def _finish_pictures(self) -> None:
+        for page, (file, frame) in self._previews.items():
+            jpeg, marks = file.read_bytes(), self._marks[page]
+            if self._folder:
+                self.overlays[page] = self._folder / (re.sub(r"#(?=\d+$)", "-", page) + ".png")
+                draw_overlay(jpeg, frame, marks, self.overlays[page])
+            if self._keep_previews:
+                self.previews[page] = jpeg
+                self.boxes += [RowBox(mark.row, page, *shares_of_preview(mark.box, frame)) for mark in marks]
 
 
-def _pixels(box: Box, page: PageText) -> tuple[int | None, ...]:
-    if page.size is None:
+def _pixels(box: Box, page: PageText | None) -> tuple[int | None, ...]:
+    if page is None:
         return (None,) * 4
     limits = page.size * 2
     left, top, right, bottom = (

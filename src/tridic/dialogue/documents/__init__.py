@@ -1,1 +1,1 @@
-"""Files to pages: images, PDF and Word."""
+"""Files to pages: images, PDF, Word and transcripts."""

@@ -4,24 +4,26 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from tridic.errors import InputError
 
 MAX_PIXELS = 150_000_000  # A3 at 600 dpi has 70 million, and the largest phone photos 108 million.
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
-DECODING_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, Image.DecompressionBombError)
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "HEIF", "AVIF")
+DECODING_ERRORS = (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, Image.DecompressionBombError)
 
 
 def open_image(source: Path | bytes) -> Image.Image:
     """Read an image's header only."""
+    pi_heif.register_heif_opener()
     try:
         return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS)
     except Image.DecompressionBombError:
         raise _too_large() from None
     except UnidentifiedImageError:
         raise InputError(
-            "not-a-scan", "not a PNG, JPEG, TIFF, PDF or docx file, or damaged; scan or save it again"
+            "not-a-scan", "not a PNG, JPEG, HEIC, TIFF, PDF or docx file, or damaged; scan or save it again"
         ) from None
 
 

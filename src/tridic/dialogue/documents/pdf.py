@@ -1,29 +1,29 @@
-"""The pages of a PDF: their text layer where it is usable, else their pixels."""
+"""The pages of a PDF: their typed text, and the pixels of the regions that pictures take."""
 
-import ctypes
 import math
-import re
 import threading
-import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from statistics import mode
 
+import cv2
 import numpy as np
 import pypdfium2
 import pypdfium2.raw as pdfium
 
+from tridic.dialogue.documents.content import Content
 from tridic.dialogue.documents.images import check_size
+from tridic.dialogue.documents.pdf_text import text_layer, to_pixels
 from tridic.dialogue.ocr.cleaning import WORKING_PIXELS
-from tridic.dialogue.page import Box, Line, PageText, Word, join_runs
+from tridic.dialogue.page import Box
 from tridic.errors import InputError
 
 PDFIUM_LOCK = threading.RLock()  # PDFium allows one caller at a time, even on different documents.
 DEFAULT_DPI = 300
 _PAGES_PER_OPENING = 10  # An open document keeps every image that it has loaded.
-_STAMP_LETTERS = 120  # Less text than this over a scan is a scanner's stamp, and not the page's text.
-_LINE_END_HYPHEN = "\x02"  # As PDFium reports it, with no line break after it.
+_NARROWEST_PICTURE = 1.0  # In inches; a smaller one is an icon or a portrait.
+_CURVES_OF_A_WORD = 40  # The segments of a path, or of paths side by side, that may be letters turned into outlines.
+_CELL = 8  # Pixels; pictures closer than this are the strips or tiles of one.
 
 
 class PdfReader:
@@ -33,18 +33,14 @@ class PdfReader:
             self._document = self._open()
             self.page_count = len(self._document)
 
-    def read(self, index: int, use_text: bool, want_pixels: bool) -> tuple[PageText | None, np.ndarray | None]:
-        """The text layer of a page; and its pixels, if it has no such layer or they are wanted."""
+    def read(self, index: int, use_text: bool, want_pixels: bool) -> Content:
         with PDFIUM_LOCK:
             if index and index % _PAGES_PER_OPENING == 0:
                 self._document.close()
                 self._document = self._open()
             try:
                 with closing(self._document[index]) as page:
-                    scan_dpi = _scan_dpi(page)
-                    dpi = min(scan_dpi or DEFAULT_DPI, 72 * (WORKING_PIXELS / math.prod(page.get_size())) ** 0.5)
-                    text = _text_layer(page, dpi, _STAMP_LETTERS if scan_dpi else 1) if use_text else None
-                    return text, render_page(page, dpi) if text is None or want_pixels else None
+                    return _content(page, use_text, want_pixels)
             except pypdfium2.PdfiumError:
                 raise InputError("pdf-page-damaged", "the page is damaged; save the PDF again") from None
 
@@ -66,67 +62,60 @@ def render_page(page: pypdfium2.PdfPage, dpi: float) -> np.ndarray:
         return bitmap.to_numpy().reshape(bitmap.height, bitmap.width).copy()
 
 
-def _scan_dpi(page: pypdfium2.PdfPage) -> float | None:
-    """The resolution at which to render an image that covers much of the page, if there is one."""
-    resolutions = []
-    for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]):
-        pixels, (left, bottom, right, top) = math.prod(image.get_px_size()), image.get_bounds()
-        check_size(pixels)
-        if (area := (right - left) * (top - bottom)) > 0.4 * math.prod(page.get_size()):
-            resolutions.append(72 * (pixels / area) ** 0.5)
-    # A lone image is the scan. Several are the layers of one, or a paper background under sharper letters.
-    if len(resolutions) == 1 and pdfium.FPDFPage_CountObjects(page) == 1:
-        return resolutions[0]
-    return DEFAULT_DPI if resolutions else None
-
-
-def _text_layer(page: pypdfium2.PdfPage, dpi: float, fewest_letters: int) -> PageText | None:
-    with closing(page.get_textpage()) as layer:
-        codes = [pdfium.FPDFText_GetUnicode(layer, index) for index in range(layer.count_chars())]
-        letters = "".join(chr(min(code, 0x10FFFF)) for code in codes).replace("\ufffe", _LINE_END_HYPHEN)
-        visible = [index for index, letter in enumerate(letters) if not letter.isspace()]
-        unmapped = sum(unicodedata.category(letters[index]) in ("Cc", "Co", "Cn") for index in visible)
-        if len(visible) < fewest_letters or unmapped > len(visible) / 10:
-            return None
-        angle = mode(round(pdfium.FPDFText_GetCharAngle(layer, index), 2) for index in visible[::7])
-        cos, sin = math.cos(angle), math.sin(angle)
-        level = np.array([[cos, -sin, 0], [-sin, -cos, 0], [0, 0, 1]])  # PDF's y axis points up.
-        runs = list(_runs(layer, letters, level))
+def _content(page: pypdfium2.PdfPage, use_text: bool, want_pixels: bool) -> Content:
+    dpi = min(_scan_dpi(page) or DEFAULT_DPI, 72 * (WORKING_PIXELS / math.prod(page.get_size())) ** 0.5)
     size = math.ceil(page.get_width() * dpi / 72), math.ceil(page.get_height() * dpi / 72)
-    return PageText(runs if _in_columns(runs) else join_runs(runs), size, _to_pixels(page, size) @ np.linalg.inv(level))
+    if not use_text or (layer := text_layer(page, size)) is None:
+        return Content(image=render_page(page, dpi))
+    content = Content(typed=layer.pages, slanted=layer.slanted, regions=_picture_regions(page, size, dpi))
+    if want_pixels:
+        content.shown = render_page(page, dpi)
+    if content.regions:
+        for text in page.get_objects([pdfium.FPDF_PAGEOBJ_TEXT]):
+            pdfium.FPDFTextObj_SetTextRenderMode(text, pdfium.FPDF_TEXTRENDERMODE_INVISIBLE)
+        content.image = render_page(page, dpi)
+    return content
 
 
-def _runs(layer: pypdfium2.PdfTextPage, letters: str, level: np.ndarray) -> Iterator[Line]:
-    """Words that follow each other on one baseline, in the order in which the file draws them."""
-    run = None
-    for found in re.finditer(rf"[^\s{_LINE_END_HYPHEN}]+{_LINE_END_HYPHEN}?", letters):
-        start, stop = found.span()
-        boxes = [Box(*layer.get_charbox(index, loose=True)).mapped(level) for index in (start, stop - 1)]
-        box, x, y = Box.around(boxes), ctypes.c_double(), ctypes.c_double()
-        pdfium.FPDFText_GetCharOrigin(layer, start, x, y)
-        baseline = float(level[1] @ (x.value, y.value, 1))
-        # Emoji arrive as two halves, and ligatures as one character.
-        text = found[0].replace(_LINE_END_HYPHEN, "-").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        text = "".join(unicodedata.normalize("NFKC", letter) if "ﬀ" <= letter <= "ﬆ" else letter for letter in text)
-        word = Word(text, box.left, box.right)
-        if run and abs(baseline - run.baseline) < run.size and -run.size < box.left - run.box.right < 4 * run.size:
-            run.words.append(word)
-            continue
-        if run:
-            yield run
-        run = Line([word], box.top, box.bottom, baseline, max(0.4 * (boxes[0].bottom - boxes[0].top), 0.1))
-    if run:
-        yield run
+def _scan_dpi(page: pypdfium2.PdfPage) -> float | None:
+    """The resolution of the page's image, if it is one image and nothing else."""
+    images = list(page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
+    for image in images:
+        check_size(math.prod(image.get_px_size()))
+    if len(images) != 1 or pdfium.FPDFPage_CountObjects(page) != 1:
+        return None
+    left, top, right, bottom = _bounds(images[0])
+    area = (right - left) * (bottom - top)
+    return 72 * (math.prod(images[0].get_px_size()) / area) ** 0.5 if area > 0.4 * math.prod(page.get_size()) else None
 
 
-def _in_columns(runs: list[Line]) -> bool:
-    boxes = np.array([run.box for run in runs if len(run.text) > 20]).reshape(-1, 4)
-    return len(boxes) >= 8 and bool(np.sort(boxes[:, 2])[3] < np.sort(boxes[:, 0])[-4])
+def _picture_regions(page: pypdfium2.PdfPage, size: tuple[int, int], dpi: float) -> list[Box]:
+    """In pixels. Letters that were turned into outlines may be anywhere, so with them the region is the whole page."""
+    if sum(_curves(page)) > _CURVES_OF_A_WORD:
+        return [Box(0, 0, *size)]
+    covered = np.zeros((size[1] // _CELL + 1, size[0] // _CELL + 1), np.uint8)
+    to_cells = np.diag([1 / _CELL, 1 / _CELL, 1]) @ to_pixels(page, size)
+    for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]):
+        left, top, right, bottom = np.clip(_bounds(image).mapped(to_cells), 0, max(covered.shape)).astype(int)
+        covered[top : bottom + 1, left : right + 1] = 1
+    regions = cv2.connectedComponentsWithStats(covered)[2][1:, :4] * _CELL
+    return [
+        Box(left, top, min(left + width, size[0]), min(top + height, size[1]))
+        for left, top, width, height in regions.tolist()
+        if max(width, height) >= _NARROWEST_PICTURE * dpi and left < size[0] and top < size[1]
+    ]
 
 
-def _to_pixels(page: pypdfium2.PdfPage, size: tuple[int, int]) -> np.ndarray:
-    """The affine map from the page's points to its rendered pixels, with its rotation and its crop."""
-    converter = pypdfium2.PdfPosConv(page, (0, 0, *size, 0))
-    pixels = np.array([(0, 0, 1), (size[0], 0, 1), (0, size[1], 1)])
-    points = np.array([(*converter.to_page(int(x), int(y)), 1) for x, y, _ in pixels])
-    return np.linalg.solve(points, pixels).T
+def _curves(page: pypdfium2.PdfPage) -> Iterator[int]:
+    """The number of segments of each path that has more than a rule or a box."""
+    for path in page.get_objects([pdfium.FPDF_PAGEOBJ_PATH]):
+        if (segments := pdfium.FPDFPath_CountSegments(path)) > 8:
+            yield segments
+
+
+def _bounds(item: pypdfium2.PdfObject) -> Box:
+    """In the page's points. PDFium gives those of the form that holds the object."""
+    bounds = item.get_bounds()
+    while item := item.container:
+        bounds = item.get_matrix().on_rect(*bounds)
+    return Box(*bounds)

@@ -1,9 +1,9 @@
-"""Dropping what is printed around the text: line numbers, page numbers and running heads."""
+"""Dropping what is printed around the text: line numbers, page numbers, running heads and stamps."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
 
 from rapidfuzz.fuzz import ratio
@@ -31,11 +31,6 @@ def without_line_numbers(page: PageText, expected: bool) -> PageText:
     fewest, rising = ((1 if expected else 2), 0.3) if in_own_column else (3, 0.6)
     if len(before_text) < fewest or sum(0 < step <= 10 for step in steps) < rising * len(steps):
         return page
-    if page.size is None:
-        if len(before_text) < 0.6 * len(page.lines):
-            return page
-        lines = [replace(line, words=line.words[1:] if id(line) in numbered else line.words) for line in page.lines]
-        return replace(page, lines=[line for line in lines if line.words])
 
     margin = median(line.words[0].right for line in before_text)
     in_margin = [line for line in page.lines if id(line) not in numbered and line.box.left < margin]
@@ -51,24 +46,33 @@ def without_line_numbers(page: PageText, expected: bool) -> PageText:
     return replace(page, lines=[line for line in lines if line.words])
 
 
-def without_running_lines(page: PageText, neighbours: Sequence[PageText]) -> PageText:
-    """Drop page numbers, and lines outside the body that the neighbouring pages repeat."""
-    if page.size is None:
-        return page
-    lines = page.lines
+def without_running_lines(page: PageText, neighbours: Sequence[PageText]) -> tuple[PageText, list[str]]:
+    """The page without its number, its stamps, and the lines outside the body that its neighbours repeat.
+
+    Also gives the text of what was left out, but for the number.
+    """
+    lines, left_out = page.lines, []
     for from_end in (False, True):
         inward = lines[::-1] if from_end else lines
         others = [
             (line, other)
             for other in neighbours
-            if other.size
             for line in (other.lines[-_DEEPEST_HEAD:] if from_end else other.lines[:_DEEPEST_HEAD])
         ]
         dropped = 0
         while dropped < min(_DEEPEST_HEAD, len(inward)) and _is_header_or_footer(inward[dropped:], page, others):
             dropped += 1
+        left_out += [line.text for line in inward[:dropped] if not is_page_number(line.text)]
         lines = inward[dropped:][::-1] if from_end else inward[dropped:]
-    return replace(page, lines=lines)
+    return replace(page, lines=lines), left_out
+
+
+def is_page_number(text: str) -> bool:
+    return bool(_PAGE_NUMBER.fullmatch(text))
+
+
+def is_in_margin(line: Line, page: PageText) -> bool:
+    return not _MARGIN < _height_on_sheet(line, page) < 1 - _MARGIN
 
 
 def _is_header_or_footer(inward: list[Line], page: PageText, others: list[tuple[Line, PageText]]) -> bool:
@@ -78,9 +82,11 @@ def _is_header_or_footer(inward: list[Line], page: PageText, others: list[tuple[
     off_the_left = bool(body) and min(abs(line.box.left - other.box.left) for other in body) > 6 * line.size
     past_a_gap = len(gaps) > 2 and gaps[0] > 1.2 * sorted(gaps[1:])[int(0.9 * (len(gaps) - 2))]
     height = _height_on_sheet(line, page)
-    in_margin = not _MARGIN < height < 1 - _MARGIN
+    in_margin = is_in_margin(line, page)
     if number := _PAGE_NUMBER.fullmatch(line.text):
         return bool(number["word"]) or off_the_left or past_a_gap or (in_margin and not body)
+    if in_margin and _is_stamp(inward, page):
+        return True
     if not (off_the_left or past_a_gap or (in_margin and len(line.words) > 1)):
         return False
     return any(
@@ -95,6 +101,17 @@ def _is_header_or_footer(inward: list[Line], page: PageText, others: list[tuple[
         )
         for other, its_page in others
     )
+
+
+def _is_stamp(inward: list[Line], page: PageText) -> bool:
+    """Whether the outermost line, or the two or three there, stand far from the body and are set unlike it."""
+    stamp = list(takewhile(lambda line: is_in_margin(line, page), inward[:_DEEPEST_HEAD]))
+    if len(body := inward[len(stamp) :]) < 2:
+        return False
+    size, pitch = median(line.size for line in body), median(abs(b.baseline - a.baseline) for a, b in pairwise(body))
+    is_apart = abs(body[0].baseline - stamp[-1].baseline) > 1.5 * pitch
+    is_aligned = min(abs(stamp[0].box.left - line.box.left) for line in body) < 2 * size
+    return is_apart and not (is_aligned and stamp[0].size > 0.85 * size)
 
 
 def _height_on_sheet(line: Line, page: PageText) -> float:

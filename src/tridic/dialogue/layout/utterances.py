@@ -10,12 +10,10 @@ from rapidfuzz import fuzz, process
 
 from tridic.dialogue.layout.wrapping import Wrapping, breaks_word, ends_sentence
 from tridic.dialogue.page import Box, Line, PageText, Word, mean_confidence
+from tridic.tables.formats.turns import DASH, DASH_SPEAKERS, TIME, Turn, looks_like_name, read_heading, time_span
 
-_TIME = r"(?:[\[(]?\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?[\])]? ?)?"
 _NAME = r"[^\W\d_][\w.'-]{0,24}(?: \w[\w.'-]{0,24}){0,2}?"
-_LABEL = re.compile(rf"{_TIME}(?P<name>{_NAME}) ?{_TIME}(?P<mark>[:;])(?: |$|(?=[^\W\d_]))")
-_DASH = re.compile(r"[-–—―]{1,2}(?: |(?=[^\W\d]))")
-_DASH_SPEAKERS = ("A", "B")
+_LABEL = re.compile(rf"(?P<before>{TIME} ?)?(?P<name>{_NAME}) ?(?P<after>{TIME} ?)?(?P<mark>[:;])(?: |$|(?=[^\W\d_]))")
 _SURE_NAME = 0.93
 _DIGITS_AS_LETTERS = str.maketrans("4681", "ABBI")
 _COLUMN_GAP = 3.0  # In x-heights.
@@ -26,11 +24,14 @@ class PlacedWord(NamedTuple):
     confidence: float
     page: int
     box: Box
+    read_as: str | None = None
 
 
 @dataclass
 class Utterance:
     speaker: str | None
+    start: float | None = None
+    end: float | None = None
     words: list[PlacedWord] = field(default_factory=list)
 
     @property
@@ -41,6 +42,11 @@ class Utterance:
     def confidence(self) -> float:
         return mean_confidence(Word(word.text, 0, 0, word.confidence) for word in self.words)
 
+    @property
+    def replacements(self) -> str | None:
+        """What mending changed, such as "vight → right; im → i'm"."""
+        return "; ".join(f"{word.read_as} → {word.text}" for word in self.words if word.read_as) or None
+
     def boxes(self) -> dict[int, Box]:
         """The box on each page that the utterance touches, the first page first."""
         pages = dict.fromkeys(word.page for word in self.words)
@@ -48,11 +54,14 @@ class Utterance:
 
     def add(self, line: Line, page: int) -> None:
         words = [
-            PlacedWord(word.text, word.confidence, page, Box(word.left, line.top, word.right, line.bottom))
+            PlacedWord(
+                word.text, word.confidence, page, Box(word.left, line.top, word.right, line.bottom), word.read_as
+            )
             for word in line.words
         ]
         if self.words and words and breaks_word(self.words[-1].text, words[0].text):
-            self.words[-1] = self.words[-1]._replace(text=self.words[-1].text[:-1] + words.pop(0).text)
+            first, second = self.words[-1], words.pop(0)
+            self.words[-1] = first._replace(text=first.text[:-1] + second.text)
         self.words += words
 
     def sentences(self, language: str) -> Iterator["Utterance"]:
@@ -61,7 +70,7 @@ class Utterance:
         words = iter(self.words)
         spare = 0  # Letters already taken, where a sentence ends inside a word.
         for sentence in segment(language, self.text):
-            part, spare = Utterance(self.speaker), spare - len("".join(sentence.split()))
+            part, spare = replace(self, words=[]), spare - len("".join(sentence.split()))
             while spare < 0:
                 part.words.append(next(words))
                 spare += len(part.words[-1].text)
@@ -73,6 +82,7 @@ class _Label(NamedTuple):
     name: str
     length: int  # In characters of the line's text.
     certain: bool  # A colon after a name that looks like one.
+    start: float | None = None
 
 
 class Dialogue:
@@ -93,6 +103,14 @@ class Dialogue:
         """A page is missing, so the next one continues nothing."""
         self._previous = None
 
+    def add_turns(self, turns: list[Turn], page: int) -> None:
+        """Those of a typed transcript, which need no joining."""
+        for turn in turns:
+            words = [PlacedWord(word, 1.0, page, Box(0, 0, 0, 0)) for word in turn.text.split()]
+            self._utterances.append(Utterance(turn.speaker, turn.start, turn.end, words))
+            self._names |= {turn.speaker} if turn.speaker else set()
+            self.interrupt()
+
     def add_page(self, page: PageText, number: int) -> None:
         if not page.lines:
             return
@@ -105,13 +123,13 @@ class Dialogue:
             wrapped = [sure or maybe for sure, maybe in zip(wrapped, wrapping.may_wrap, strict=True)]
         if self._previous:
             earlier, last = self._previous
-            speaking = page.size is not None and self._utterances[-1].speaker is not None
+            speaking = self._utterances[-1].speaker is not None
             wrapped[0] = wrapping.continues(earlier) or (speaking and not ends_sentence(last))
         for line, wraps, label, dash in zip(lines, wrapped, labels, dashes, strict=True):
             if label:
-                self._utterances.append(Utterance(label.name))
+                self._utterances.append(Utterance(label.name, label.start))
             elif dash:
-                self._utterances.append(Utterance(_DASH_SPEAKERS[self._dashes % 2]))
+                self._utterances.append(Utterance(DASH_SPEAKERS[self._dashes % 2]))
                 self._dashes += 1
             elif not self._utterances:
                 self._utterances.append(Utterance(None))
@@ -142,6 +160,10 @@ class Dialogue:
         opening = [label for label, wraps in zip(found, wrapped, strict=True) if label and label.certain and not wraps]
         if self._names or len(opening) >= min(max(2, 0.2 * wrapped.count(False)), len(lines)):
             self._names |= {label.name for label in opening}
+        # A name and a time above each turn make at most half of the lines that open something.
+        headings = {label.name for label in found if label and label.start is not None}
+        if uses.total() >= 0.3 * wrapped.count(False) and len(headings) > 1:
+            self._names |= headings
         if uses.total() >= 0.5 * wrapped.count(False):
             self._names |= {name for name, count in uses.items() if count > 1}
         return [label if label and label.name in self._names else None for label in found]
@@ -149,9 +171,10 @@ class Dialogue:
 
 def _label(line: Line) -> _Label | None:
     if found := _LABEL.match(line.text):
-        words = found["name"].split()
-        looks_like_name = len(words) == 1 or not any(word[0].islower() for word in words)
-        return _Label(found["name"], found.end(), found["mark"] == ":" and looks_like_name)
+        certain = found["mark"] == ":" and looks_like_name(found["name"])
+        return _Label(found["name"], found.end(), certain, time_span(found["before"] or found["after"])[0])
+    if (heading := read_heading(line.text)) and heading.speaker and heading.speaker[0].isupper():
+        return _Label(heading.speaker, len(line.text), False, heading.start)
     # Names may stand in a column of their own, with no colon.
     for count in range(1, min(4, len(line.words))):
         if line.words[count].left - line.words[count - 1].right > _COLUMN_GAP * line.size:
@@ -162,7 +185,7 @@ def _label(line: Line) -> _Label | None:
 
 def _turn_dashes(lines: list[Line], wrapped: list[bool]) -> list[int]:
     """The length of the dash that opens a turn on each line. One in mid-sentence may also wrap to a line's start."""
-    lengths = [found.end() if (found := _DASH.match(line.text)) else 0 for line in lines]
+    lengths = [found.end() if (found := DASH.match(line.text)) else 0 for line in lines]
     usual = sum(map(bool, lengths)) >= 0.5 * wrapped.count(False)
     return [
         length if not wraps or (usual and (ends_sentence(above) or not any(map(ends_sentence, lines)))) else 0

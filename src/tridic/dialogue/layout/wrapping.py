@@ -1,21 +1,21 @@
 """Which lines of a page only continue the line above, judged by how the page is set."""
 
-import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 from tridic.dialogue.page import Line, PageText
+from tridic.tables.formats.turns import SENTENCE_END
 
-_SENTENCE_END = re.compile(r"[.?!…][\"'“”«»)\]]*$")
 _LOOSE_PITCH = 1.75  # In heights of a line's letters; single spacing is about 1.3.
 _WIDER_GAP = 1.17
+_SHORTEST_WRAP = 30  # Characters.
 
 
 class Wrapping:
     """`wrapped[i]` says that line i continues line i - 1. For the first line, ask `continues`.
 
-    `may_wrap[i]` says only that line i - 1 is full and ends no sentence, which settles it where turns are marked.
+    `may_wrap[i]` says only that line i - 1 is long enough to go on, which settles it where turns are marked.
     """
 
     def __init__(self, page: PageText) -> None:
@@ -23,19 +23,26 @@ class Wrapping:
         self.wrapped = [False] * len(page.lines)
         self.may_wrap = list(self.wrapped)
         self._start_indent: float | None = None
-        if page.size is None or not page.lines:
+        if not page.lines:
             return
         self._margins = _margins(page)
         pairs = list(pairwise(page.lines))
         full = [self._is_full(above, below) for above, below in pairs]
-        close, listed = self._spacing(pairs, full)
+        if within_turns := _within_spaced_turns(pairs):
+            close, listed = within_turns, False
+            full = [a or b for a, b in zip(full, close, strict=True)]
+        else:
+            close, listed = self._spacing(pairs, full)
         self._start_indent = self._find_start_indent(pairs, full, close)
+        longest = max(len(line.text) for line in page.lines)
         punctuated = sum(map(ends_sentence, page.lines)) > len(page.lines) / 2
         for index, (above, below) in enumerate(pairs):
-            self.may_wrap[index + 1] = full[index] and not _between_sentences(above, below)
+            mid_sentence = full[index] and not _between_sentences(above, below)
+            is_long = full[index] or len(above.text) + len(below.words[0].text) > max(0.7 * longest, _SHORTEST_WRAP)
+            self.may_wrap[index + 1] = mid_sentence or (close[index] and is_long)
             if not close[index]:
                 # Where utterances end in full stops, the lack of one outweighs the spacing.
-                self.wrapped[index + 1] = punctuated and self.may_wrap[index + 1] and below.text[0].islower()
+                self.wrapped[index + 1] = punctuated and mid_sentence and below.text[0].islower()
                 continue
             if _is_broken_word(above, below):
                 wraps = True
@@ -51,8 +58,6 @@ class Wrapping:
 
     def continues(self, earlier: "Wrapping") -> bool:
         """Whether this page's first line goes on from the last line of the `earlier` page."""
-        if self._page.size is None or earlier._page.size is None:
-            return False
         above, below, paper = earlier._lines[-1], self._lines[0], earlier._page.paper
         if above.baseline < paper.top + 0.7 * (paper.bottom - paper.top):
             return False
@@ -107,6 +112,31 @@ class Wrapping:
         return (line.box.left - self._margins[id(line)][0]) / line.size
 
 
+def _within_spaced_turns(pairs: list[tuple[Line, Line]]) -> list[bool] | None:
+    """Which pairs of lines stand close, if the page plainly sets its turns apart by wider gaps.
+
+    Text wrapped by a count of characters is ragged and may stop far from the margin, so here a line is measured
+    only against the others of its paragraph.
+    """
+    pitches = [(below.baseline - above.baseline) / max(above.size, below.size) for above, below in pairs]
+    if not pitches or min(pitches) <= 0:
+        return None
+    narrowest = median(pitch for pitch in pitches if pitch < 1.3 * min(pitches))
+    close = [pitch < _WIDER_GAP * narrowest for pitch in pitches]
+    runs = [
+        [pair for pair, _ in run]
+        for is_close, run in groupby(zip(pairs, close, strict=True), key=lambda item: item[1])
+        if is_close
+    ]
+    could_wrap = []
+    for run in runs:
+        longest = max(_SHORTEST_WRAP, *(len(line.text) for pair in run for line in pair))
+        could_wrap += [len(above.text) + len(below.words[0].text) > 0.8 * longest for above, below in run]
+    whole_sentences = sum(_between_sentences(*pair) for run in runs for pair in run)
+    is_spaced = not all(close) and sum(could_wrap) >= 0.9 * len(could_wrap) and whole_sentences < 0.6 * len(could_wrap)
+    return close if is_spaced else None
+
+
 def _margins(page: PageText) -> dict[int, tuple[float, float]]:
     """The left and right edge of each line's column. A new column begins where the lines go back up."""
     columns: list[list[Line]] = [[page.lines[0]]]
@@ -130,7 +160,7 @@ def _share_right_edge(lines: Sequence[Line], right: float) -> bool:
 
 
 def ends_sentence(line: Line) -> bool:
-    return bool(_SENTENCE_END.search(line.words[-1].text))
+    return bool(SENTENCE_END.search(line.words[-1].text))
 
 
 def _between_sentences(above: Line, below: Line) -> bool:

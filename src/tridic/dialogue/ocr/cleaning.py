@@ -138,8 +138,9 @@ def _remove_dust(grey: np.ndarray) -> np.ndarray:
     if np.count_nonzero(outliers & (median > 100)) < grey.size / 2000:
         return grey
     # Hairlines of a black-and-white scan stand out too, but lie near other ink.
-    tiles = cv2.resize(outliers.astype(np.float32), (24, 24), interpolation=cv2.INTER_AREA)
-    return np.where(outliers, median, grey) if np.quantile(tiles, 0.1) > 1 / 4000 else grey
+    x, y = cv2.findNonZero(outliers.view(np.uint8)).reshape(-1, 2).T
+    tiles = np.bincount(y * 24 // grey.shape[0] * 24 + x * 24 // grey.shape[1], minlength=24 * 24)
+    return np.where(outliers, median, grey) if np.quantile(tiles, 0.1) > grey.size / tiles.size / 4000 else grey
 
 
 def _even_out(grey: np.ndarray) -> np.ndarray:
@@ -174,23 +175,31 @@ def _typical(lengths: np.ndarray, areas: np.ndarray) -> float:
 
 def _erase_all_but_letters(pixels: np.ndarray, threshold: float, letter: float) -> None:
     mask = (pixels > threshold).view(np.uint8)
-    _, labels, marks, _ = cv2.connectedComponentsWithStats(mask)
-    if ((marks[1:, 2] > 12 * letter) | (marks[1:, 3] > 6 * letter)).any():
+    # Outlines are found several times sooner than components, and on most pages they show nothing to erase.
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    width, height = np.array([cv2.boundingRect(outline)[2:] for outline in outlines]).reshape(-1, 2).T
+    if ((width > 12 * letter) | (height > 6 * letter)).any():
         # Rules go first, so that the letters that touch them stay.
         thick = cv2.dilate(mask, np.ones((2, 2), np.uint8))
         for shape in ((1, round(10 * letter) | 1), (round(6 * letter) | 1, 1)):
             rules = cv2.morphologyEx(thick, cv2.MORPH_OPEN, np.ones(shape, np.uint8), borderValue=(0,))
             if rules.any():
                 _erase_rule(pixels, rules, vertical=shape[1] == 1)
-        _, labels, marks, _ = cv2.connectedComponentsWithStats((pixels > threshold).view(np.uint8))
+    elif not _is_no_letter(width, height, letter).any():
+        return
+    _, labels, marks, _ = cv2.connectedComponentsWithStats((pixels > threshold).view(np.uint8))
     width, height = marks[:, 2:4].T
-    sliver = (height > 3.5 * letter) & (width < letter) | (width > 8 * letter) & (height < 0.5 * letter)
-    junk = (height > 7 * letter) | sliver
+    junk = _is_no_letter(width, height, letter)
     junk[0] = False
     for label in np.flatnonzero(junk):
         left, top = np.maximum(marks[label, :2] - 3, 0)
         window = np.s_[top : top + height[label] + 6, left : left + width[label] + 6]
         pixels[window][cv2.dilate((labels[window] == label).view(np.uint8), np.ones((5, 5), np.uint8)) > 0] = 0
+
+
+def _is_no_letter(width: np.ndarray, height: np.ndarray, letter: float) -> np.ndarray:
+    sliver = (height > 3.5 * letter) & (width < letter) | (width > 8 * letter) & (height < 0.5 * letter)
+    return (height > 7 * letter) | sliver
 
 
 def _erase_rule(pixels: np.ndarray, rules: np.ndarray, vertical: bool) -> None:

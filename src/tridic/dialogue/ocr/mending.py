@@ -1,128 +1,182 @@
-"""Mending doubtful words: a word gives way to a look-alike that is far more common.
+"""Mending doubtful words with what else the engine took their letters for.
 
-Commonness is on the Zipf scale, log10 of the uses in a billion words: "the" has 7.7, "postcode" 3.2.
+A word gives way to one that those letters spell and that is far more common. Scores are on the Zipf scale of
+`word_frequencies`. A typeface is misread in the same ways all over a page, so a confusion of two letters that
+mends several words there counts as likely in the others too.
 """
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from tridic.dialogue.ocr.engine import short_code
-from tridic.dialogue.page import Line, Word, mean_confidence
-from tridic.text.noise import ACCENTED, LOOK_ALIKES
+from tridic.dialogue.ocr.languages import short_codes, word_frequencies
+from tridic.dialogue.page import Choices, Line, Word
 
-UNKNOWN, IN_DICTIONARY, HESITATION = 2.2, 2.8, 5.5  # The commonness of words that the lists lack or underrate.
-EDIT_COST, APOSTROPHE_COST = 0.75, -0.7  # In a script font Tesseract misses most apostrophes.
-# How much more common a look-alike must be to replace a sure word: on a hard page, and on an easy one.
-HARD_PAGE, EASY_PAGE = 0.9, 0.96
-TRUST_IF_HARD, TRUST_IF_EASY = 0.4, 2.5
-NAME_TRUST = 1.0  # More again for a word with a capital, which may be a name.
+UNKNOWN, IN_DICTIONARY, SPOKEN = 1.5, 2.8, 5.8  # The frequency of words that the lists lack or underrate.
+MARGIN = 1.0  # By which another word must win.
+NAME_MARGIN = 1.5  # More again for a word with a capital, which may be a name.
+NAT_COST, EDIT_COST = 0.3, 0.8
+LEARNT_GAIN, LEARNT_AFTER = 2.4, 2  # What a confusion gains once it has mended so many other words of the page.
+MARK_GAIN = 2.0  # For an apostrophe that the page shows.
+MOST_NATS = 12
 SURE_WORD = 0.9
-RARE = 3.7  # A rarer word may be two edits from the right one.
-LONGEST_WORD = 16
+LONGEST_WORD = 20
 
-_MISREAD = [("rn", "m"), ("m", "rn"), ("cl", "d"), ("é", "i"), ("¢", "i"), ("|", "l"), ("ii", "u")]
 _HESITATIONS = {"ah", "eh", "ehm", "er", "erm", "hm", "hmm", "mhm", "mm", "uh", "uhm", "um", "äh", "ähm"}
-_TAGS = ["<uh>", "<uhm>", *(f"<{word}>" for word in sorted(_HESITATIONS))]
-_BRACKETED = re.compile(r"<\S{2,5}|\S{2,5}>|c\w\w\w?»")
+_SPOKEN = {"okay", "yeah", "yes", "hello", "bye", "alright", "sorry", "thanks", "ano", "jo", "ahoj", "děkuji", "prosím"}
+_TAGS = [f"<{word}>" for word in ("uh", "uhm", *sorted(_HESITATIONS))]
+_BRACKETED = re.compile(r"<\S{2,5}|\S{2,5}>")
 _OPENS_WITH_BAR = re.compile(r"([\"“„(]?)[l|]([\w']*)([.,?!:]?)")
-_WORD = re.compile(r"(\W*?)([\w¢|]+(?:'\w+)?)(\W*)")
+_WORD = re.compile(r"([\"“„‚'(\[]*)((?:[^\W_]|[¢|&'])+?)([.,?!;…\"”“')\]]*)")
+
+Confusion = tuple[str, str]  # The letter that was read, and the one in its place. Either may be empty.
+
+
+@dataclass
+class _Candidate:
+    text: str
+    lead: float  # Over the word as it was read, less the margin.
+    confusions: list[Confusion]
+
+
+@dataclass(frozen=True)
+class _Vocabulary:
+    frequencies: dict[str, float]
+    in_order: list[str]
+
+    def has_prefix(self, prefix: str) -> bool:
+        at = bisect_left(self.in_order, prefix)
+        return at < len(self.in_order) and self.in_order[at].startswith(prefix)
 
 
 def mend_words(lines: list[Line], language: str) -> None:
-    """Mend the words of one page in place. `language` is Tesseract's name."""
-    page = mean_confidence(word for line in lines for word in line.words)
-    ease = min(1.0, max(0.0, (page - HARD_PAGE) / (EASY_PAGE - HARD_PAGE)))
-    trust = TRUST_IF_HARD + ease * (TRUST_IF_EASY - TRUST_IF_HARD)
-    capitals = sum(word.text[0].isupper() for line in lines for word in line.words) > len(lines) / 10
+    """Mend the words of one page in place; each keeps what was read in `read_as`. `language` is Tesseract's name."""
+    vocabulary = _vocabulary(language)
+    words = [word for line in lines for word in line.words]
+    capitals = sum(word.text[0].isupper() or word.text[-1] in ".?" for word in words) > len(lines) / 10
+    halves = {id(below.words[0]) for above, below in pairwise(lines) if above.text.endswith("-")}
+    candidates = [[] if id(word) in halves else list(_candidates(word, vocabulary)) for word in words]
+    plain_winners = [max(found, key=lambda candidate: candidate.lead) for found in candidates if found]
+    learnt = Counter(pair for winner in plain_winners if winner.lead > 0 for pair in set(winner.confusions))
+
+    def lead(candidate: _Candidate) -> float:
+        gains = (min(1, max(0, learnt[pair] - 1) / LEARNT_AFTER) for pair in candidate.confusions)
+        return candidate.lead + LEARNT_GAIN * sum(gains)
+
+    mended = []
+    for word, found, following in zip(words, candidates, [*words[1:], None], strict=False):
+        best = max(found, key=lead, default=None)
+        text = _bar_as_i(_as_tag(word), vocabulary, capitals)
+        if text == word.text and best and lead(best) > 0:
+            text = best.text
+        if following and following.text[0].islower() and text[-1] == "." and _may_end_in_comma(word):
+            text = text[:-1] + ","
+        mended.append(word if text == word.text else word._replace(text=text, read_as=word.text))
+    remaining = iter(mended)
     for line in lines:
-        line.words = [_bar_as_i(_as_tag(word), language, capitals) for word in line.words]
-        line.words = [
-            word if word.confidence > SURE_WORD and ease > 0.7 else _mended(word, language, trust)
-            for word in line.words
-        ]
+        line.words = [next(remaining) for _ in line.words]
 
 
-def _as_tag(word: Word) -> Word:
+def _candidates(word: Word, vocabulary: _Vocabulary) -> Iterator[_Candidate]:
+    if not (parts := _WORD.fullmatch(word.text)):
+        return
+    before, read, after = parts.groups()
+    # Numbers, acronyms and names such as BarBar are in no list.
+    if len(read) > LONGEST_WORD or read[1:] != read[1:].lower() or read.isdigit() or re.search(r"\d\d", read):
+        return
+    plain, capital = read.lower(), read[0].isupper()
+    own = max(vocabulary.frequencies.get(plain, 0), IN_DICTIONARY if word.in_dictionary or capital else UNKNOWN)
+    to_beat = own + MARGIN + NAME_MARGIN * (capital and len(read) > 1)
+    costs: dict[str, float] = {}
+    for choices in word.choices:
+        for spelling, nats in _spellings(_without_punctuation(choices), vocabulary).items():
+            costs[spelling] = min(costs.get(spelling, MOST_NATS), NAT_COST * nats)
+    if word.has_unread_mark:
+        for spelling, cost in [*costs.items(), (plain, 0)]:
+            marked = (f"{spelling[:at]}'{spelling[at:]}" for at in range(1, len(spelling)))
+            costs |= {form: cost - MARK_GAIN for form in marked if form in vocabulary.frequencies}
+    for spelling, cost in costs.items():
+        if spelling != plain and len(spelling) >= len(plain):
+            confusions = _confusions(plain, spelling)
+            lead = vocabulary.frequencies[spelling] - cost - EDIT_COST * len(confusions) - to_beat
+            yield _Candidate(before + (spelling.capitalize() if capital else spelling) + after, lead, confusions)
+
+
+def _without_punctuation(choices: Choices) -> Choices:
+    letters = [at for at, options in enumerate(choices) if options[0][0] not in "\"“„‚'‘’([.,?!;…”)]"]
+    return choices[letters[0] : letters[-1] + 1] if letters else ()
+
+
+def _spellings(choices: Choices, vocabulary: _Vocabulary) -> dict[str, float]:
+    """The known words that the choices spell, with how much less likely the engine found each, in nats."""
+    prefixes = {"": 0.0}
+    for options in choices:
+        longer: dict[str, float] = {}
+        for letter, nats in options:
+            for piece in _pieces(letter.lower(), options[0][0].lower()):
+                for prefix, so_far in prefixes.items():
+                    if so_far + nats < longer.get(prefix + piece, MOST_NATS) and vocabulary.has_prefix(prefix + piece):
+                        longer[prefix + piece] = so_far + nats
+        prefixes = longer
+    return {word: nats for word, nats in prefixes.items() if word in vocabulary.frequencies}
+
+
+def _pieces(letter: str, likeliest: str) -> tuple[str, ...]:
+    """What a choice may stand for. The engine gives one letter in a place, even where it half saw two."""
+    if letter in "'’‘":
+        return "'", f"{likeliest}'", f"'{likeliest}"
+    return (letter, "rn") if likeliest == "m" and letter in "rn" else (letter,)
+
+
+def _confusions(read: str, other: str) -> list[Confusion]:
+    if other.replace("rn", "m") == read:
+        return [("m", "rn")]
+    return [
+        ("" if edit.tag == "insert" else read[edit.src_pos], "" if edit.tag == "delete" else other[edit.dest_pos])
+        for edit in Levenshtein.editops(read, other)
+    ]
+
+
+def _may_end_in_comma(word: Word) -> bool:
+    """Only after a hesitation, since an abbreviation also stands before a small letter."""
+    offered = any(letter == "," for choices in word.choices if choices for letter, _ in choices[-1])
+    return offered and word.text[:-1].lower() in _HESITATIONS
+
+
+def _as_tag(word: Word) -> str:
     """Transcripts mark hesitations as "<uh>", and Tesseract has seen few angle brackets."""
     if word.confidence < SURE_WORD and _BRACKETED.fullmatch(word.text):
-        plain = word.text.replace("«", "<").replace("»", ">")
-        if nearest := process.extractOne(
-            plain, _TAGS, scorer=Levenshtein.distance, score_cutoff=1 if plain[0] + plain[-1] == "<>" else 2
-        ):
-            return word._replace(text=nearest[0])
-    return word
+        most_edits = 1 if word.text[0] + word.text[-1] == "<>" else 2
+        if nearest := process.extractOne(word.text, _TAGS, scorer=Levenshtein.distance, score_cutoff=most_edits):
+            return nearest[0]
+    return word.text
 
 
-def _bar_as_i(word: Word, language: str, capitals: bool) -> Word:
+def _bar_as_i(text: str, vocabulary: _Vocabulary, capitals: bool) -> str:
     """In a sans-serif font "I" and "l" are the same bar, and Tesseract is sure of whichever it picks."""
-    if parts := _OPENS_WITH_BAR.fullmatch(word.text):
+    if parts := _OPENS_WITH_BAR.fullmatch(text):
         before, rest, after = parts.groups()
-        common = _commonness(language)
-        if common.get(f"i{rest}", 0) > max(common.get(f"l{rest}", 0), UNKNOWN) + 1.5:
-            return word._replace(text=f"{before}{'I' if capitals else 'i'}{rest}{after}")
-    return word
-
-
-def _mended(word: Word, language: str, trust: float) -> Word:
-    if not (parts := _WORD.fullmatch(word.text)):
-        return word
-    before, read, after = parts.groups()
-    # Numbers, acronyms, speakers and names such as BarBar are in no list.
-    if len(read) > LONGEST_WORD or read[1:] != read[1:].lower() or any(map(str.isdigit, read)) or after == ":":
-        return word
-    capital, plain = read[0].isupper(), read.lower()
-    own = max(_commonness(language).get(plain, 0), IN_DICTIONARY if word.in_dictionary or capital else UNKNOWN)
-    score, best = _best_look_alike(plain, language, capital)
-    if score <= own + (trust + NAME_TRUST * capital) * word.confidence**2:
-        return word
-    return word._replace(text=before + (best.capitalize() if capital else best) + after)
-
-
-@lru_cache(maxsize=20_000)
-def _best_look_alike(word: str, language: str, maybe_name: bool) -> tuple[float, str]:
-    """Its commonness less the cost of getting there, and the look-alike."""
-    common = _commonness(language)
-    forms = list(_edits(word, language))
-    if common.get(word, 0) < RARE and len(word) > 3 and not maybe_name:
-        forms += [(again, cost + more) for form, cost in forms for again, more in _edits(form, language)]
-    scored = [(common[form] - cost, form) for form, cost in forms if form in common]
-    for cut in range(1, len(word)):
-        first, second = word[:cut], word[cut:]
-        if first in common and second in common and not maybe_name:
-            scored.append((common[first] + common[second] - 9, f"{first} {second}"))
-    return max(scored, default=(0.0, word))
-
-
-def _edits(word: str, language: str) -> Iterator[tuple[str, float]]:
-    for shape, other in _look_alikes(language):
-        at = word.find(shape)
-        while at >= 0:
-            yield word[:at] + other + word[at + len(shape) :], EDIT_COST
-            at = word.find(shape, at + 1)
-    for at in range(max(1, len(word) - 2), len(word)):
-        yield f"{word[:at]}'{word[at:]}", APOSTROPHE_COST
+        frequencies = vocabulary.frequencies
+        if frequencies.get(f"i{rest}", 0) > max(frequencies.get(f"l{rest}", 0), UNKNOWN) + 1.5:
+            return f"{before}{'I' if capitals else 'i'}{rest}{after}"
+    return text
 
 
 @cache
-def _look_alikes(language: str) -> list[tuple[str, str]]:
-    pairs = LOOK_ALIKES if language == "eng" else LOOK_ALIKES + ACCENTED
-    return [*_MISREAD, *pairs, *((second, first) for first, second in pairs)]
-
-
-@cache
-def _commonness(language: str) -> dict[str, float]:
+def _vocabulary(language: str) -> _Vocabulary:
     """Empty unless every language of the page has a list, lest its words be mended into another's."""
-    import wordfreq
-
-    codes = [short_code(code) for code in language.split("+")]
-    if not set(codes) <= wordfreq.available_languages("small").keys():
-        return {}
-    common: dict[str, float] = {}
-    for code in codes:
-        for centibels, words in enumerate(wordfreq.get_frequency_list(code, "small")):
-            common |= {word: 9 - centibels / 100 for word in words if common.get(word, 0) < 9 - centibels / 100}
-    return common | dict.fromkeys(_HESITATIONS, HESITATION)
+    lists = [word_frequencies(code) for code in short_codes(language)]
+    if not all(lists):
+        return _Vocabulary({}, [])
+    frequencies = dict(lists[0])
+    for other in lists[1:]:
+        frequencies |= {word: frequency for word, frequency in other.items() if frequency > frequencies.get(word, 0)}
+    frequencies |= dict.fromkeys(_HESITATIONS | (_SPOKEN & frequencies.keys()), SPOKEN)
+    return _Vocabulary(frequencies, sorted(frequencies))

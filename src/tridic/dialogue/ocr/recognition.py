@@ -1,36 +1,74 @@
 """From the pixels of a page to its lines of words."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tridic.dialogue.layout.gutter import find_gutter
 from tridic.dialogue.ocr.cleaning import Ink, find_ink, straighten, text_angle
 from tridic.dialogue.ocr.engine import Engine
-from tridic.dialogue.ocr.strip_reader import StripReader
-from tridic.dialogue.ocr.strips import X_HEIGHT, find_strips, has_columns
-from tridic.dialogue.page import Line, PageText, join_runs, mean_confidence
+from tridic.dialogue.ocr.strip_reader import SAMPLE_WIDTH, StripReader
+from tridic.dialogue.ocr.strips import find_strips, has_columns
+from tridic.dialogue.page import Box, Line, PageText, dictionary_share, join_runs, mean_confidence
 
 RIGHT_WAY_UP = 0.72  # Text upside down or sideways reads with less confidence than this.
+RIGHT_LANGUAGE = 0.8  # The share of dictionary words past which no other language is tried.
 READABLE, NO_TEXT = 0.5, 0.3
 FEW_STAINS = 15
 SMALLEST_X_HEIGHT = 5
-SAMPLE_WIDTH = 50 * X_HEIGHT
 
 
-def recognise(grey: np.ndarray, engine: Engine) -> PageText:
+def recognise(grey: np.ndarray, engine: Engine, languages: Sequence[str]) -> list[PageText]:
+    """The page in the one of `languages` that fits it best. A spread gives two pages, and a blank page none."""
     size = grey.shape[1], grey.shape[0]
     if (found := find_ink(grey)) is None:
-        return PageText([], size)
-    best = None
-    for orientation in _orientations(*found, engine):
-        if best is None or orientation.confidence > best.confidence_to_beat:
-            best = orientation
-        if best.confidence >= RIGHT_WAY_UP:
-            break
-    if best is None:
-        return PageText([], size)
+        return []
+    ink, points = found
+    angle = text_angle(points, ink.letter)
+    if not (sides := _sides(ink, points, angle)):
+        return list(filter(None, [_read_page(ink, points, angle, engine, languages, size)]))
+    pages = []
+    for own_points, sheet in sides:
+        own_angle = text_angle(own_points, ink.letter, around=angle)
+        if page := _read_page(ink, own_points, own_angle, engine, languages, size):
+            pages.append(replace(page, sheet=sheet))
+    if len(pages) == 2:
+        fuller = max(pages, key=lambda page: len(page.words))
+        pages.sort(key=lambda page: replace(page, to_image=fuller.to_image).paper.left)
+    return pages
+
+
+def find_language(grey: np.ndarray, engine: Engine, languages: Sequence[str]) -> str:
+    if len(languages) > 1 and (found := find_ink(grey)):
+        ink, points = found
+        if best := _best_orientation(ink, points, text_angle(points, ink.letter), engine, languages):
+            return best.language
+    return languages[0]
+
+
+def _sides(ink: Ink, points: np.ndarray, angle: float) -> list[tuple[np.ndarray, Box]]:
+    """The points and the sheet of each of two facing pages; nothing for a single page."""
+    cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+    level = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    sheet = Box(0, 0, *ink.pixels.shape[::-1]).mapped(level)
+    along = points @ level[:2, :2].T
+    if (gutter := find_gutter(along, ink.letter, sheet)) is None:
+        return []
+    to_image, on_left = ink.to_image @ level.T, along[:, 0] < gutter
+    return [
+        (points[on_left], sheet._replace(right=gutter).mapped(to_image)),
+        (points[~on_left], sheet._replace(left=gutter).mapped(to_image)),
+    ]
+
+
+def _read_page(
+    ink: Ink, points: np.ndarray, angle: float, engine: Engine, languages: Sequence[str], size: tuple[int, int]
+) -> PageText | None:
+    if (best := _best_orientation(ink, points, angle, engine, languages)) is None:
+        return None
+    engine.language = best.language
     if best.confidence < NO_TEXT and len(best.reader) > FEW_STAINS:
         return PageText([], size, unreadable=True)
     if has_columns(best.ink):
@@ -38,22 +76,23 @@ def recognise(grey: np.ndarray, engine: Engine) -> PageText:
         lines = [line for line in lines if mean_confidence(line.words) >= READABLE]
     else:
         lines = join_runs(_without_junk(best.reader.read_all()))
-    page = PageText(lines, size, best.ink.to_image)
-    return PageText([], size) if _is_one_stain(page) else page
+    page = PageText(lines, size, best.ink.to_image, language=best.language)
+    return page if lines and not _is_one_stain(page) else None
 
 
 def _is_one_stain(page: PageText) -> bool:
     """A lone unsure word is text only where a page's text would begin."""
-    words, paper = [word for line in page.lines for word in line.words], page.paper
+    words, paper = page.words, page.paper
     return len(words) == 1 and words[0].confidence < 0.85 and words[0].left > (paper.left + paper.right) / 2
 
 
 @dataclass
 class _Orientation:
-    """The page turned one way, and how surely its longest lines read so."""
+    """The page turned one way, and how surely its longest lines read so in the language that fits them best."""
 
     ink: Ink
     reader: StripReader
+    language: str
     confidence: float
 
     @property
@@ -62,25 +101,46 @@ class _Orientation:
         return max(self.confidence + 0.1, 0.6 if len(self.reader) < 3 else 0)
 
 
-def _orientations(ink: Ink, points: np.ndarray, engine: Engine) -> Iterator[_Orientation]:
-    for angle in _angles(points, ink.letter):
+def _best_orientation(
+    ink: Ink, points: np.ndarray, likeliest: float, engine: Engine, languages: Sequence[str]
+) -> _Orientation | None:
+    best = None
+    for angle in _angles(points, ink.letter, likeliest):
         engine.check_time()
         straight = straighten(ink, points, angle)
         if not (strips := find_strips(straight)):
             continue
-        reader, sample, width = StripReader(strips, engine), [], 0
-        for strip in sorted(strips, key=lambda strip: -strip.pixels.shape[1]):
-            sample += reader.first_reading(strip)
-            width += strip.pixels.shape[1]
-            if width > 4 * SAMPLE_WIDTH or (width > SAMPLE_WIDTH and mean_confidence(sample) >= RIGHT_WAY_UP):
-                break
+        reader = StripReader(strips, engine)
+        engine.language = _best_language(reader, engine, languages)
+        if mean_confidence(sample := reader.sample(SAMPLE_WIDTH)) < RIGHT_WAY_UP:
+            sample = reader.sample(4 * SAMPLE_WIDTH)
         # Lone letters read surely whichever way they lie.
         letters = sum(len(word.text) for word in sample)
-        yield _Orientation(straight, reader, mean_confidence(sample) * letters / (letters + 2))
+        tried = _Orientation(straight, reader, engine.language, mean_confidence(sample) * letters / (letters + 2))
+        if best is None or tried.confidence > best.confidence_to_beat:
+            best = tried
+        if best.confidence >= RIGHT_WAY_UP:
+            break
+    return best
 
 
-def _angles(points: np.ndarray, letter: float) -> Iterator[float]:
-    likeliest = text_angle(points, letter)
+def _best_language(reader: StripReader, engine: Engine, languages: Sequence[str]) -> str:
+    """In a wrong language the engine is nearly as confident, but finds few of its dictionary's words."""
+    if len(languages) == 1:
+        return languages[0]
+    fits = {}
+    for rank, language in enumerate(languages):
+        engine.language = language
+        sample = reader.sample(2 * SAMPLE_WIDTH)
+        known, confidence = dictionary_share(sample), mean_confidence(sample)
+        # Where a word or two fit several languages, the likelier one stays.
+        fits[language] = known + 2 * confidence - 0.03 * min(rank, 3)
+        if known >= RIGHT_LANGUAGE and confidence > RIGHT_WAY_UP and len(sample) > 8:
+            break
+    return max(fits, key=fits.__getitem__)
+
+
+def _angles(points: np.ndarray, letter: float, likeliest: float) -> Iterator[float]:
     yield from (likeliest, likeliest + 180)
     across = text_angle(points, letter, around=90 if likeliest < 45 else 0)
     yield from (across, across + 180)

@@ -1,9 +1,11 @@
 """Reading the strips of one page: once, and again in other views where a word is doubtful."""
 
 import re
+import unicodedata
 from functools import cached_property
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from rapidfuzz.fuzz import ratio
 
@@ -14,33 +16,50 @@ from tridic.dialogue.ocr.voting import vote
 from tridic.dialogue.page import Line, Word, mean_confidence, text_of
 
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
-HARD_PAGE, EASY_PAGE = 0.88, 0.93
-DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.8, 0.3
-DOUBTFUL_IF_SHORT = 0.9  # A short strip is cheap to read again, and one wrong word changes its act.
+HARD_PAGE, EASY_PAGE, VERY_EASY_PAGE = 0.88, 0.93, 0.95
+DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.6, 0.1
+DOUBTFUL_IF_SHORT = 0.8  # A short strip is cheap to read again, and one wrong word changes its act.
 SHORT_STRIP = 10 * X_HEIGHT
+SAMPLE_WIDTH = 50 * X_HEIGHT
+_FLOATING_MARK = re.compile("[ij'’‘\"“”!?\u0300-\u036f]")
 _SPECK = re.compile(r"[©®°«»~_^*|\\`'‘’]+")
 
 
 class StripReader:
     def __init__(self, strips: list[Strip], engine: Engine) -> None:
         self._strips, self._engine, self._typeface = strips, engine, Typeface.of(strips)
-        self._first: dict[int, list[Word]] = {}
+        self._first: dict[tuple[int, str], list[Word]] = {}
 
     def __len__(self) -> int:
         return len(self._strips)
 
     def first_reading(self, strip: Strip) -> list[Word]:
-        if id(strip) not in self._first:
-            self._first[id(strip)] = read_in_view(strip.pixels, self._typeface, VIEWS[0], self._engine)
-        return self._first[id(strip)]
+        key = id(strip), self._engine.language
+        if key not in self._first:
+            self._first[key] = read_in_view(strip.pixels, self._typeface, VIEWS[0], self._engine)
+        return self._first[key]
+
+    def sample(self, width: int) -> list[Word]:
+        """The words of the longest strips, which together are at least so wide."""
+        words: list[Word] = []
+        for strip in sorted(self._strips, key=lambda strip: -strip.pixels.shape[1]):
+            words += self.first_reading(strip)
+            if (width := width - strip.pixels.shape[1]) < 0:
+                break
+        return words
 
     def read_all(self) -> list[Line]:
+        # On an easy page only the few lines that are read again are worth the time that choices take.
+        self._engine.with_choices = mean_confidence(self.sample(SAMPLE_WIDTH)) < VERY_EASY_PAGE
         page = mean_confidence(word for strip in self._strips for word in self.first_reading(strip))
+        self._engine.with_choices = True
         doubtful_below = float(np.interp(page, (HARD_PAGE, EASY_PAGE), (DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY)))
         checked = [self._checked(strip, doubtful_below) for strip in self._strips]
         checked = [
             [word for word in words if word.confidence > 0.6 or not _SPECK.fullmatch(word.text)] for words in checked
         ]
+        if page < EASY_PAGE:
+            checked = [self._with_unread_marks(*pair) for pair in zip(self._strips, checked, strict=True)]
         return [self._placed(strip, words) for strip, words in zip(self._strips, checked, strict=True) if words]
 
     def _placed(self, strip: Strip, words: list[Word]) -> Line:
@@ -94,6 +113,23 @@ class StripReader:
         return [
             word._replace(left=word.left - start, right=word.right - start) for word in words[len(known) : -len(known)]
         ]
+
+    def _with_unread_marks(self, strip: Strip, words: list[Word]) -> list[Word]:
+        """In a script font the network overlooks most apostrophes, which still stand clear above the small letters."""
+        if not words:
+            return words
+        upper = (strip.pixels[: CORE.start + X_HEIGHT // 4] > 0.55 * self._typeface.darkness).view(np.uint8)
+        _, _, marks, centres = cv2.connectedComponentsWithStats(upper)
+        floats = (marks[:, 1] + marks[:, 3] < len(upper)) & (marks[:, 4] > 5)
+        x, y = centres[floats].T
+        feet = x - self._typeface.slant * (CORE.start + X_HEIGHT / 2 - y)
+        borders = [(min(word.right, after.left) + after.left) / 2 for word, after in pairwise(words)]
+        seen = np.bincount(np.searchsorted(sorted(borders), feet), minlength=len(words))
+        spare = seen - [len(_FLOATING_MARK.findall(unicodedata.normalize("NFD", word.text))) for word in words]
+        # The engine places words roughly, so a mark may be the one that a neighbour lacks.
+        lacking = np.pad(np.minimum(spare, 0), 1)
+        spare += lacking[:-2] + lacking[2:]
+        return [word._replace(has_unread_mark=count > 0) for word, count in zip(words, spare.tolist(), strict=True)]
 
     def _all_small(self, strip: Strip) -> bool:
         """Alone on its line, "so" gives the network nothing to judge its size by."""

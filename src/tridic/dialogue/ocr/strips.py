@@ -71,7 +71,9 @@ def _coarse(ink: Ink, letter: int) -> tuple[np.ndarray, np.ndarray]:
     mask = cv2.threshold(ink.pixels, ink.threshold, 255, cv2.THRESH_BINARY)[1]
     shape = np.array(mask.shape[::-1])
     size = np.maximum(1, shape * letter / ink.letter).astype(int)
-    return cv2.resize(mask, size.tolist(), interpolation=cv2.INTER_AREA) / np.float32(255), shape / size
+    # A box filter and a sample of it are much quicker than averaging by area at an odd scale.
+    averaged = cv2.blur(mask, (max(1, round(ink.letter / letter)),) * 2)
+    return cv2.resize(averaged, size.tolist()) / np.float32(255), shape / size
 
 
 def _trace_lines(ink: Ink) -> list[_Path]:

@@ -11,6 +11,7 @@ from tridic.dialogue.ocr.strips import CORE, HEIGHT, X_HEIGHT, Strip
 from tridic.dialogue.page import Word
 
 NETWORK_ROWS = 36
+_TALL_TYPE = 2.4 * X_HEIGHT  # Such letters are shrunk so much that their hairlines fade, unless made bolder.
 _SHARP_EDGE = 0.28  # Softer edges than this read better sharpened, and harder ones worse.
 
 
@@ -81,13 +82,16 @@ def read_in_view(pixels: np.ndarray, typeface: Typeface, view: View, engine: Eng
 def _draw(pixels: np.ndarray, typeface: Typeface, view: View) -> tuple[np.ndarray, float]:
     """The strip in the network's rows, with a border of X_HEIGHT; and how many of its columns make one here."""
     ink = cv2.copyMakeBorder(pixels, 0, 0, X_HEIGHT, X_HEIGHT, cv2.BORDER_CONSTANT)
+    if typeface.bottom - typeface.top > _TALL_TYPE:
+        bolder = typeface.darkness * (np.arange(256) / typeface.darkness) ** 0.6
+        ink = cv2.LUT(ink, bolder.clip(0, 255).astype(np.uint8))
     amount = min(2.3, max(0.0, 18 * (_SHARP_EDGE - typeface.edge)))
     gain = 255 / 0.9 / min(255, typeface.darkness * (1 + 0.2 * amount))
     soft = cv2.GaussianBlur(ink, (0, 0), X_HEIGHT / 8) if amount else ink
     ink = cv2.addWeighted(ink, gain * (1 + amount), soft, -gain * amount, -255 / 9)  # The faintest tenth is paper.
     if abs(shear := view.upright * typeface.slant) > 0.01:
         matrix = np.array([[1, shear, -shear * HEIGHT / 2], [0, 1, 0]])
-        ink = cv2.warpAffine(ink, matrix, ink.shape[::-1], flags=cv2.INTER_CUBIC)
+        ink = cv2.warpAffine(ink, matrix, ink.shape[::-1])
     scale = min(view.largest_x_height / X_HEIGHT, view.rows / (typeface.bottom - typeface.top))
     ink = cv2.resize(ink, None, fx=scale * view.stretch, fy=scale, interpolation=cv2.INTER_AREA)
     top = round(scale * (typeface.top + typeface.bottom) / 2 - view.lower + NETWORK_ROWS / 2)

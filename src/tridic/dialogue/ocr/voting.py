@@ -10,14 +10,20 @@ from tridic.dialogue.page import Word, mean_confidence, text_of
 
 
 def vote(readings: Sequence[list[Word]]) -> list[Word]:
-    """Between the spaces on which all readings agree, take the words with the most confidence behind them."""
+    """Between the spaces on which all readings agree, take the words with the most confidence behind them.
+
+    A word also gets the choices of the readings that have as many words there.
+    """
     chosen = []
     for candidates in _stretches([words for words in readings if words]):
         support: defaultdict[str, float] = defaultdict(float)
         for words in candidates:
             weight = (mean_confidence(words) + 0.05) ** 2 * (1 + all(word.in_dictionary for word in words))
             support[text_of(words)] += weight
-        chosen += max(candidates, key=lambda words: (support[text_of(words)], mean_confidence(words)))
+        best = max(candidates, key=lambda words: (support[text_of(words)], mean_confidence(words)))
+        alike = [words for words in candidates if len(words) == len(best)]
+        for word, *others in zip(best, *alike, strict=True):
+            chosen.append(word._replace(choices=tuple(choices for other in others for choices in other.choices)))
     return chosen
 
 

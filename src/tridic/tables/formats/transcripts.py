@@ -39,7 +39,7 @@ def is_transcript(sample: str, suffix: str, expect: Sequence[str] = ()) -> bool:
     if not turns or any(find_column(first_cells, name) for name in expect):
         return False
     speakers = [turn.speaker for turn in turns if turn.speaker]
-    if "\t" in first_line and turns[0].start is None and speakers.count(turns[0].speaker) < 2:
+    if "\t" in first_line and turns[0].start is None and speakers.count(turns[0].speaker or "") < 2:
         return False  # The header of a table with tabs.
     return sum(bool(turn.speaker) or turn.start is not None for turn in turns) > len(turns) / 2
 
@@ -115,11 +115,11 @@ def _plain(marked_up: str) -> str:
     return html.unescape(_MARKUP.sub("", marked_up))
 
 
-def _seconds(segment: dict[str, Any]) -> list[float | None]:
+def _seconds(segment: dict[str, Any]) -> tuple[float | None, float | None]:
     if "offsets" in segment:
-        return [segment["offsets"][end] / 1000 for end in ("from", "to")]
+        return segment["offsets"]["from"] / 1000, segment["offsets"]["to"] / 1000
     start, end = segment.get("timestamp") or (segment["start"], segment["end"])
-    return [None if time is None else round(float(time), 3) for time in (start, end)]
+    return start and round(float(start), 3), end and round(float(end), 3)
 
 
 def _whole_sentences(turns: list[Turn]) -> list[Turn]:

@@ -25,6 +25,11 @@ _CLOSING_TIME = re.compile(rf"\s*#({CLOCK})#$")  # As f4 and easytranscript writ
 _LINE_NUMBER = re.compile(r"[(\[]?(\d{1,5})[.):\]]?\s+(?=\S)")
 _WRAPPED_LINE = 45  # Characters; no one wraps text narrower.
 _MOST = 0.8
+_HEADERS = {
+    "speaker": r"speakers?|name|who|person|participant|role|mluvčí|řečník|jméno|kdo|osoba|účastník|sprecher",
+    "text": r"text|utterance|transcript\w*|speech|content|turn|dialog(ue)?|replika|promluva|výpověď|přepis|obsah",
+    "time": r"time\w*( ?stamp| ?code)?|start|end|from|to|čas|začátek|konec|od|do|zeit",
+}
 
 
 @dataclass
@@ -78,6 +83,11 @@ def time_span(text: str | None) -> tuple[float | None, float | None]:
     ]
     start, end = [*seconds, None, None][:2]
     return start, end
+
+
+def header_role(cell: str) -> str | None:
+    """One of "speaker", "text" and "time", if a table's header is a usual one for that."""
+    return next((role for role, words in _HEADERS.items() if re.fullmatch(words, cell.lower().strip(" :."))), None)
 
 
 def looks_like_name(name: str) -> bool:

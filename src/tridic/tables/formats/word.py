@@ -14,7 +14,7 @@ from lxml import etree
 
 from tridic.errors import InputError
 from tridic.messages import warn
-from tridic.tables.formats.turns import TIME, Turn, find_turns, looks_like_name, tidy, time_span
+from tridic.tables.formats.turns import TIME, Turn, find_turns, header_role, looks_like_name, tidy, time_span
 from tridic.tables.limits import MB
 
 MAX_UNPACKED_BYTES = 500 * MB
@@ -22,11 +22,6 @@ _PAGE_BREAK = "\f"
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNSEEN = {"del", "moveFrom", "pPr", "rPr", "Fallback"}  # Tracked deletions, formatting, and copies for old programs.
 _NARROWEST_PICTURE = 900_000  # 2.5 cm in Word's units. Teams puts a smaller portrait beside each turn.
-_HEADERS = {
-    "speaker": r"speakers?|name|who|person|participant|role|mluvčí|řečník|jméno|kdo|osoba|účastník|sprecher",
-    "text": r"text|utterance|transcript\w*|speech|content|turn|dialog(ue)?|replika|promluva|výpověď|přepis|obsah",
-    "time": r"time\w*( ?stamp| ?code)?|start|end|from|to|čas|začátek|konec|od|do|zeit",
-}
 
 
 @dataclass
@@ -155,7 +150,7 @@ def _table_turns(rows: list[list[str]]) -> Iterator[str | Turn]:
     """A row is a turn where the table has a column of speakers or of times. Otherwise its cells are paragraphs."""
     width = max(map(len, rows), default=0)
     first = next((row for row in rows if len(row) == width), [])
-    named = [_header_role(cell) for cell in first]
+    named = [header_role(cell) for cell in first]
     is_header = sum(map(bool, named)) >= 2 or _heads_the_times(first, rows)
     body = [row for row in rows if not (is_header and row == first)]
     columns = list(zip(*(row for row in body if len(row) == width), strict=True))
@@ -179,10 +174,6 @@ def _heads_the_times(first: list[str], rows: list[list[str]]) -> bool:
     """Whether the first row has a word in a column where the last row has a time."""
     pairs = zip(first, rows[-1] if rows else (), strict=False)
     return any(re.fullmatch(TIME, last) and re.fullmatch(r"\D+", head) for head, last in pairs)
-
-
-def _header_role(cell: str) -> str | None:
-    return next((role for role, words in _HEADERS.items() if re.fullmatch(words, cell.lower().strip(" :."))), None)
 
 
 def _column_roles(columns: list[tuple[str, ...]], named: list[str | None]) -> list[str | None]:
