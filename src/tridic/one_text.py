@@ -30,7 +30,7 @@ def quick_predictor(
 
     if (scorer := row_scorer(model)) is None:
         return lambda row: None
-    predict, needed = row_predictor(scorer, model.nestings, labels, classes), needed_columns(profile.roles)
+    predict, needed = row_predictor(scorer, labels, classes), needed_columns(profile.roles)
     reader_for = lru_cache(_HEADER_SETS_KEPT)(profile.row_reader)
     hints = [profile.roles.fields.index(name) for name in profile.roles.hints]
     is_whole_row = len(profile.roles.fields) == 1 and type(profile) is Profile

@@ -51,7 +51,10 @@ def padded_biases(biases: np.ndarray) -> np.ndarray:
 
 def workspace(postings: Postings, links: Sparse, rows: Sparse) -> _Workspace:
     """Room for any of `rows`, whose columns are rows of `links`, whose columns are features."""
-    features, entries = _most_work(postings.offsets, links, rows)
+    return workspace_of_size(postings, *most_work(postings.offsets, links, rows))
+
+
+def workspace_of_size(postings: Postings, features: int, entries: int) -> _Workspace:
     return _Workspace(
         *(np.zeros(entries + WIDTH, np.float32) for _ in range(3)),
         np.empty(features, np.uint32),
@@ -196,7 +199,7 @@ def _mark_lineage(above: np.ndarray, column: int, share: np.float32, shares: np.
 
 
 @kernel
-def _most_work(offsets: np.ndarray, links: Sparse, rows: Sparse) -> tuple[int, int]:
+def most_work(offsets: np.ndarray, links: Sparse, rows: Sparse) -> tuple[int, int]:
     """The most features that a row has, and the most postings."""
     most_features = most_entries = 0
     for row in range(len(rows.offsets) - 1):
