@@ -23,6 +23,7 @@ Scores = dict[str, np.ndarray]
 UNLABELLED = -1
 MOST_CLASSES = 100_000
 _ENOUGH_TO_CALIBRATE = 1500
+_ENOUGH_FOR_TAGS = 600  # Each such row shows several right and wrong answers.
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,8 @@ class Task:
     folds: np.ndarray  # From 0, stratified and by group.
     has_dev: bool  # Fold 0 is the user's development set: only to be scored, never learnt.
     seed: int
-    tag_sets: dict[str, "csr_array"] = field(
-        default_factory=dict
-    )  # By label of tags: its distinct sets by its classes.
+    # By label of tags: its distinct sets by its classes.
+    tag_sets: dict[str, "csr_array"] = field(default_factory=dict)
 
     @property
     def fold_count(self) -> int:
@@ -54,8 +54,12 @@ class Task:
     def folds_to_score(self, asked: int | None) -> int:
         """For a kind that is cheap to train: as many folds as `asked`, or else as calibration needs."""
         if asked is None:
-            fewest = min(int(np.count_nonzero(codes != UNLABELLED)) for codes in self.targets.values())
-            asked = 1 if self.has_dev else math.ceil(_ENOUGH_TO_CALIBRATE * self.fold_count / max(fewest, 1))
+            share = max(
+                (_ENOUGH_FOR_TAGS if label in self.tag_sets else _ENOUGH_TO_CALIBRATE)
+                / max(self.labelled(label).sum(), 1)
+                for label in self.targets
+            )
+            asked = 1 if self.has_dev else math.ceil(share * self.fold_count)
         return min(asked, self.fold_count)
 
     def only(self, labels: Sequence[str]) -> Self:

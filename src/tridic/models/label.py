@@ -15,6 +15,7 @@ from tridic.models.trees import Tree
 from tridic.tables.tags import JOINT
 
 _MOST_TAGGED_ROWS = 10_000  # To calibrate on.
+_LEAST_SIBLING_PROBABILITY = 0.15
 _CLASSES_IN_BRANCHES = 32  # So many of a row's likeliest classes add up to the probabilities of their branches.
 
 
@@ -126,7 +127,7 @@ class Label(BaseModel):
 
         Unless the precision is `promised` by held-out rows, a part need only be that likely.
         """
-        rows, picks, logits = self._parts_of(answers)
+        rows, picks, logits = self._parts_of(answers, settled)
         nodes = self.tree.nodes[picks]
         sure = np.stack(
             [
@@ -153,9 +154,15 @@ class Label(BaseModel):
     def _node_names(self) -> pl.Series:
         return pl.Series(self.tree.names)
 
-    def _parts_of(self, answers: Answers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _parts_of(
+        self, answers: Answers, settled: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each given class's row, its number, and by depths the log odds that the row lies on its branch."""
-        rows, ranks = np.nonzero(answers.given)
+        considered = answers.given
+        if self.tags and self.separator:  # Siblings that all fall under the cut can still add up to a sure branch.
+            likely = answers.probabilities >= _LEAST_SIBLING_PROBABILITY
+            considered |= likely if settled is None else likely & ~settled[:, None]
+        rows, ranks = np.nonzero(considered)
         picks, classes, probabilities = answers.classes[rows, ranks], answers.classes[rows], answers.probabilities[rows]
         if not self.tags:
             return rows, picks, logit(self.tree.along(picks, classes, probabilities))

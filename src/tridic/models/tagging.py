@@ -38,7 +38,7 @@ class TagCalibration(BaseModel):
         classes = classes_at(scores, places)
         right = has_tags(truth, classes).ravel()
         priors = np.log(counts + 1) - np.log(counts + 1).mean()
-        weights = _regress([own, priors[classes]], right, start=[2, 0, 0])
+        weights = logistic_regression([own, priors[classes]], right, start=[2, 0, 0])
         fitted = cls(
             sharpness=weights[0],
             offsets=(weights[1] * priors + weights[2]).tolist(),
@@ -47,7 +47,7 @@ class TagCalibration(BaseModel):
         )
         # The rivals' strength depends on the weights, and the best weights on that, so they are fitted in turn.
         rivals = fitted._rivals_at(scores, places)
-        sharpness, favour, rivalry, shift = _regress(
+        sharpness, favour, rivalry, shift = logistic_regression(
             [own, priors[classes], rivals], right, [*weights[:2], 0, weights[2]]
         )
         logits = sharpness * own + favour * priors[classes] + rivalry * rivals + shift
@@ -56,7 +56,7 @@ class TagCalibration(BaseModel):
             offsets += np.mean((weights[0] - sharpness) * own + (weights[1] - favour) * priors[classes]) + weights[2]
         fitted = cls(**fitted.model_dump() | {"sharpness": sharpness, "offsets": offsets.round(3).tolist()})
         evidence = [sharpness * own + offsets[classes], fitted._rivals_at(scores, places)]
-        slope, rivalry, shift = _regress(evidence, right, start=[1, 0, 0])
+        slope, rivalry, shift = logistic_regression(evidence, right, start=[1, 0, 0])
         fitted = fitted.model_copy(update={"slope": slope, "rivalry": rivalry, "shift": shift})
         classes, probabilities = fitted.ranked(scores)
         cut = _best_cut(probabilities, has_tags(truth, classes), truth.nnz, 0 if fitted.may_be_empty else 1)
@@ -118,7 +118,7 @@ def _sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
-def _regress(columns: list[np.ndarray], right: np.ndarray, start: list[float]) -> list[float]:
+def logistic_regression(columns: list[np.ndarray], right: np.ndarray, start: list[float]) -> list[float]:
     """Logistic regression by Newton's method, drawn towards `start`. The last weight is the intercept."""
     inputs = np.stack([*(column.ravel() for column in columns), np.ones(len(right))], dtype=np.float32)
     weights, pull = np.array(start, np.float64), np.eye(len(start))

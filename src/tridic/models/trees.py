@@ -64,6 +64,10 @@ class Tree:
         ones = np.ones(len(classes), np.float32)
         return csr_array((ones, (classes, self.nodes[classes, depths])), shape=(len(self.nodes), len(self.names)))
 
+    def branches(self) -> np.ndarray:
+        """The nodes that have several classes at or under them. A parent comes before its children."""
+        return np.flatnonzero(np.bincount(self.nodes[self.nodes != _NO_NODE]) > 1)
+
     def along(self, picks: np.ndarray, classes: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Rows by depths: the sum of a row's `amounts` over those of its `classes` that lie under its pick's node."""
         sums = [(amounts * (level[classes] == level[picks, None])).sum(axis=1) for level in self.nodes.T]

@@ -13,7 +13,7 @@ from tridic.text.tokens import fingerprints
 _NEVER_HELD_OUT = -1
 
 
-def with_class_rows(task: Task, roles: Roles, labels: Sequence[str]) -> Task:
+def with_class_rows(task: Task, roles: Roles, labels: Sequence[str], weight: float = 1) -> Task:
     """The task with a row for each class of `labels` after its own rows. Names that are mere codes get none."""
     from scipy.sparse import eye_array, vstack
 
@@ -32,7 +32,7 @@ def with_class_rows(task: Task, roles: Roles, labels: Sequence[str]) -> Task:
                 name: np.append(own, codes if name == label else np.full(len(codes), UNLABELLED)).astype(own.dtype)
                 for name, own in task.targets.items()
             },
-            weights=np.append(task.weights, np.full(len(codes), task.weights.mean(), np.float32)),
+            weights=np.append(task.weights, np.full(len(codes), weight * task.weights.mean(), np.float32)),
             fingerprints=np.append(task.fingerprints, fingerprints(table.slice(task.table.height), roles.fields)),
             groups=np.append(task.groups, np.full(len(codes), task.groups.max() + 1)),
             folds=np.append(task.folds, np.full(len(codes), _NEVER_HELD_OUT)),

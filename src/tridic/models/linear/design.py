@@ -5,7 +5,7 @@ exactly the same words are one column, which changes no result and more than hal
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from tridic.runner import map_threads
 from tridic.text.tokens import combine
 
 TEXT_GRAMS = "text"  # The name under which the fields of text share their words' parts.
+_COMMON_SHARE, _COMMON_ROWS = 0.15, 200
 _DROPPED = np.uint32(0xFFFFFFFF)
 
 
@@ -83,6 +84,18 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
         part_features,
         np.concatenate([_text_words(bag, first) for bag, first in zip(bags, firsts, strict=True)]),
     )
+
+
+def without_common_grams(design: Design) -> Design:
+    """Grams that very many rows have say nothing that their words do not, and are half of the work on long texts."""
+    links, term_count = design.terms.columns[:-WIDTH], len(design.term_keys)
+    term_rows = _occurrences(design.rows.columns, term_count)
+    feature_rows = np.bincount(links, np.repeat(term_rows, np.diff(design.terms.offsets)))
+    is_rare = feature_rows <= max(_COMMON_ROWS, _COMMON_SHARE * len(design.rows.offsets))
+    is_rare[:term_count] = True
+    kept = is_rare[links]
+    offsets = np.append(0, np.cumsum(kept))[design.terms.offsets].astype(np.uint32)
+    return replace(design, terms=Links(offsets, np.append(links[kept], np.zeros(WIDTH, np.uint32))))
 
 
 def count_terms(bag: Bag) -> Counted:

@@ -1,5 +1,6 @@
 """`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Self
@@ -12,7 +13,9 @@ from tridic.models import model_class
 from tridic.models.base import MOST_CLASSES, Scores, Settings, State, Task
 from tridic.models.calibration import prior_offsets
 from tridic.models.linear.bags import BagMaker, Recipe
-from tridic.models.linear.design import TEXT_GRAMS, Design, build_design
+from tridic.models.linear.branches import hand_down, with_branches
+from tridic.models.linear.class_rows import with_class_rows
+from tridic.models.linear.design import TEXT_GRAMS, Design, build_design, without_common_grams
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Lookup
@@ -23,6 +26,7 @@ from tridic.models.linear.solver import shuffles
 from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSHARED, WORDS
 from tridic.models.linear.weighting import Weighting
 
+_CLASS_NAME_WEIGHT = 0.5  # Of a row, with dense weights.
 _SIDE_WEIGHT = 0.4
 _BARE_WORD = 0.6
 _FEW_CLASSES, _MOST_DENSE_CLASSES = 300, 5000
@@ -133,11 +137,19 @@ class Fast(LinearModel[FastSettings]):
         return classes > _FEW_CLASSES and not is_cheap
 
     def _fit_dense(self, task: Task, scored_folds: int | None) -> Scores:
+        height, epochs = task.table.height, self.settings.epochs
+        tags_and_trees = [label for label in task.classes if label in task.tag_sets or task.separator(label)]
+        task = with_class_rows(task, self.roles, tags_and_trees, _CLASS_NAME_WEIGHT)
         design, texts, random = self._design(task, max(sum(map(len, task.classes.values())), WIDTH))
-        orders = shuffles(len(design.rows.offsets) - 1, self.settings.epochs, random)
+        if len(task.tag_sets) == len(task.classes):  # Tags are too noisy to gain from a closer fit.
+            design, epochs = without_common_grams(design), math.ceil(epochs / 2)
+        orders = shuffles(len(design.rows.offsets) - 1, epochs, random)
         # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
         cost = self.settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
-        learnt = fit_one_vs_rest(task, design, texts, cost, orders, scored_folds)
+        branched, lineage = with_branches(task)
+        learnt = fit_one_vs_rest(branched, design, texts, cost, orders, scored_folds)
+        if lineage:
+            learnt = hand_down(learnt, lineage)
         if self.roles.text and self.settings.meaning_weight != 0:
             meanings = WordMeanings(design, texts, len(self.roles.text), self.settings.keep_accents)
             learnt = meanings.add_to(learnt, task, self.columns, self.settings.meaning_weight, _BARE_WORD)
@@ -158,7 +170,7 @@ class Fast(LinearModel[FastSettings]):
             steps=learnt.steps,
             biases=learnt.biases,
         )
-        return held_out
+        return {label: scores[:height] for label, scores in held_out.items()}
 
     def _design(self, task: Task, weights_per_term: int) -> tuple[Design, np.ndarray, np.random.Generator]:
         """The matrix of the task's distinct texts, in random order; each row's text; and the source of further luck."""

@@ -9,7 +9,7 @@ import polars as pl
 from tridic.errors import InputError
 from tridic.models.base import Scores, State, Task
 from tridic.models.linear.class_rows import with_class_rows
-from tridic.models.linear.design import Design, Sparse
+from tridic.models.linear.design import Design, Sparse, without_common_grams
 from tridic.models.linear.fast import Fast, FastSettings
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Found, Lookup
@@ -62,6 +62,7 @@ class ManyClasses(Fast):
         runs = [*([] if task.has_dev else [_NO_FOLD]), *range(task.folds_to_score(scored_folds))]
         task = with_class_rows(task, self.roles, [label])
         design, texts, _ = self._design(task, WIDTH)
+        design = without_common_grams(design)
         trainer = _Trainer(task, label, design, texts, self.settings)
         most_tags = int(np.diff(task.target_classes(label).indptr).max())
         self.shortlist_size = min(class_count, max(_SHORTLISTED, most_tags + _SHORTLISTED // 2))
@@ -226,8 +227,7 @@ def _with_branches(task: Task, label: str) -> tuple["csr_array", np.ndarray, np.
     if not (separator := task.separator(label)):
         return truth, np.empty(0, np.uint32), np.empty(0, np.uint32)
     tree = Tree(classes, separator)
-    under = tree.memberships()
-    branches = np.flatnonzero(under.sum(axis=0) > 1)  # A parent has a lower number than its children.
+    under, branches = tree.memberships(), tree.branches()
     column_of = dict(zip(branches.tolist(), range(len(classes), len(classes) + len(branches)), strict=True))
     parent_of = {}
     for number, nodes in enumerate(tree.nodes.tolist()):

@@ -14,6 +14,8 @@ from tridic.models.linear.keys import build_index, look_up_all
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import empty_weights
 from tridic.models.linear.one_vs_rest import Learnt
+from tridic.models.scores import highest
+from tridic.models.tagging import has_tags, logistic_regression
 from tridic.models.words import DIMENSIONS, Language, find_meanings, name_vectors, word_keys
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ _SHRINKAGE = 5 * DIMENSIONS  # The rows' covariance is mixed with that of so man
 _NO_SPREAD = 1e-4  # Keeps rounding errors from being scaled up where the classes do not differ.
 _NAME_ROWS = 2  # A class's name counts as so many of its rows.
 _MOST_JUDGED_SCORES = 200_000
+_JUDGED_TAGS = 12  # Of each row.
 _USUAL_WEIGHT = 0.5  # Of the head, until held-out rows say otherwise.
 _ROWS_TO_COUNT_ERRORS = 1000
 _LEAST_WEIGHT = 0.04  # Under this it changes too little to be worth its room in the model file.
@@ -90,7 +93,8 @@ class WordMeanings:
         if weight is None:
             judged = task.scored_rows(label, held_out)[rows]
             counts = task.class_counts(label)
-            weight = self._weight(held_out[rows[judged]], scores[judged], members[judged], counts)
+            choose = self._weight if exclusive else _weight_for_tags
+            weight = choose(held_out[rows[judged]], scores[judged], members[judged], counts)
         if weight:
             held_out[rows] += weight * scores
             scored[rows] = False
@@ -157,6 +161,17 @@ class WordMeanings:
             part_keys=np.concatenate([keys, learnt.part_keys]),  # Of equal keys, the first counts.
             part_rows=np.concatenate([rows + np.uint32(len(old)), learnt.part_rows]),
         )
+
+
+def _weight_for_tags(by_terms: np.ndarray, by_meaning: np.ndarray, members: "csr_array", counts: np.ndarray) -> float:
+    """Tags are cut at one probability across all rows, so the weight is fitted on each likely tag, not on the best."""
+    places, own = highest(by_terms, _JUDGED_TAGS)
+    meaning, right = np.take_along_axis(by_meaning, places, axis=1), has_tags(members, places).ravel()
+    best_of_row = np.repeat(own[:, :1], own.shape[1], axis=1)
+    inputs = [own, meaning, np.log(counts + 1)[places], best_of_row]
+    terms, head, *_ = logistic_regression(inputs, right, start=[3, 3 * _USUAL_WEIGHT / 2, 0, 0, 0])
+    weight = head / max(terms, 1)
+    return weight if weight > _LEAST_WEIGHT else 0.0
 
 
 class _Sums(NamedTuple):

@@ -6,15 +6,13 @@ import numpy as np
 
 from tridic.kernels import kernel
 from tridic.models.base import UNLABELLED, Task
-from tridic.models.linear.design import Design, Sparse
+from tridic.models.linear.design import Design, Links
 from tridic.models.linear.lanes import WIDTH, aligned_zeros
 from tridic.models.linear.lookup import empty_weights, quantize
 from tridic.models.linear.solver import Problems, add_up, multiply, solve, squared_lengths
-from tridic.models.trees import Tree
 from tridic.runner import map_threads
 
 _NO_FOLD = -2
-_KINSHIP = 0.3  # How far a row counts for a class whose whole path it shares; for a shorter stretch, by its share.
 
 
 class Learnt(NamedTuple):
@@ -49,7 +47,7 @@ def fit_one_vs_rest(
         folds=np.repeat(runs, class_count),
     )
     targets = np.stack([np.where(task.learnable, codes, UNLABELLED) for codes in task.targets.values()], axis=1)
-    shares, lengths = _shares(task), squared_lengths(design)
+    members, lengths = _members(task), squared_lengths(design)
 
     # The weights have a row for each term, and then one for each feature from which unseen words are scored.
     part_features, part_places = np.unique(design.part_features, return_inverse=True)
@@ -60,7 +58,7 @@ def fit_one_vs_rest(
     def learn(first: int) -> None:
         block = _Lanes(*(values[first : first + WIDTH] for values in lanes))
         problems = Problems(aligned_zeros(text_count * WIDTH), aligned_zeros(text_count * WIDTH))
-        _fill_problems(block, shares, texts, targets, task.folds, task.weights, problems)
+        _fill_problems(block, members, texts, targets, task.folds, task.weights, problems)
         by_feature, bias = solve(design, lengths, problems, cost, orders)
         by_term = add_up(design.terms, by_feature)
         if block.folds[-1] != _NO_FOLD:
@@ -86,41 +84,27 @@ def _runs(task: Task, class_count: int, scored_folds: int | None) -> list[int]:
     return [_NO_FOLD, *range(min(lanes // class_count - 1, task.fold_count))]
 
 
-def _shares(task: Task) -> Sparse:
-    """All labels' classes by the values of their targets: how far a row belongs to the class, from 0 to 1.
-
-    In a tree, a row belongs a little to the classes beside its own, which is how they learn from their parent.
-    """
-    by_label = []
-    for label, classes in task.classes.items():
-        shares = task.target_classes(label)
-        if separator := task.separator(label):
-            tree = Tree(classes, separator)
-            under = tree.memberships()
-            shared_depths = (shares @ under).sign() @ under.T
-            shares = shares.maximum(shared_depths * (_KINSHIP / tree.depths))
-        by_label.append(shares.tocsc())
-    return Sparse(
-        np.append(0, np.cumsum(np.concatenate([np.diff(shares.indptr) for shares in by_label]))),
-        np.concatenate([shares.indices for shares in by_label]).astype(np.uint32),
-        np.concatenate([shares.data for shares in by_label]).astype(np.float32),
-    )
+def _members(task: Task) -> Links:
+    """All labels' classes by the values of their targets that stand for them."""
+    by_label = [task.target_classes(label).tocsc() for label in task.classes]
+    offsets = np.append(0, np.cumsum(np.concatenate([np.diff(members.indptr) for members in by_label])))
+    return Links(offsets, np.concatenate([members.indices for members in by_label]).astype(np.uint32))
 
 
 @kernel
 def _fill_problems(
     lanes: _Lanes,
-    shares: Sparse,
+    members: Links,
     texts: np.ndarray,
     targets: np.ndarray,
     folds: np.ndarray,
     weights: np.ndarray,
     problems: Problems,
 ) -> None:
-    by_target = np.zeros((max(targets.max(), shares.columns.max()) + 2, WIDTH), np.float32)
+    by_target = np.zeros((max(targets.max(), members.columns.max()) + 2, WIDTH), np.float32)
     for lane, column in enumerate(lanes.columns):
-        for entry in range(shares.offsets[column], shares.offsets[column + 1]):
-            by_target[shares.columns[entry], lane] = shares.values[entry]
+        for entry in range(members.offsets[column], members.offsets[column + 1]):
+            by_target[members.columns[entry], lane] = 1
     for row in range(len(texts)):
         at = texts[row] * WIDTH
         for lane in range(len(lanes.folds)):
