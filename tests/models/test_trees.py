@@ -48,7 +48,7 @@ def test_a_branch_is_one_node_however_it_is_spelt():
 @pytest.mark.parametrize(("joint", "sparse"), [(" | ", False), (">", True)])
 def test_a_doubtful_leaf_still_gives_its_branch(joint, sparse):
     classifier = tridic.train(books(3000, joint=joint), "path", text="text", settings={"sparse": sparse})
-    sure = classifier.predict(["r0r l1l w1 w2", "r0r w1 w2", "w1 w2"], precision=0.95)["path_sure"]
+    sure = classifier.predict(["r0r l1l w1 w2", "r0r", "w1 w2"], precision=0.95)["path_sure"]
     assert sure.to_list() == [f"Beletrie{joint}Fantasy", "Beletrie", None]
     rows = classifier.predict(books(2000, seed=1, joint=joint), precision=0.95).drop_nulls("path_sure")
     assert rows.height > 1700
