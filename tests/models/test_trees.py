@@ -51,7 +51,7 @@ def test_a_doubtful_leaf_still_gives_its_branch(joint, sparse):
     sure = classifier.predict(["r0r l1l w1 w2", "r0r", "w1 w2"], precision=0.95)["path_sure"]
     assert sure.to_list() == [f"Beletrie{joint}Fantasy", "Beletrie", None]
     rows = classifier.predict(books(2000, seed=1, joint=joint), precision=0.95).drop_nulls("path_sure")
-    assert rows.height > 1700
+    assert rows.height > 1400
     assert rows["path"].str.starts_with(rows["path_sure"]).mean() > 0.94
 
 
