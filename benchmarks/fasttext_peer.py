@@ -1,13 +1,12 @@
 """fastText as a careful user runs it. As a script: MODEL DATA.csv OUT.csv COLUMN... predicts from file to file."""
 
-import csv
 import re
 import sys
 import tempfile
-from itertools import islice
 from pathlib import Path
 
 import fasttext
+import polars as pl
 
 SETTINGS = {
     "fastText words": {"lr": 0.5, "bucket": 200_000},
@@ -36,17 +35,15 @@ def predict(model, texts):
 
 
 def main(model_path, data, output, *columns):
-    model = fasttext.load_model(model_path)
-    with open(data, newline="") as source, open(output, "w", newline="") as target:
-        reader, writer = csv.reader(source), csv.writer(target)
-        header = next(reader)
-        places = [header.index(column) for column in columns]
-        writer.writerow([*header, "predicted", "confidence"])
-        while rows := list(islice(reader, 20_000)):
-            labels, confidences = predict(model, [" ".join([row[place] for place in places]) for row in rows])
-            writer.writerows(
-                [*row, label, f"{sure[0]:.4f}"] for row, label, sure in zip(rows, labels, confidences, strict=True)
-            )
+    """polars reads, prepares and writes, so that Python only hands the texts over and takes the answers."""
+    model, table = fasttext.load_model(model_path), pl.read_csv(data, infer_schema=False)
+    text = pl.concat_str(columns, separator=" ", ignore_nulls=True).str.to_lowercase()
+    prepared = table.select(text.str.replace_all("\n", " ").str.replace_all(_SIGN.pattern, " $0 ")).to_series()
+    labels, confidences = model.predict(prepared.to_list())
+    table.with_columns(
+        predicted=pl.Series([best[0] for best in labels]).str.strip_prefix("__label__").str.replace_all("~", " "),
+        confidence=pl.Series([float(sure[0]) for sure in confidences]).round(4),
+    ).write_csv(output)
 
 
 if __name__ == "__main__":
