@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _FEWEST_RANKED, _MOST_RANKED = 12, 200
+_CUT_FOR_NEW_ROWS = 0.85  # New rows are less like the training rows than held-out ones, and get lower probabilities.
 _OFFSET_PULL = 15.0  # Holds a tag's own offset near 0, so that a few held-out rows do not move it far.
 
 
@@ -152,4 +153,6 @@ def _best_cut(probabilities: np.ndarray, right: np.ndarray, true_count: int, alw
     # The very peak of F1 is mostly luck, so each cut is judged with its neighbours.
     nearness = np.exp(-0.5 * (np.subtract.outer(cuts, cuts) / 0.04) ** 2)
     smooth = nearness @ f1 / nearness.sum(axis=1)
-    return float(cuts[np.argmax(smooth - 1e-3 * np.abs(cuts - 0.5))])
+    peak = cuts[np.argmax(smooth - 1e-3 * np.abs(cuts - 0.5))]
+    # For calibrated probabilities, the best cut is half of the best F1. That is a second and steadier estimate.
+    return float(_CUT_FOR_NEW_ROWS * (peak + smooth.max() / 2) / 2)
