@@ -17,6 +17,7 @@ from tridic.files import PathLike
 from tridic.hints import predict_with_hints
 from tridic.models.base import Model, Scores, State
 from tridic.models.label import Answers, Label, joined_by_row
+from tridic.models.novelty import REASONS, Novelty
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
 from tridic.one_text import needed_columns, quick_predictor
 from tridic.profile import Profile, profile_class
@@ -40,7 +41,8 @@ _DECIMALS = 4
 class TrainingFacts(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    rows: int
+    rows: int  # Labelled ones.
+    guessed_rows: int | None = None  # Set for a model that started from its classes' names.
     seed: int
     has_dev: bool
     label_types: dict[str, LabelType] = Field(default_factory=dict)  # Of labels that a frame held as other than text.
@@ -64,13 +66,20 @@ class Classifier:
     """A trained model, as `train` and `load` return it."""
 
     def __init__(
-        self, model: Model[Any], roles: Roles, labels: dict[str, Label], training: TrainingFacts, seen: np.ndarray
+        self,
+        model: Model[Any],
+        roles: Roles,
+        labels: dict[str, Label],
+        training: TrainingFacts,
+        seen: np.ndarray,
+        novelty: Novelty | None = None,
     ) -> None:
         self.model = model
         self.roles = roles
         self.labels = labels
         self.training = training
         self.seen = seen  # Sorted `Examples.identities` of the training rows: hashes, not text.
+        self.novelty = novelty
 
     @cached_property
     def profile(self) -> Profile:
@@ -115,7 +124,8 @@ class Classifier:
                 table is read as one, so give texts from strangers in a list, or to `predict_one`.
             top: Give so many of the likeliest classes.
             explain: Add the words that decided.
-            precision: Mark rows for review, so that this share of the others is right.
+            precision: Mark rows for review, so that this share of the others is right. Rows unlike the training
+                rows are always marked, and their explanation says so.
             renames: From a column's name in the model to its header in the table.
             suffix: Added to the names of the new columns.
         """
@@ -158,11 +168,13 @@ class Classifier:
         suffix: str = "",
         given: Mapping[str, pl.Series] | None = None,
         sure_from: float | None = None,
+        with_unlike: bool = False,
     ) -> pl.DataFrame:
         """The added columns alone, for the inputs that `profile.read` gave.
 
         `given` holds, for labels on which others depend, the values that people gave them; null leaves it to the model.
         With `sure_from`, paths and tags get `<label>_sure`: their parts that are at least that likely.
+        `with_unlike` adds `<label>_unlike` beside `<label>_review`: whether the row is unlike the training rows.
         """
         if top < 1:
             raise UsageError("top-range", "--top {top}: give a number from 1 up", top=top)
@@ -171,7 +183,13 @@ class Classifier:
                 "precision-range", "--precision {share:g}: give a share between 0 and 1, such as 0.98", share=precision
             )
         predict = partial(
-            self._predict_batch, top=top, explain=explain, precision=precision, suffix=suffix, sure_from=sure_from
+            self._predict_batch,
+            top=top,
+            explain=explain,
+            precision=precision,
+            suffix=suffix,
+            sure_from=sure_from,
+            with_unlike=with_unlike,
         )
         parts, start = [], 0
         for batch in self.batches([inputs]):
@@ -241,7 +259,8 @@ class Classifier:
             "labels": {name: label.model_dump(mode="json") for name, label in self.labels.items()},
             "training": self.training.model_dump(mode="json") | {"versions": versions},
         }
-        write_model(path, State(facts, {"seen": self.seen}), self.model)
+        novelty = self.novelty.state() if self.novelty else State()
+        write_model(path, State(facts | novelty.facts, {"seen": self.seen} | novelty.arrays), self.model)
 
     @cached_property
     def _quick_answer(self) -> Callable[[Any], dict[str, Any] | None]:
@@ -277,10 +296,10 @@ class Classifier:
                 )
         return added
 
-    def _scores(self, batch: pl.DataFrame) -> Scores:
+    def _scores(self, batch: pl.DataFrame, joint: bool = True) -> Scores:
         if not batch.height:
             return {name: np.empty((0, len(label.classes)), np.float32) for name, label in self.labels.items()}
-        return self.model.joint_scores(batch)
+        return self.model.joint_scores(batch) if joint else self.model.scores(batch)
 
     def _predict_batch(
         self,
@@ -291,16 +310,21 @@ class Classifier:
         precision: float | None,
         suffix: str,
         sure_from: float | None,
+        with_unlike: bool,
     ) -> pl.DataFrame:
         # Where every answer is the class with the best score, the model can explain it as it scores.
         plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
         at_once = explain and plain and batch.height
-        scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch), {})
+        scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch, joint=False), {})
+        unlike = self.novelty.judge(batch, scores) if self.novelty and precision is not None and batch.height else {}
+        scores = self.model.joined(scores) if batch.height else scores
         for_parts = precision is not None or sure_from is not None
         answers = {name: label.answers(scores[name], top, for_parts) for name, label in self.labels.items()}
         if explain and not plain and batch.height:
             reasons = {name: self._reasons(batch, name, answers[name]) for name in self.labels}
         empty = empty_rows(batch, self.roles.fields)
+        for side in self.roles.pair:  # One sentence neither follows from nothing nor contradicts it.
+            empty |= empty_rows(batch, [side])
         columns = []
         for name, label in self.labels.items():
             own, blank = answers[name], empty
@@ -311,15 +335,19 @@ class Classifier:
                     applies = (given[other] == value).fill_null(pl.Series(applies)).to_numpy()
                 blank = empty | ~applies
             added = {"predicted": label.cells(own), "confidence": _rounded(own.confidence)}
+            why_unlike = unlike.get(name, np.zeros(batch.height, np.uint8))
             if precision is not None:
+                is_unlike = (why_unlike > 0) & ~blank
                 doubtful = own.confidence < np.float32(label.calibration.threshold(precision))
-                added["review"] = pl.Series(empty | (doubtful & ~blank))
+                added["review"] = pl.Series(empty | is_unlike | (doubtful & ~blank))
+                if with_unlike:
+                    added["unlike"] = pl.Series(is_unlike)
                 if label.parts:
-                    added["sure"] = label.sure_cells(own, precision, settled=~doubtful)
+                    added["sure"] = _blanked(label.sure_cells(own, precision, settled=~doubtful), is_unlike)
             elif sure_from is not None and label.parts:
                 added["sure"] = label.sure_cells(own, sure_from, own.confidence >= sure_from, promised=False)
             if explain:
-                added["explanation"] = reasons.get(name, pl.Series(dtype=pl.String))
+                added["explanation"] = _after_doubts(why_unlike, reasons.get(name, pl.Series(dtype=pl.String)))
             if top > 1:
                 # A cell of tags is not the first of them, so that gets columns of its own.
                 for rank in range(0 if label.tags else 1, min(top, own.classes.shape[1])):
@@ -362,7 +390,7 @@ def load(path: PathLike) -> Classifier:
         # Format 1 named no profile. Only `books train` made models with these labels and a condition.
         if set(labels) == {"textbook", "subject", "level"} and labels["subject"].applies_when:
             roles = {"profile": "books"} | roles
-        return Classifier(model, Roles(**roles), labels, training, own.arrays["seen"])
+        return Classifier(model, Roles(**roles), labels, training, own.arrays["seen"], Novelty.restored(own))
 
 
 ModelSource = Classifier | PathLike
@@ -375,6 +403,15 @@ def as_classifier(model: ModelSource) -> Classifier:
 def _outline(model: Model[Any]) -> dict[str, Any]:
     children = [_outline(child) for child in model.children]
     return {"kind": model.kind, "settings": model.settings.model_dump(mode="json"), "children": children}
+
+
+def _after_doubts(unlike: np.ndarray, explanations: pl.Series) -> pl.Series:
+    """The explanations of the rows that are unlike the training rows begin by saying how."""
+    if not unlike.any():
+        return explanations
+    doubts = pl.Series(unlike).replace_strict({int(why): str(words) for why, words in REASONS.items()}, default=None)
+    both = pl.concat_str(doubts, explanations, separator=" ", ignore_nulls=True)
+    return pl.select(both.replace("", None)).to_series()
 
 
 def _rounded(probabilities: np.ndarray) -> pl.Series:

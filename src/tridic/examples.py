@@ -15,6 +15,7 @@ from tridic.profile import stream_other_formats
 from tridic.tables import ReadOptions, Source, find_column, read_table
 from tridic.tables.formats import snli
 from tridic.tables.frames import is_frame
+from tridic.tables.giveaways import giveaways
 from tridic.tables.labels import clean_labels
 from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_text_columns, renames_for, source_name
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
@@ -22,6 +23,7 @@ from tridic.tables.tags import clean_tags, holds_tags
 from tridic.text.tokens import fingerprints
 
 Sources = Source | Sequence[Source]
+Weights = str | Sequence[float] | np.ndarray  # A column, or a number for each row.
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,9 @@ def read_examples(
     find_tags: bool = True,
     renames: Renames | None = None,
     options: ReadOptions | None = None,
-    weights: Sequence[float] | np.ndarray | None = None,
+    weights: Weights | None = None,
     exact_labels: bool = False,
+    may_lack_labels: bool = False,
 ) -> Examples:
     """Read one table or several. Without text columns in `roles`, they are chosen from the first table.
 
@@ -103,9 +106,10 @@ def read_examples(
     """
     tags = as_names(tags)
     roles, labels, sources = roles or Roles(), as_names([*as_names(label), *tags]), as_sources(data)
-    tables = []
+    tables, weight_column = [], [weights] if isinstance(weights, str) else []
     for source in sources:
-        expected = roles.headers([*labels, *_named_columns(roles)], renames_for(source, renames))
+        wanted = [*([] if may_lack_labels else labels), *_named_columns(roles), *weight_column]
+        expected = roles.headers(wanted, renames_for(source, renames))
         feed = stream_other_formats(source, options)
         tables.append(read_table(source, options, expect=expected) if feed is None else pl.concat(feed))
         if tables[-1].is_empty():
@@ -114,17 +118,22 @@ def read_examples(
                 "{where} has a header but no rows; give a table with labelled rows",
                 where=source_name(source),
             )
-    roles = _complete(roles, labels, tables[0], renames_for(sources[0], renames))
-    check_renames(renames, [*labels, *_named_columns(roles)])
-    parts = [
-        part
-        for number, (source, table) in enumerate(zip(sources, tables, strict=True))
-        for part in _select(table, roles, labels, renames_for(source, renames), source_name(source), number)
-    ]
+        if may_lack_labels:
+            tables[-1] = _with_label_columns(tables[-1], roles, labels, renames_for(source, renames), source)
+    roles = _complete(roles, labels, tables[0], renames_for(sources[0], renames), weight_column)
+    check_renames(renames, [*labels, *_named_columns(roles), *weight_column])
+    parts, read_weights = [], []
+    for number, (source, table) in enumerate(zip(sources, tables, strict=True)):
+        own_renames, where = renames_for(source, renames), source_name(source)
+        parts += (variants := _select(table, roles, labels, own_renames, where, number))
+        if weight_column:
+            read_weights += [_numbers(roles.select(table, own_renames, where, weight_column)[:, 0], where)] * len(
+                variants
+            )
     table, cells, links = (pl.concat(frames, how="diagonal", rechunk=True) for frames in zip(*parts, strict=True))
-    row_weights = np.ones(table.height, np.float32) if weights is None else np.array(weights, np.float32)
-    if row_weights.shape != (table.height,) or not np.all(np.isfinite(row_weights) & (row_weights >= 0)):
-        raise UsageError("weights-wrong", "give one weight of 0 or more for each of the {n} rows", n=table.height)
+    row_weights = _checked_weights(np.concatenate(read_weights) if weight_column else weights, table.height)
+    if weight_column:  # Its unit says nothing, but would change how closely a model fits.
+        row_weights /= row_weights[row_weights > 0].mean()
     if find_tags and not exact_labels:
         tags = tuple(column.name for column in cells if column.name in tags or _found_tags(column))
     cleaned = [
@@ -142,11 +151,12 @@ def read_with_dev(
     label: str | Sequence[str] | None,
     roles: Roles,
     *,
-    weights: Sequence[float] | np.ndarray | None = None,
+    weights: Weights | None = None,
+    may_lack_labels: bool = False,
     **reading: Any,
 ) -> tuple[Examples, Examples | None]:
     """Training rows, and any development rows under the same roles. Those are never split, so they need no group."""
-    examples = read_examples(data, label, roles, weights=weights, **reading)
+    examples = read_examples(data, label, roles, weights=weights, may_lack_labels=may_lack_labels, **reading)
     dev_roles = examples.roles.model_copy(update={"group": None})
     reading |= {"tags": examples.tags, "find_tags": False}
     return examples, None if dev is None else read_examples(dev, label, dev_roles, **reading)
@@ -159,6 +169,57 @@ def as_sources(data: Sources) -> list[Source]:
     if not data:
         raise InputError("no-training-rows", "there are no rows; give a table with labelled rows")
     return list(data) if isinstance(data[0], str | os.PathLike) or is_frame(data[0]) else [data]
+
+
+def _with_label_columns(
+    table: pl.DataFrame, roles: Roles, labels: Sequence[str], renames: Renames, source: Source
+) -> pl.DataFrame:
+    for name in labels:
+        if roles.locate(name, table.columns, renames) is None and not find_column(list(renames), name):
+            notify(
+                "no-label-column",
+                "{where} has no column '{name}', so none of its rows is labelled.",
+                where=source_name(source),
+                name=name,
+            )
+            table = table.hstack([pl.Series(name, dtype=pl.String).clear(table.height)])
+    return table
+
+
+def _numbers(cells: pl.Series, where: str | Message) -> np.ndarray:
+    """A column of weights, which may have decimal commas. An empty cell is 1."""
+    typed = cells.str.replace_all(r"\s", "").replace("", None).fill_null("1")
+    numbers = typed.str.replace(",", ".", literal=True).cast(pl.Float32, strict=False)
+    if len(wrong := (~(numbers.is_finite() & (numbers >= 0)).fill_null(False)).arg_true()):
+        raise InputError(
+            "weight-not-a-number",
+            "in {where}, row {row:,} has {cell!r} in '{name}'; a weight is a number of 0 or more",
+            where=where,
+            row=wrong[0] + 1,
+            cell=cells[wrong[0]],
+            name=cells.name,
+        )
+    return numbers.to_numpy()
+
+
+def _checked_weights(weights: Weights | None, rows: int) -> np.ndarray:
+    numbers = np.ones(rows, np.float32) if weights is None else np.array(weights, np.float32)
+    if numbers.shape != (rows,) or not np.all(np.isfinite(numbers) & (numbers >= 0)):
+        raise UsageError("weights-wrong", "give one weight of 0 or more for each of the {n} rows", n=rows)
+    if not numbers.any():
+        raise UsageError("weights-all-zero", "every row's weight is zero, so there is nothing to learn from")
+    return numbers
+
+
+def _without_giveaways(text: Sequence[str], table: pl.DataFrame, labels: pl.DataFrame) -> tuple[str, ...]:
+    if found := giveaways(table, text, labels):
+        warn(
+            "giveaway-left-out",
+            "{names:all} gives the answer away, and new rows will hardly have it, so it is left out. "
+            "To learn from it anyway, name it with --text.",
+            names=found,
+        )
+    return tuple(name for name in text if name not in found)
 
 
 def _found_tags(cells: pl.Series) -> bool:
@@ -180,23 +241,27 @@ def _named_columns(roles: Roles) -> list[str]:
     return [*roles.inputs, *further_pairs, *filter(None, [roles.group])]
 
 
-def _complete(roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames: Renames) -> Roles:
+def _complete(
+    roles: Roles, labels: Sequence[str], table: pl.DataFrame, renames: Renames, not_text: Sequence[str]
+) -> Roles:
     """Choose the text columns if none were named, and let a pair be found under any corpus's headers."""
     if not roles.fields:
-        taken = [*labels, *_named_columns(roles)]
+        taken = [*labels, *_named_columns(roles), *not_text]
         used = {roles.locate(name, table.columns, renames) for name in taken}
         rest = pl.DataFrame([column for column in table if column.name not in used])
         if pair := snli.guess_pair(rest.columns):
             roles = roles.model_copy(update={"pairs": (pair,)})
             notify("pair-guessed", "Reading the pair {first} and {second}.", first=pair[0], second=pair[1])
         elif text := guess_text_columns(rest):
+            present = [name for name in labels if roles.locate(name, table.columns, renames)]
+            text = _without_giveaways(text, rest, roles.select(table, renames, columns=present))
             roles = roles.model_copy(update={"text": text})
-            left_out = [name for name in rest.columns if name not in text] or [Message("nothing-left-out", "nothing")]
+            left_out = [name for name in rest.columns if name not in text]
             notify(
                 "text-guessed",
                 "Reading text from {text:all}; left out: {left_out:all}. Choose others with --text.",
                 text=text,
-                left_out=left_out,
+                left_out=left_out or [Message("nothing-left-out", "nothing")],
             )
         else:
             roles.select(table, renames, columns=taken)  # A mistyped label is the likelier cause.

@@ -1,5 +1,6 @@
 """Answering one text or record without making a table of it, for the models that can."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from tridic.tables.roles import Roles
 
 Answer = dict[str, Any]
 _HEADER_SETS_KEPT = 256
+_WORD = re.compile("[0-9A-Za-z\u00c0-\u024f]")  # A side of a pair that has one of these is surely not empty.
 
 
 def needed_columns(roles: Roles) -> Sequence[str]:
@@ -33,6 +35,7 @@ def quick_predictor(
     predict, needed = row_predictor(scorer, labels, classes), needed_columns(profile.roles)
     reader_for = lru_cache(_HEADER_SETS_KEPT)(profile.row_reader)
     hints = [profile.roles.fields.index(name) for name in profile.roles.hints]
+    sides = [profile.roles.fields.index(name) for name in profile.roles.pair]
     is_whole_row = len(profile.roles.fields) == 1 and type(profile) is Profile
 
     def answer(row: Any) -> Answer | None:
@@ -49,6 +52,8 @@ def quick_predictor(
         headers, tidy = reader
         cells = [cell if type(cell) is str else value_text(cell) or "" for cell in map(row.get, headers)]
         tidied = tidy(cells) if tidy else cells
-        return None if tidied is None or (hints and any(tidied[place] for place in hints)) else predict(tidied)
+        if tidied is None or (hints and any(tidied[place] for place in hints)):
+            return None
+        return None if sides and not all(_WORD.search(tidied[place]) for place in sides) else predict(tidied)
 
     return answer

@@ -10,15 +10,19 @@ import polars as pl
 
 from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError
-from tridic.examples import Examples, Sources, as_sources, read_with_dev
+from tridic.examples import Examples, Sources, Weights, as_sources, read_with_dev
+from tridic.guessing import Guessed, Guesser
 from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import MOST_CLASSES, UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
 from tridic.models.label import Label
+from tridic.models.novelty import Novelty
 from tridic.models.scores import places_of, values
+from tridic.models.tagging import has_tags
 from tridic.models.trees import Nesting, nested_labels
 from tridic.tables import ReadOptions
+from tridic.tables.class_lists import ClassList, read_classes
 from tridic.tables.frames import to_polars
 from tridic.tables.labels import class_numbers
 from tridic.tables.objects import LabelType, label_type
@@ -27,6 +31,7 @@ from tridic.tables.splits import link_rows
 from tridic.tables.tags import distinct_tags, tag_matrix
 from tridic.text.noise import misread
 from tridic.text.tokens import fingerprints
+from tridic.weights import balanced, weighted_like
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -39,6 +44,10 @@ _MOST_NESTED_SCORES = 20_000_000
 _LARGEST_GROUP_SHARE = 0.9
 _NOISY_COPIES = 3
 _MOST_NOISE = 0.5
+_FEWEST_ROWS_TO_MEASURE = 10
+_GUESSES_WHILE_MEASURING = 1200  # Few enough for a quick kind to score every fold.
+# Held-out guesses agree with the model far more often than the truth does, so its log odds are scaled and shifted.
+_GUESSED_SLOPE, _GUESSED_SHIFT = 0.4, -0.6
 
 Conditions = Mapping[str, tuple[str, str]]  # A label, to the other label and the value under which it applies.
 
@@ -60,7 +69,10 @@ def train(
     dev: Sources | None = None,
     seed: int = 0,
     noise: float = 0,
-    weights: Sequence[float] | np.ndarray | None = None,
+    classes: ClassList | None = None,
+    weight: str | None = None,
+    weights: Weights | None = None,
+    balance: bool = False,
     renames: Renames | None = None,
     options: ReadOptions | None = None,
     exact_labels: bool = False,
@@ -80,10 +92,15 @@ def train(
         model: The kind of model, such as "fast" or "best".
         settings: The kind's settings, as `--set` takes them.
         minutes: The time that the kind `best` may take.
-        dev: Rows to calibrate and score on, in place of held-out training rows.
+        dev: Rows to calibrate and score on, in place of held-out training rows. Those with a label that the
+            training rows lack count as belonging to no class.
         seed: The same data and seed give the same model.
         noise: Also learn from copies of the rows in which this share of the letters is misread.
-        weights: How much each row counts.
+        classes: The classes of `label`, so that no row need be labelled: a list of names, a dict of names and their
+            descriptions, or a table with the columns `class` and `description`.
+        weight: The column that says how much each row counts.
+        weights: The same as one number for each row; or that column.
+        balance: Weigh the rows so that rare classes count as much as common ones.
         renames: From a column's name here to its header in the table.
         options: The encoding, separator and sheet of files.
         exact_labels: Keep apart labels that differ only in case or spacing, and never read a `label` cell as a list.
@@ -92,14 +109,32 @@ def train(
     # What is wrong with the call is refused before any file is read.
     if not label and not tags:
         raise UsageError(_NO_LABEL)
+    if weight is not None and weights is not None:
+        raise UsageError("weights-twice", "give either weight or weights")
+    weights = weights if weight is None else weight
     settings = {**(settings or {}), **({} if minutes is None else {"minutes": minutes})}
     create_model(model, roles, settings).check_tags(as_names(tags))
     data = [source if isinstance(source, str | os.PathLike) else to_polars(source) for source in as_sources(data)]
+    described = None if classes is None else read_classes(classes)
     examples, held_out = read_with_dev(
-        data, dev, label, roles, tags=tags, weights=weights, renames=renames, options=options, exact_labels=exact_labels
+        data,
+        dev,
+        label,
+        roles,
+        tags=tags,
+        find_tags=described is None,
+        may_lack_labels=described is not None,
+        weights=weights,
+        renames=renames,
+        options=options,
+        exact_labels=exact_labels,
     )
-    classifier = fit(examples, model, settings, dev=held_out, seed=seed, noise=noise)
-    classifier.training = classifier.training.model_copy(update={"label_types": _label_types(data, examples, renames)})
+    examples = balanced(examples) if balance else examples
+    if held_out is not None and (balance or weights is not None):
+        held_out = weighted_like(held_out, examples)
+    classifier = fit(examples, model, settings, dev=held_out, seed=seed, noise=noise, classes=described)
+    types = {} if described else _label_types(data, examples, renames)
+    classifier.training = classifier.training.model_copy(update={"label_types": types})
     return classifier
 
 
@@ -122,45 +157,109 @@ def fit(
     seed: int = 0,
     noise: float = 0,
     applies_when: Conditions | None = None,
+    classes: Mapping[str, str] | None = None,
 ) -> Classifier:
     """Train on rows that are already read. `dev` rows, or else held-out groups, calibrate and score the model.
 
-    With `noise`, it also learns from copies of the rows in which that share of the letters is misread.
+    With `noise`, it also learns from copies of the rows in which that share of the letters is misread. With `classes`,
+    the names and descriptions of the one label's classes, it also learns from guesses at the unlabelled rows.
     """
     learner = create_model(model, examples.roles, settings)
+    if classes is not None:
+        return _fit_from_classes(Guesser(examples, classes, learner, seed), learner, dev, seed, noise)
     task = make_task(examples, dev, seed, applies_when or {})
+    return calibrated(learner, task, _learn(learner, task, noise), examples, applies_when)
+
+
+def _learn(learner: Model[Any], task: Task, noise: float) -> Scores:
     learner.check(task)
-    scores = learner.fit(_with_misread_copies(task, examples.roles, noise) if noise else task)
-    held_out = {name: of_label[: task.table.height] for name, of_label in scores.items()}
-    return calibrated(learner, task, held_out, examples, applies_when)
+    scores = learner.fit(_with_misread_copies(task, learner.roles, noise) if noise else task)
+    return {name: of_label[: task.table.height] for name, of_label in scores.items()}
+
+
+def _fit_from_classes(
+    guesser: Guesser, learner: Model[Any], dev: Examples | None, seed: int, noise: float
+) -> Classifier:
+    """Only labelled rows measure the model. Guesses are never taken for the truth."""
+
+    def learn(guessed: Guessed) -> tuple[Task, Task, Scores]:
+        task = make_task(guessed.examples, dev, seed, {})
+        is_labelled = np.pad(guessed.is_labelled, (0, task.table.height - len(guessed.examples)), constant_values=True)
+        targets = {name: np.where(is_labelled, codes, UNLABELLED) for name, codes in task.targets.items()}
+        return task, replace(task, targets=targets), _learn(learner, task, noise)
+
+    measured = None
+    if dev is None and guesser.labelled_rows >= _FEWEST_ROWS_TO_MEASURE:
+        # A held-out row would flatter a model whose guesses it had a say in, so one without that say is measured.
+        with collect_notices():
+            measured = learn(guesser.guess(from_labels=False, most=_GUESSES_WHILE_MEASURING))[1:]
+    guessed = guesser.guess()
+    whole, task, held_out = learn(guessed)
+    unmeasured = dev is None and measured is None
+    task, scores = measured or (task, task.no_scores() if unmeasured else held_out)
+    guesses = sum(column.count() for column in guessed.examples.labels) - guesser.labelled_rows - guesser.class_count
+    classifier = calibrated(learner, task, scores, guessed.examples.take(guessed.is_labelled), guessed_rows=guesses)
+    for name, label in classifier.labels.items():
+        if not label.calibration.thresholds:
+            sharpness = Label.fit(whole, name, held_out[name]).calibration.sharpness
+            modest = Calibration(sharpness=sharpness, slope=_GUESSED_SLOPE, shift=_GUESSED_SHIFT)
+            classifier.labels[name] = label.model_copy(update={"calibration": modest})
+    return classifier
 
 
 def calibrated(
-    learner: Model[Any], task: Task, held_out: Scores, examples: Examples, conditions: Conditions | None = None
+    learner: Model[Any],
+    task: Task,
+    held_out: Scores,
+    examples: Examples,
+    conditions: Conditions | None = None,
+    guessed_rows: int | None = None,
 ) -> Classifier:
-    """Calibrate a fitted model by the scores that its `fit` returned."""
+    """Calibrate a fitted model by the scores that its `fit` returned.
+
+    `guessed_rows` counts the further rows that a model learnt from if it started from its classes' names.
+    """
     conditions = conditions or {}
     learner.nestings = _nestings(task, held_out, conditions)
     labels = {name: Label.fit(task, name, held_out[name]) for name in task.classes}
     for nesting in learner.nestings:
         labels |= _nested_labels(task, held_out, nesting)
     for name, label in labels.items():
-        if lone := [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]:
+        lone = [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]
+        if lone and guessed_rows is None:
             warn(
                 "lone-classes",
                 "{name}: only one row has the class {classes}; add more to learn it.",
                 name=name,
                 classes=lone,
             )
+    novelty = Novelty.fit(task, examples.roles, held_out)
+    labels |= {name: _with_foreign_rows(labels[name], name, learner, task, held_out, novelty) for name in task.foreign}
     labels |= {
         name: labels[name].model_copy(update={"applies_when": when})
         for name, when in conditions.items()
         if name in labels
     }
     learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
-    facts = TrainingFacts(rows=int(learnt.sum()), seed=task.seed, has_dev=task.has_dev)
-    seen = np.sort(examples.identities)
-    return Classifier(learner, examples.roles, labels, facts, seen[np.append(True, seen[1:] != seen[:-1])])
+    facts = TrainingFacts(rows=int(learnt.sum()), guessed_rows=guessed_rows, seed=task.seed, has_dev=task.has_dev)
+    seen = pl.Series(examples.identities).unique().sort().to_numpy()
+    return Classifier(learner, examples.roles, labels, facts, seen, novelty)
+
+
+def _with_foreign_rows(
+    label: Label, name: str, learner: Model[Any], task: Task, held_out: Scores, novelty: Novelty
+) -> Label:
+    """With thresholds from the dev rows that are not marked anyway, where any answer to a row of no class is wrong."""
+    rows = np.concatenate(
+        [np.flatnonzero(task.scored_rows(name, held_out[name])), task.foreign_rows(name, held_out[name])]
+    )
+    scores = {other: of_label[rows] for other, of_label in held_out.items()}
+    alike = novelty.judge(task.table[rows], {name: scores[name]})[name] == 0
+    answers, truth = label.answers(learner.joined(scores)[name]), task.memberships(name)[rows]
+    hits = (has_tags(truth, answers.classes) & answers.given).sum(axis=1)
+    right = task.labelled(name)[rows] & (hits == np.diff(truth.indptr)) & (hits == answers.counts)
+    calibration = label.calibration.with_thresholds(answers.confidence[alike], right[alike])
+    return label.model_copy(update={"calibration": calibration})
 
 
 def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: Conditions) -> Task:
@@ -180,13 +279,15 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
         parts.append(dev)
         folds = np.concatenate([folds + 1, np.zeros(len(dev), np.int64)])
         groups = np.concatenate([groups, dev.groups + len(examples)])
-    targets, tag_sets = {}, {}
+    targets, tag_sets, foreign = {}, {}, {}
     for name, names in classes.items():
         cells = pl.concat([part.labels[name] for part in parts])
         if name in examples.tags:
             targets[name], tag_sets[name] = _number_sets(cells, names)
         else:
             targets[name] = class_numbers(cells, names)
+        if len(rows := np.flatnonzero(cells.is_not_null().to_numpy() & (targets[name] == UNLABELLED))):
+            foreign[name] = rows
     for name, codes in targets.items():
         if dev is not None and np.all(codes[len(examples) :] == UNLABELLED):
             raise InputError(
@@ -194,6 +295,15 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
                 "no row of the --dev table has a '{name}' that the training rows have; check its labels",
                 name=name,
             )
+    for name, rows in foreign.items():
+        notify(
+            "dev-rows-of-no-class",
+            "{name}: {n:row|rows} of --dev with a label that the training rows lack ({labels}) count as none of the "
+            "classes, and help to set the review threshold.",
+            name=name,
+            n=len(rows),
+            labels=parts[-1].labels[name][rows - len(examples)].unique(maintain_order=True).to_list(),
+        )
     return Task(
         table=pl.concat([part.table for part in parts]),
         classes=classes,
@@ -205,6 +315,7 @@ def make_task(examples: Examples, dev: Examples | None, seed: int, conditions: C
         has_dev=dev is not None,
         seed=seed,
         tag_sets=tag_sets,
+        foreign=foreign,
     )
 
 

@@ -37,6 +37,12 @@ def train(
     noise: Annotated[
         float, typer.Option("--noise", metavar="SHARE", help="For scans: also learn from misread copies; try 0.15.")
     ] = 0,
+    classes: Annotated[
+        str | None,
+        typer.Option("--classes", metavar="FILE", help="Start with no labels, from the columns class and description."),
+    ] = None,
+    weight: Annotated[str | None, typer.Option("--weight", metavar="COL", help="How much each row counts.")] = None,
+    balance: Annotated[bool, typer.Option("--balance", help="Let rare classes count as much as common ones.")] = False,
     seed: opt.Seed = 0,
     column_map: opt.ColumnMap = None,
     exact_labels: opt.ExactLabels = False,
@@ -49,7 +55,9 @@ def train(
     from tridic.files import check_output
     from tridic.tables import ReadOptions, shard_paths
 
-    check_output(output, [path for source in (*data, *(dev or ())) for path in shard_paths(source)])
+    check_output(
+        output, [path for source in (*data, *(dev or ()), *filter(None, [classes])) for path in shard_paths(source)]
+    )
     started = time.perf_counter()
     classifier = training.train(
         data,
@@ -65,6 +73,9 @@ def train(
         settings=opt.assignments("--set", settings) | ({} if minutes is None else {"minutes": minutes}),
         dev=dev,
         noise=noise,
+        classes=classes,
+        weight=weight,
+        balance=balance,
         seed=seed,
         renames=opt.assignments("--map", column_map),
         options=ReadOptions(encoding, separator, sheet),
@@ -73,10 +84,12 @@ def train(
     classifier.save(output)
     for name, facts in classifier.info()["labels"].items():
         print(label_summary(name, facts))
+    if guessed := classifier.training.guessed_rows:
+        notify("rows-guessed", "The classes of {n:unlabelled row were|unlabelled rows were} guessed.", n=guessed)
     notify(
         "trained",
         "Learnt from {n:row|rows} in {seconds:.1f} s; saved {path}.",
-        n=classifier.training.rows,
+        n=classifier.training.rows + (guessed or 0),
         seconds=time.perf_counter() - started,
         path=str(output),
     )
@@ -109,11 +122,13 @@ def predict(
     from tridic.classifier import load
     from tridic.files import check_output
     from tridic.pipeline.files import predict_file
+    from tridic.pipeline.marks import describe_marks
     from tridic.tables import ReadOptions
 
     check_output(output, [model])
+    classifier = load(model)
     done = predict_file(
-        load(model),
+        classifier,
         data,
         output,
         top=top,
@@ -127,13 +142,9 @@ def predict(
     )
     notify("predicted", "Predicted {n:row|rows}{where}.", n=done.rows, where=done.where)
     for name, marked in done.to_review.items():
-        notify(
-            "marked-for-review",
-            "{name}: {n:,} rows ({share:.1%}) are marked for review.",
-            name=name,
-            n=marked,
-            share=marked / max(done.rows, 1),
-        )
+        assert precision is not None
+        for message in describe_marks(name, classifier.labels[name], precision, done.rows, marked, done.unlike[name]):
+            notify(message)
 
 
 @app.command()
@@ -211,7 +222,7 @@ def label_summary(name: str, label: dict[str, Any]) -> str:
     """One line for a label of `Classifier.info`."""
     classes = f"{name}: {len(label['classes']):,} {'tags' if label.get('tags') else 'classes'}"
     if label["held_out_accuracy"] is None:
-        return f"{classes}, too few rows to hold any out"
+        return f"{classes}, accuracy cannot be measured: too few labelled rows to hold any out"
     if label.get("tags"):
         return f"{classes}, held-out micro F1 {label['held_out_f1']:.1%} on {label['held_out_rows']:,} rows"
     return f"{classes}, held-out accuracy {label['held_out_accuracy']:.1%} on {label['held_out_rows']:,} rows"

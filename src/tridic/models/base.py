@@ -42,6 +42,9 @@ class Task:
     # By label of tags: its distinct sets by its classes.
     tag_sets: dict[str, "csr_array"] = field(default_factory=dict)
 
+    # By label, the places of the dev rows that have a label, but none of its classes.
+    foreign: dict[str, np.ndarray] = field(default_factory=dict)
+
     @property
     def fold_count(self) -> int:
         return int(self.folds.max()) + 1
@@ -105,22 +108,31 @@ class Task:
 
     def class_worth(self, label: str) -> np.ndarray:
         """For a label of single classes, the mean weight of each class's rows against that of all rows."""
-        rows = self.learnable & self.labelled(label) & (self.weights > 0)
-        codes, size = self.targets[label][rows], len(self.classes[label])
-        counts = np.bincount(codes, minlength=size)
-        totals = np.bincount(codes, self.weights[rows], size) * len(codes) / max(self.weights[rows].sum(), 1e-9)
-        return np.where(counts > 0, totals / np.maximum(counts, 1), 1)
+        rows = self.learnable & self.labelled(label)
+        return mean_weights(self.targets[label][rows], self.weights[rows], len(self.classes[label]))
 
     def scored_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
         """The rows to judge `held_out` scores by: labelled ones that have some; only dev rows, if any."""
         scored = self.labelled(label) & ~np.isnan(values(held_out)[:, 0])
         return scored & (self.folds == 0) if self.has_dev else scored
 
+    def foreign_rows(self, label: str, held_out: np.ndarray) -> np.ndarray:
+        """The places of the label's `foreign` rows that have `held_out` scores."""
+        rows = self.foreign.get(label, np.empty(0, np.intp))
+        return rows[~np.isnan(values(held_out)[rows, 0])]
+
     def no_scores(self) -> Scores:
         """Held-out scores with no row filled in yet."""
         return {
             label: np.full((len(self.folds), len(names)), np.nan, np.float32) for label, names in self.classes.items()
         }
+
+
+def mean_weights(classes: np.ndarray, weights: np.ndarray, class_count: int) -> np.ndarray:
+    """For each class, the mean weight of its rows that have any, against that of all such rows; 1 without rows."""
+    counts = np.bincount(classes, weights > 0, class_count)
+    totals = np.bincount(classes, weights, class_count) * counts.sum() / max(weights.sum(), 1e-9)
+    return np.where(counts > 0, totals / np.maximum(counts, 1), 1)
 
 
 class Settings(BaseModel):
@@ -199,10 +211,18 @@ class Model(ABC, Generic[KindSettings]):
 
     def joint_scores(self, batch: pl.DataFrame) -> Scores:
         """The scores that are calibrated: those of nested labels agree with one another."""
-        scores = self.scores(batch)
+        return self.joined(self.scores(batch))
+
+    def joined(self, scores: Scores) -> Scores:
         for nesting in self.nestings:
-            scores |= nesting.apply(scores)
+            scores = scores | nesting.apply(scores)
         return scores
+
+    def text_vectors(self, texts: pl.Series) -> np.ndarray:
+        """For guessing classes from their names: a vector of each text's meaning, or zeros. It works before `fit`."""
+        from tridic.models.words import text_vectors
+
+        return self.children[0].text_vectors(texts) if self.children else text_vectors(texts)
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         """By label, the words and fields that speak for each row's `chosen` class."""

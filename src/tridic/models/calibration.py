@@ -54,6 +54,13 @@ class Calibration(BaseModel):
         thresholds, precisions = _precision_steps(cls(slope=slope, shift=shift).scaled(logits), right, weights)
         return cls(slope=slope, shift=shift, thresholds=thresholds, precisions=precisions)
 
+    def with_thresholds(self, confidence: np.ndarray, right: np.ndarray) -> Self:
+        """With the thresholds that these answers show, in place of its own."""
+        if len(right) < _FEWEST_ROWS:
+            return self.model_copy(update={"thresholds": (), "precisions": ()})
+        thresholds, precisions = _precision_steps(confidence, right, np.ones(len(right)))
+        return self.model_copy(update={"thresholds": thresholds, "precisions": precisions})
+
     def scaled(self, logits: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(-(self.slope * logits + self.shift)))
 

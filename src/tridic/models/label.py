@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from tridic.models.base import Task
+from tridic.models.base import Task, mean_weights
 from tridic.models.calibration import Calibration, logit
 from tridic.models.scores import best_classes, classes_at, highest, is_shortlist, places_of, values
 from tridic.models.tagging import TagCalibration, has_tags
@@ -72,7 +72,8 @@ class Label(BaseModel):
             truth = task.targets[name][rows]
             accuracy = float((best_classes(scores) == truth).mean()) if len(rows) else None
             # A class's worth sways the answers. How often they are right is still a matter of the rows as they come.
-            weights = task.weights[rows] / task.class_worth(name)[truth]
+            weights = task.weights[rows]
+            weights = weights / mean_weights(truth, weights, len(label.classes))[truth]
             calibration = Calibration.fit(values(scores), places_of(scores, truth), weights)
             label = label.model_copy(update={"calibration": calibration, "held_out_accuracy": accuracy})
         return label._fit_parts(task, name, scores, rows) if label.tags or label.separator else label

@@ -10,6 +10,7 @@ import polars as pl
 
 from tridic.classifier import Classifier
 from tridic.errors import UsageError
+from tridic.messages import warn
 from tridic.pipeline.doubts import CHECKED_BEFORE, UNSURE, doubt_sentences
 from tridic.pipeline.memory.identity import identify, record_of
 from tridic.pipeline.memory.overlay import applies, given_parents, overlay
@@ -82,7 +83,13 @@ class Pipeline:
         """The model's own columns. Where a person has made a label apply, the model answers that one too."""
         given = given_parents(recalled.rows, self.profile.conditions) if recalled else None
         return self.classifier.prediction_columns(
-            reading.inputs, self.top, self.explain, self.precision, given=given, sure_from=self.review_below
+            reading.inputs,
+            self.top,
+            self.explain,
+            self.precision,
+            given=given,
+            sure_from=self.review_below,
+            with_unlike=True,
         )
 
     def settle(self, reading: Reading, predicted: pl.DataFrame, recalled: Recalled | None = None) -> pl.DataFrame:
@@ -99,6 +106,13 @@ class Pipeline:
             answers = answers.with_columns(value.alias(f"{label}_predicted"), pl.when(checked).then(time))
         answers = answers.drop((f"{label}_value" for label in self.labels), strict=False)
         return answers if self.review_below is None else self._with_row_doubts(answers, reading.doubts)
+
+    def warn_if_unlike(self, inputs: pl.DataFrame) -> None:
+        """Say so if much of a file, of which these are some rows, is unlike the training rows."""
+        # A profile with reasons of its own is made for records from anywhere.
+        if self.classifier.novelty and not self.profile.doubts:
+            for difference in self.classifier.novelty.differences(inputs):
+                warn(difference)
 
     def by_rule(self, label: str, answers: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
         """A rule sees the model's labels, and those that earlier rules gave."""
@@ -170,7 +184,7 @@ class Pipeline:
 
     def _by_label(self, answers: pl.DataFrame, known: bool) -> pl.DataFrame:
         """The classifier's columns. With a memory, each label also has a mark and says why."""
-        own = ("doubt", "about", *(f"{label}_time" for label in self.labels))
+        own = ("doubt", "about", *(f"{label}_{part}" for label in self.labels for part in ("time", "unlike")))
         names = [name for name in answers.columns if name not in own and not name.startswith(NOTE)]
         if not known:
             return answers.select(names)

@@ -55,6 +55,8 @@ class Run:
         with progress(Message("bar-predicting", "Predicting")) as advance:
             for answered in self.runner.map(lambda: answer, batches):
                 self._count(answered.answers)
+                if not rows:
+                    self.pipeline.warn_if_unlike(answered.inputs)
                 if answered.recalled:
                     self._used.append(answered.recalled.used)
                     overruled.append(answered.recalled.overruled)
@@ -91,6 +93,7 @@ class Run:
 class Predicted:
     rows: int = 0
     to_review: Counter[str] = field(default_factory=Counter)  # By label, when a precision was asked for.
+    unlike: Counter[str] = field(default_factory=Counter)  # Those of them that are unlike the training rows.
     where: str = ""
 
 
@@ -131,6 +134,7 @@ def predict_file(
         done.rows += answers.height
         for label in classifier.labels if precision is not None else ():
             done.to_review[label] += int((answers[f"{label}_review"] | answers["doubt"].is_not_null()).sum())
+            done.unlike[label] += int((answers[f"{label}_review"] & answers[f"{label}_unlike"]).sum())
 
     run = Run(pipeline, data, options, checked, cluster, count)
     run.write(output)

@@ -197,7 +197,7 @@ def _discriminant(folds: list[_Sums], names: np.ndarray, exclusive: bool) -> Hea
     classes = len(names)
     if not any(fold.products.any() for fold in folds):
         return Head(np.zeros((DIMENSIONS, classes), np.float32), np.zeros(classes, np.float32))
-    total = _Sums(*(np.sum(parts, axis=0, dtype=np.float64) for parts in zip(*folds, strict=True)))
+    total = _Sums._make(np.sum(parts, axis=0, dtype=np.float64) for parts in zip(*folds, strict=True))
     mean, squared_length = total.vector / total.weight, np.trace(total.products) / total.weight
     covariance = total.products / total.weight - np.outer(mean, mean)
     sizes = np.maximum(total.class_weights, 1e-3)
@@ -216,9 +216,11 @@ def _table_scores(languages: list[Language], weights: np.ndarray) -> tuple[np.nd
     """The keys of the languages' commoner forms, the row of each, and the scores by rows and classes."""
     most = _MOST_TABLE_SCORES // weights.shape[1] // len(languages)
     keys, rows, scores = [], [], []
+    first_row = 0
     for language in languages:
         kept = language.rows < most
         keys.append(language.keys[kept])
-        rows.append(language.rows[kept] + np.uint32(sum(map(len, scores))))
+        rows.append(language.rows[kept] + np.uint32(first_row))
         scores.append(language.at(slice(most)) @ weights)
+        first_row += len(scores[-1])
     return np.concatenate(keys), np.concatenate(rows), np.concatenate(scores)

@@ -28,7 +28,7 @@ class Language(NamedTuple):
     rows: np.ndarray  # Each form's vector. Rare forms of one lemma share one.
     vectors: np.ndarray  # int8.
     steps: np.ndarray  # For each vector, what 1 in it is worth.
-    index: np.ndarray
+    slots: np.ndarray  # The index of `keys`.
 
     def at(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.vectors[rows] * self.steps[rows, None]
@@ -45,13 +45,13 @@ class Meanings(NamedTuple):
 
 def word_keys(hashes: np.ndarray) -> np.ndarray:
     """The keys of tokens in the table, which are also those of their bare words in a linear model."""
-    return combine(hashes, salt(TEXT_GRAMS))
+    return combine(hashes, salt(TEXT_GRAMS))  # type: ignore[arg-type, return-value]
 
 
 def find_meanings(keys: np.ndarray, keep_accents: bool = False) -> Meanings:
     """A word that several languages have, such as `most` or `rad`, is read in the one that has the most of `keys`."""
     languages = [_language(code, keep_accents) for code in LANGUAGES]
-    found = [look_up_all(language.index, keys) for language in languages]
+    found = [look_up_all(language.slots, keys) for language in languages]
     missing = np.ones(len(keys), np.bool_)
     places, vectors, spoken, coverage = [], [], [], 0.0
     while languages:
