@@ -25,13 +25,8 @@ _LEAST_SHARE_OF_LISTS = 0.02
 
 def split_tags(cells: pl.Series) -> pl.Series:
     """Each cell's tags as a list, in its order. They stand apart by `;`, by line breaks, or as in `["a", "b"]`."""
-    name, cells = cells.name, cells.alias("")
-    if written := cells.filter(cells.str.contains(_WRITTEN_LIST)).unique().to_list():
-        cells = cells.replace({cell: _list_items(cell) for cell in written})
-    guarded = cells.str.replace_all(_ENTITY, "${1}\0")
-    parts = guarded.str.replace_all(r"[;\n]", _BREAK).str.replace_all("\0", ";").str.split(_BREAK)
     tag = pl.element().str.strip_chars()
-    return parts.list.eval(tag.filter(tag != "")).alias(name)
+    return _untrimmed_tags(cells).list.eval(tag.filter(tag != "")).alias(cells.name)
 
 
 def join_tags(lists: pl.Series) -> pl.Series:
@@ -81,9 +76,20 @@ def holds_tags(cells: pl.Series) -> bool:
     return bool(lists >= max(2, _LEAST_SHARE_OF_LISTS * len(cells), rows.sum() / 2))
 
 
+def _untrimmed_tags(cells: pl.Series) -> pl.Series:
+    cells = cells.alias("tag")
+    if not cells.str.contains_any(["[", "&", "\n"]).any():
+        return cells.str.split(";")
+    if written := cells.filter(cells.str.contains(_WRITTEN_LIST)).unique().to_list():
+        cells = cells.replace({cell: _list_items(cell) for cell in written})
+    guarded = cells.str.replace_all(_ENTITY, "${1}\0")
+    return guarded.str.replace_many([";", "\n", "\0"], [_BREAK, _BREAK, ";"]).str.split(_BREAK)
+
+
 def _pairs(cells: pl.Series) -> pl.DataFrame:
     """The columns `row` and `tag`."""
-    return split_tags(cells).alias("tag").to_frame().with_row_index("row").explode("tag").drop_nulls()
+    pairs = _untrimmed_tags(cells).to_frame().with_row_index("row").explode("tag")
+    return pairs.with_columns(pl.col("tag").str.strip_chars()).filter(pl.col("tag") != "")
 
 
 def _change_tags(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
