@@ -54,6 +54,7 @@ def stream_with_json(source: Path, output: Path) -> None:
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--only", default="", help="Run the jobs whose names hold this text.")
     arguments = parser.parse_args()
     books = read_table(arguments.data / "textbooks_it" / "train.csv.gz")
     rows = arguments.rows
@@ -101,7 +102,7 @@ def main() -> None:
             }),
         ]  # fmt: skip
         print("| Job | Rows | tridic | Peers (their time over tridic's) |\n|---|---|---|---|")
-        for job, table, ours, peers in jobs:
+        for job, table, ours, peers in (job for job in jobs if arguments.only in job[0]):
             seconds = best_seconds(ours)
             timed = {peer: best_seconds(work) for peer, work in peers.items()}
             others = ", ".join(f"{peer} {theirs:.2f} s ({theirs / seconds:.1f}x)" for peer, theirs in timed.items())

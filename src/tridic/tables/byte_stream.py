@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import io
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -51,7 +52,7 @@ def detect_encoding(sample: bytes) -> str:
     """The encoding of a text, judged by its first lines that are not ASCII."""
     import chardet
 
-    lines = islice((line for line in sample.splitlines(keepends=True) if not line.isascii()), _SAMPLE_LINES)
+    lines = islice((line for line in io.BytesIO(sample) if not line.isascii()), _SAMPLE_LINES)
     found = chardet.detect(b"".join(lines), include_encodings=_ENCODINGS, max_bytes=BLOCK_BYTES)["encoding"]
     return (found or "windows-1250").lower()  # It gives None for a text with many control characters.
 
@@ -89,6 +90,7 @@ def utf8_blocks(
             )
     decoder = codecs.getincrementaldecoder(encoding)()
     for block in chain([first], blocks, [b""]):
+        held_before = decoder.getstate()[0]
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:
@@ -100,5 +102,8 @@ def utf8_blocks(
                 encoding=encoding.removesuffix("-sig"),
                 place=getattr(error, "object", block)[max(0, at - 30) : at + 15].decode("utf-8", "replace"),
             ) from None
-        yield (text.removeprefix("\ufeff") if is_start else text).encode()
+        if is_start and text.startswith("\ufeff"):
+            yield text[1:].encode()
+        else:  # Encoding again would take as long as parsing.
+            yield block if encoding == "utf-8" and not held_before and not decoder.getstate()[0] else text.encode()
         is_start = False

@@ -1,13 +1,16 @@
 """The cells of one sheet, whatever the format of its workbook."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from tridic.tables.cells import VALUE_KIND, python_kinds, text_series, typed_text, value_text
+
+_BATCH_ROWS = 10_000
 
 Rows = list[list[Any]]  # Python values from A1 on, with None for an empty cell. Rows may differ in length.
 
@@ -37,29 +40,42 @@ class Grid:
         return typed_text(self.text[:, column], self.kinds[:, column])
 
 
-def make_grid(name: str, visible: bool, rows: Rows, merged: Iterable[MergedDown]) -> Grid:
+def make_grid(name: str, visible: bool, rows: Iterable[list[Any]], merged: Iterable[MergedDown]) -> Grid:
+    """The rows are taken in batches, since as Python values they need several times the memory."""
+    merged = [cell for cell in merged if cell.first_row < cell.last_row]
+    filled = _filled_down(rows, merged) if merged else iter(rows)
+    batches = [_text_and_kinds(batch) for batch in iter(lambda: list(islice(filled, _BATCH_ROWS)), [])]
+    if not any(column.count() for text, _ in batches for column in text):
+        return Grid(name, visible, pl.DataFrame(), pl.DataFrame(), 0, 0, [])
+    text, kinds = (pl.concat(frames, how="diagonal") for frames in zip(*batches, strict=True))
+    top = min(column.is_not_null().arg_true()[0] for column in text if column.count())
+    left = next(at for at, column in enumerate(text) if column.count())
+    return Grid(name, visible, text[top:, left:], kinds[top:, left:], top, left, merged)
+
+
+def _filled_down(rows: Iterable[list[Any]], merged: list[MergedDown]) -> Iterator[list[Any]]:
     """A cell that is merged down gives its value to each of its rows."""
-    merged = [cell for cell in merged if cell.first_row < min(cell.last_row, len(rows))]
-    for column, first_row, last_row in merged:
-        if column < len(rows[first_row]) and (value := rows[first_row][column]) is not None:
-            for row in range(first_row + 1, min(last_row + 1, len(rows))):
-                put_cell(rows, row, column, value)
-    top = next((at for at, row in enumerate(rows) if any(cell not in (None, "") for cell in row)), len(rows))
-    texts: list[pl.Series] = []
-    kinds: list[pl.Series] = []
-    left = 0
-    for values in map(list, zip_longest(*rows[top:])):
+    starting = defaultdict(list)
+    for cell in merged:
+        starting[cell.first_row].append(cell)
+    values: dict[MergedDown, Any] = {}
+    for number, row in enumerate(rows):
+        values = {cell: value for cell, value in values.items() if cell.last_row >= number}
+        for cell, value in values.items():
+            put_cell([row], 0, cell.column, value)
+        values |= {cell: row[cell.column] for cell in starting.get(number, ()) if cell.column < len(row)}
+        yield row
+
+
+def _text_and_kinds(rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
+    texts, kinds = {}, {}
+    for at, values in enumerate(list(zip_longest(*rows)) or [(None,) * len(rows)]):
         if set(map(type, values)) <= {str, type(None)}:
-            text, kind = text_series("", values), pl.Series(dtype=VALUE_KIND).clear(len(values))
+            text, kind = text_series("", list(values)), pl.Series(dtype=VALUE_KIND).clear(len(values))
         else:
             text, kind = text_series("", list(map(cell_text, values))), python_kinds(values)
-        text = text.replace("", None)
-        if texts or text.count():
-            texts.append(text.alias(str(len(texts))))
-            kinds.append(kind.alias(str(len(kinds))))
-        else:
-            left += 1
-    return Grid(name, visible, pl.DataFrame(texts), pl.DataFrame(kinds), top, left, merged)
+        texts[str(at)], kinds[str(at)] = text.replace("", None), kind
+    return pl.DataFrame(texts), pl.DataFrame(kinds)
 
 
 def cell_text(value: Any) -> str | None:

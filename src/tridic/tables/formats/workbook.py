@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from lxml import etree
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tridic.errors import InputError
 from tridic.messages import Message, notify, warn
@@ -21,7 +21,7 @@ from tridic.tables.formats.grid import Grid, MergedDown, make_grid, put_cell
 from tridic.tables.formats.markup_sheets import OdsDetails, ods_details, read_markup
 from tridic.tables.formats.xlsx.package import Package
 from tridic.tables.formats.xlsx.rows import column_index
-from tridic.tables.formats.xlsx.shown import compute_formulas, restore_zeros
+from tridic.tables.formats.xlsx.shown import compute_formulas, may_show_more, restore_zeros
 from tridic.tables.formats.xlsx.worksheet import Worksheet
 from tridic.tables.header import (
     SAMPLE_ROWS,
@@ -82,27 +82,35 @@ class Workbook:
         return list(map(self.grid, self.visible))
 
     def _load(self, sheet_name: str) -> Grid:
-        package = self.package
-        lists_merges = package is None and "content.xml" not in self._members
-        sheet = self._book.get_sheet_by_name(sheet_name, load_merged_cells=lists_merges)
-        ranges = (sheet.merged_cell_ranges if lists_merges else None) or []
-        merged = [MergedDown(column, top, bottom) for (top, column), (bottom, _) in ranges]
-        if sheet.end:
-            check_spread(self.name, sheet.end[0] + 1, sheet.end[1] + 1)
-        rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
-        del sheet  # It holds a second copy of every text.
-        uncomputed = []
+        visible, package = self.visible[sheet_name], self.package
         if package and package.sheet_part(sheet_name):
-            worksheet = Worksheet(package, sheet_name)
-            merged = [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in worksheet.merged()]
-            restore_zeros(worksheet, rows)
-            uncomputed = compute_formulas(worksheet, rows)
-            del worksheet
-        elif "content.xml" in self._members:
-            merged, values = self._ods_details[sheet_name]
+            sheet = Worksheet(package, sheet_name)
+            merged = [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in sheet.merged()]
+            if not may_show_more(sheet):
+                del sheet  # Its XML is larger than its values.
+                return make_grid(sheet_name, visible, self._rows(self._sheet(sheet_name)), merged)
+            rows = list(self._rows(self._sheet(sheet_name)))
+            restore_zeros(sheet, rows)
+            uncomputed = compute_formulas(sheet, rows)
+            return replace(make_grid(sheet_name, visible, rows, merged), uncomputed=uncomputed)
+        if "content.xml" in self._members:
+            rows, (merged, values) = list(self._rows(self._sheet(sheet_name))), self._ods_details[sheet_name]
             for (row, column), value in values.items():
                 put_cell(rows, row, column, value)
-        return replace(make_grid(sheet_name, self.visible[sheet_name], rows, merged), uncomputed=uncomputed)
+            return make_grid(sheet_name, visible, rows, merged)
+        other = self._sheet(sheet_name, with_merges=True)
+        merged = [MergedDown(column, top, bottom) for (top, column), (bottom, _) in other.merged_cell_ranges or ()]
+        return make_grid(sheet_name, visible, self._rows(other), merged)
+
+    def _sheet(self, sheet_name: str, with_merges: bool = False) -> CalamineSheet:
+        return self._book.get_sheet_by_name(sheet_name, load_merged_cells=with_merges)
+
+    def _rows(self, sheet: CalamineSheet) -> Iterator[list[Any]]:
+        """From A1 on. calamine gives the empty rows above the values, but not the empty columns before them."""
+        if sheet.start and sheet.end:
+            check_spread(self.name, sheet.end[0] + 1, sheet.end[1] + 1)
+            margin = [None] * sheet.start[1]
+            yield from (margin + row for row in sheet.iter_rows(empty_as_none=True))
 
     @cached_property
     def _ods_details(self) -> dict[str, OdsDetails]:

@@ -17,6 +17,7 @@ _SPREADSHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml
 _MACRO_TYPE = "application/vnd.ms-excel.sheet.macroEnabled.main+xml"
 _FIRST_CUSTOM_FORMAT = 164
 _BUILT_IN_FORMATS = {"General": 0, "0": 1, "@": 49}
+_COMMENT_OR_CDATA = re.compile(rb"!(?<=<!)")  # Searching for the rarer character first is many times faster.
 _STYLES_ORDER = ("numFmts", "fonts", "fills", "borders", "cellStyleXfs", "cellXfs", "cellStyles", "dxfs")
 _PLAIN_STYLES = (
     '<fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>'
@@ -221,7 +222,8 @@ class Package:
 
 def plain_sheet_xml(xml: bytes) -> bytes:
     """A sheet's XML in the usual spelling, so that its rows can be found without parsing each cell."""
-    if b"<!" in xml or b" r='" in xml or not xml.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"<?", b"<w")):
+    has_comments = b"!" in xml and _COMMENT_OR_CDATA.search(xml)
+    if has_comments or b" r='" in xml[:100_000] or not xml[:100].lstrip(b"\xef\xbb\xbf").startswith((b"<?", b"<w")):
         xml = xml_bytes(parse_xml(xml))
     if prefixed := re.search(rb'<([\w.-]+):worksheet\s[^>]*?(?<=\s)xmlns:\1=("[^"]*")[^>]*>', xml[:10_000]):
         root, prefix, namespace = prefixed[0], prefixed[1], prefixed[2]

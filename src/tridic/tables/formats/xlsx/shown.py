@@ -16,6 +16,10 @@ _CELL_NAME = re.compile(r"\$?([A-Z]{1,3})\$?(\d+)")
 _JOINING = ("CONCATENATE(", "CONCAT(", "_XLFN.CONCAT(")
 
 
+def may_show_more(sheet: Worksheet) -> bool:
+    return bool(_padding_formats(sheet.package)) or sheet.holds(b"<f")
+
+
 def restore_zeros(sheet: Worksheet, rows: Rows) -> None:
     """Turn a code such as 101 in the format 00000 into the text 00101."""
     digits = _padding_formats(sheet.package)
@@ -35,8 +39,6 @@ def compute_formulas(sheet: Worksheet, rows: Rows) -> list[str]:
 
     Returns the cells of those others.
     """
-    if not sheet.holds(b"<f"):
-        return []
     # XlsxWriter stores 0 for every formula, and asks the spreadsheet to compute them all when it opens the file.
     settings = sheet.package.workbook.find("{*}calcPr")
     stand_ins = (b"0",) if settings is not None and settings.get("fullCalcOnLoad") in ("1", "true") else ()
