@@ -1,5 +1,6 @@
 """The folder as its user unpacks it. `make test-windows` runs this under Wine, which is set to Czech."""
 
+import _winapi
 import os
 import shutil
 import subprocess
@@ -23,6 +24,27 @@ def test_the_command_line_speaks_the_language_of_windows(tmp_path):
     assert finished.returncode == 3
     assert finished.stderr.decode().startswith("chyba: ")
     assert "žádný.csv" in finished.stderr.decode()
+
+
+def test_a_workbook_that_is_held_as_excel_holds_it_is_refused_at_once(tmp_path):
+    (output := tmp_path / "roztříděno.xlsx").write_bytes(b"earlier")
+    others_may_read, access = 1, _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+    held = _winapi.CreateFile(str(output), access, others_may_read, 0, _winapi.OPEN_EXISTING, 0, 0)
+    finished = run(FOLDER / "tridic.cmd", "books", "classify", FOLDER / "examples/katalog.csv", "-o", output)
+    _winapi.CloseHandle(held)
+    assert finished.stderr.decode().startswith(f"chyba: zavřete soubor {output}")
+    assert output.read_bytes() == b"earlier"
+
+
+def test_a_glob_is_read_as_one_table(tmp_path):
+    for number in (1, 2):
+        (tmp_path / f"část {number}.csv").write_text(f"Název\nFyzika {number}\n", "utf-8")
+    finished = run(FOLDER / "tridic.cmd", "books", "classify", tmp_path / "část *.csv", "-o", "-")
+    assert [line.partition(",")[0] for line in finished.stdout.decode().splitlines()] == [
+        "Název",
+        "Fyzika 1",
+        "Fyzika 2",
+    ]
 
 
 def test_started_inside_the_zip_the_launcher_says_to_unpack_it(tmp_path):
