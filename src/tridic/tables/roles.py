@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict
 from tridic.errors import UsageError
 from tridic.messages import Message
 from tridic.tables import as_text, find_column, require_column
+from tridic.tables.columns import THE_TABLE
 from tridic.tables.formats.transcripts import TRANSCRIPT_COLUMNS
+from tridic.tables.options import source_name as source_name
 
 Renames = Mapping[str, str]  # Model's column to file's column.
 
-THE_TABLE = Message("a-given-table", "the table")
 _LONGEST_CODE = 40
 _SHARE_OF_WORDY_CELLS = 0.3
 _IDENTIFIER_HEADER = r"(?i)(^|[\W_])(id|uuid|guid|isbn|ean|sku|url|link|key|kód|kod|code)s?($|[\W_])|(?-i:[a-z]ID$)"
@@ -147,13 +148,6 @@ class Roles(BaseModel):
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names or ()))
-
-
-def source_name(source: object) -> str | Message:
-    """How a message refers to a table."""
-    if not isinstance(source, str | os.PathLike):
-        return THE_TABLE
-    return Message("source-stdin", "standard input") if os.fspath(source) == "-" else str(source)
 
 
 def renames_for(source: object, renames: Renames | None) -> dict[str, str]:
