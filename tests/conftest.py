@@ -44,6 +44,7 @@ def pytest_configure():
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TRIDIC_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("TRIDIC_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 

@@ -8,7 +8,7 @@ from tridic.books.starter import load_starter
 from tridic.labelling.review import Predictions, Review
 from tridic.pipeline.memory.store import LabelStore
 from tridic.web.limits import Limits
-from tridic.web.reading import About, Part, predict_upload
+from tridic.web.reading import About, Asked, Part, predict_upload
 from tridic.web.served import Served
 
 
@@ -39,7 +39,7 @@ def page(tmp_path):
     def drop(path, classifier=None):
         served, events = Served(classifier or load_starter()), []
         with contextlib.chdir(path.parent):
-            predict_upload(served, path.name, "en", Limits(), events.append)
+            predict_upload(served, path.name, Asked(), Limits(), events.append)
         parts = [event for event in events if isinstance(event, Part)]
         about = next(event for event in events if isinstance(event, About))
         found = Predictions(*map(pl.concat, zip(*parts, strict=True)), *about)

@@ -12,6 +12,7 @@ from tridic.books.starter import load_starter
 from tridic.labelling import LabelStore, export_labels
 from tridic.web import uploads
 from tridic.web.limits import Limits
+from tridic.web.reading import Asked
 from tridic.web.served import Served
 from tridic.web.serving_app import create_serving_app
 
@@ -150,11 +151,11 @@ def test_nothing_of_an_upload_stays_on_disk(books, tmp_path, monkeypatch, correc
 def test_a_cancelled_file_stops_and_old_ones_are_forgotten(tmp_path, monkeypatch):
     kept = uploads.Uploads(Served(load_starter()), LabelStore(tmp_path / "db"), Limits())
     try:
-        large = kept.add(io.BytesIO(b"title\n" + b"Fyzika pro 6. rocnik\n" * 900_000), "large.csv", "cs")
+        large = kept.add(io.BytesIO(b"title\n" + b"Fyzika pro 6. rocnik\n" * 900_000), "large.csv", Asked())
         while large.step.stage == "waiting":
             time.sleep(0.01)
         kept.forget(large)
-        small = kept.add(io.BytesIO(SMALL), "small.csv", "cs")
+        small = kept.add(io.BytesIO(SMALL), "small.csv", Asked())
         small.finished.result()
         assert large.review is None and kept.get(small.id).review.summary()["rows"] == 5
         monkeypatch.setattr(uploads, "KEPT_SECONDS", 0)

@@ -30,7 +30,7 @@ def serve(
     allow_host: AllowHost = None,
     database: Annotated[
         Path | None,
-        typer.Option("--db", metavar="FILE", help="For corrections. Default: MODEL.corrections.sqlite here."),
+        typer.Option("--db", metavar="FILE", help="For corrections. Default: one in the data folder."),
     ] = None,
     precision: Annotated[
         float,
@@ -48,11 +48,14 @@ def serve(
     with listen(access, port) as listener:
         from tridic.books.starter import load_starter
         from tridic.classifier import load
+        from tridic.web.home import corrections_of, data_folder, find_database
         from tridic.web.serving_app import create_serving_app
 
         classifier, name = (load(model), model.stem) if model else (load_starter(), "starter")
-        database = database or Path(f"{name}.corrections.sqlite")
-        served = create_serving_app(classifier, database, name=name, precision=precision, access=access)
+        database = find_database(database) if database else corrections_of(name)
+        served = create_serving_app(
+            classifier, database, name=name, precision=precision, access=access, teach=model is None, home=data_folder()
+        )
         notify(
             "corrections-go-to",
             "Corrections made on the page go to {path}. The API is described at /docs.",
@@ -155,8 +158,11 @@ def export(
 ) -> None:
     """Write the labels and corrections made in the browser as a table."""
     from tridic.labelling.export import export_labels
+    from tridic.web.home import find_database
 
-    notify("exported", "Exported {n:row|rows}.", n=export_labels(database, output, labeller=labeller).height)
+    notify(
+        "exported", "Exported {n:row|rows}.", n=export_labels(find_database(database), output, labeller=labeller).height
+    )
 
 
 def _database_beside(data: Path) -> Path:

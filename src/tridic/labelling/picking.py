@@ -7,6 +7,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from tridic.classifier import Classifier
+from tridic.models.scores import best_classes, values
 from tridic.text.tokens import tokenize
 
 SHORTLIST = 400
@@ -17,16 +18,17 @@ def leads(classifier: Classifier, inputs: pl.DataFrame, labels: Sequence[str]) -
     """By how much each row's best class leads the second, in the least decided of the `labels` that apply to it."""
     parts = []
     for batch in classifier.batches([inputs]):
-        scores, least = classifier.model.scores(batch), np.full(batch.height, np.inf)
-        for name in labels:
-            if name not in scores:
-                continue
-            second, best = np.partition(scores[name], -2, axis=1)[:, -2:].T
-            applies = np.ones(batch.height, np.bool_)
+        scores, least = classifier.model.joint_scores(batch), np.full(batch.height, np.inf)
+        for name in (name for name in labels if name in scores):
+            second, best = np.partition(values(scores[name]), -2, axis=1)[:, -2:].T
+            lead = best - second
+            if classifier.labels[name].tags:
+                lead = classifier.labels[name].answers(scores[name]).confidence
             if (condition := classifier.labels[name].applies_when) and condition[0] in labels:
                 other, value = condition
-                applies = scores[other].argmax(axis=1) == classifier.labels[other].classes.index(value)
-            least = np.where(applies, np.minimum(least, best - second), least)
+                applies = best_classes(scores[other]) == classifier.labels[other].classes.index(value)
+                lead = np.where(applies, lead, np.inf)
+            least = np.minimum(least, lead)
         parts.append(least)
     return np.concatenate(parts)
 

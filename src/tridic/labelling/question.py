@@ -1,6 +1,6 @@
 """A row as it is put to a labeller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from tridic.pipeline.memory.state import STATE
 from tridic.pipeline.memory.store import Cells
 
 _SUGGESTIONS = 3
+_WORTH_A_LOOK, _LIKELY, _FEWEST_TO_TRUST = 0.05, 0.75, 15
 _TURNS_AROUND = 3
 
 
@@ -37,19 +38,33 @@ class Question:
     is_random: bool
     was_skipped: bool
     suggestions: dict[str, list[Suggestion]]  # By label, the likeliest first; none for a random row.
+    defaults: Cells = field(default_factory=dict)  # The suggestions that are likely right.
+    answered: Cells | None = None  # When looking back, the answer that was given.
 
 
 def guess_and_suggest(classifier: Classifier | None, pool: Pool, row: int) -> tuple[Cells, dict[str, list[Suggestion]]]:
-    """By label, the model's answer, and its likeliest few."""
+    """By label, the model's answer, and those of its likeliest few that are worth a look."""
     if classifier is None:
         return {}, {}
-    rows = pool.with_context([row])
-    suggestions = {}
-    for name, probabilities in classifier.probabilities(pool.inputs[rows]).items():
-        if name in pool.assignment.profile.classes:
-            own, classes = probabilities[np.searchsorted(rows, row)], classifier.labels[name].classes
-            suggestions[name] = [Suggestion(classes[at], float(own[at])) for at in np.argsort(-own)[:_SUGGESTIONS]]
-    return {name: likeliest[0].value for name, likeliest in suggestions.items()}, suggestions
+    rows, guess, suggestions = pool.with_context([row]), Cells(), {}
+    scores, place = classifier.model.joint_scores(pool.inputs[rows]), int(np.searchsorted(rows, row))
+    for name in (name for name in pool.assignment.profile.classes if name in classifier.labels):
+        label = classifier.labels[name]
+        answers = label.answers(scores[name][place : place + 1], _SUGGESTIONS)
+        ranked = zip(answers.classes[0, :_SUGGESTIONS], answers.probabilities[0].tolist(), strict=False)
+        guess[name] = label.cells(answers)[0]
+        suggestions[name] = [Suggestion(label.classes[at], share) for at, share in ranked if share >= _WORTH_A_LOOK]
+    return guess, suggestions
+
+
+def likely_answers(classifier: Classifier | None, suggestions: dict[str, list[Suggestion]]) -> Cells:
+    """The suggestions that may be taken with one key. A model of a few rows cannot tell how sure it is."""
+    return {
+        name: likeliest[0].value
+        for name, likeliest in suggestions.items()
+        if classifier and likeliest and likeliest[0].confidence >= _LIKELY
+        if classifier.labels[name].held_out_rows >= _FEWEST_TO_TRUST
+    }
 
 
 def make_question(

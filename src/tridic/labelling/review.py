@@ -1,7 +1,8 @@
 """A predicted table that people filter and correct. Corrections are stored, and return with the same rows."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,11 +19,12 @@ from tridic.pipeline.memory.recall import Memory, warn_of_overruled
 from tridic.pipeline.memory.store import Answer, Cells, LabelStore, new_request, refuse_unseen_change, task_of
 from tridic.pipeline.memory.stored import StoredChecks
 from tridic.pipeline.output import write_answers
-from tridic.tables import Origin, as_text, require_column
-from tridic.tables.tags import split_tags
+from tridic.tables import Origin, as_text, find_column, require_column
+from tridic.tables.tags import JOINT, split_tags
 from tridic.text.accents import strip_accents
 
 _MOST_NAMESAKES_STORED = 32
+_MOST_COUNTED = 500
 
 
 @dataclass
@@ -58,6 +60,9 @@ class Review:
         """The checks that the file itself holds go into `store`, unless nothing of it is to be kept."""
         self.pipeline, self.table, self._found, self._store = pipeline, found.table, found, store
         self._labels, self._identities, self._answers = pipeline.labels, found.identities, found.answers
+        self._classes = list(pipeline.profile.classes)  # The model's labels, without those that rules give.
+        self._summary: tuple[pl.DataFrame, dict[str, Any]] | None = None
+        self._search_lock = threading.Lock()
         self._has_memory = False  # Whether anything checked has a bearing on this file.
         with store.lock:
             self._stored = StoredChecks(store, pipeline.profile, self._labels, pipeline.renames)
@@ -72,15 +77,27 @@ class Review:
         self._shown_at = np.full(self.table.height, self._stored.revision)
 
     def summary(self) -> dict[str, Any]:
-        """The number of rows: in all, to review, checked, and of each class."""
+        """The number of rows: in all, to review, with every label checked, with any, and of each class."""
         answers, pipeline = self._current(), self.pipeline
-        counts = answers.select(to_review=pipeline.doubtful(answers).sum(), checked=pipeline.all_checked.sum())
-        classes = {}
-        for label in self._labels:
-            cells = answers[f"{label}_predicted"].alias("").drop_nulls()
-            values = split_tags(cells).explode().drop_nulls() if label in pipeline.profile.tags else cells
-            classes[label] = dict(values.value_counts().sort("").rows())
-        return {"rows": answers.height, **counts.row(0, named=True), "classes": classes}
+        if self._summary is None or self._summary[0] is not answers:
+            counts = answers.select(
+                rows=pl.len(),
+                to_review=pipeline.doubtful(answers).sum(),
+                checked=pipeline.all_checked.sum(),
+                touched=pipeline.any_checked.sum(),
+            )
+            self._summary = answers, counts.row(0, named=True) | {"classes": self._count_classes(answers)}
+        return self._summary[1]
+
+    def classes(self, numbers: pl.Series) -> dict[str, dict[str, int]]:
+        """By label, how many of these rows have each class."""
+        if len(numbers) == self.table.height:
+            return self.summary()["classes"]
+        return self._count_classes(self._answers.select(f"{label}_predicted" for label in self._classes)[numbers])
+
+    def prepare_search(self) -> pl.Series:
+        with self._search_lock:
+            return self._text
 
     def find(
         self,
@@ -99,7 +116,7 @@ class Review:
         tests += [self.pipeline.doubtful(answers)] if only_doubtful else []
         tests += [self.pipeline.any_checked] if only_checked else []
         words = strip_accents(pl.Series([search]))[0].split()
-        tests += [pl.lit(self._text.str.contains(word, literal=True)) for word in words]
+        tests += [pl.lit(self.prepare_search().str.contains(word, literal=True)) for word in words]
         if page is not None:
             tests.append(pl.lit(as_text(self.table[require_column(self.table.columns, "page")]) == page))
         numbers = pl.int_range(pl.len())
@@ -124,8 +141,8 @@ class Review:
                 fields=shown,
                 ids=ids,
                 labels={label: cells[f"{label}_predicted"] for label in self._labels},
-                confidences={label: cells[f"{label}_confidence"] for label in self._labels},
-                explanations={label: cells.get(f"{label}_explanation") for label in self._labels},
+                confidences={label: cells[f"{label}_confidence"] for label in self._classes},
+                explanations={label: cells.get(f"{label}_explanation") for label in self._classes},
                 checked_labels=[label for label in self._labels if cells[f"{label}_time"] is not None],
                 revision=revision,
                 **{name: cells[name] for name in ("review", "checked", "doubt", "reason")},
@@ -166,7 +183,7 @@ class Review:
                 labels,
                 self._store.known_name(labeller),
                 "withdrawal" if changes is None else "correction",
-                task=task_of(self._labels),
+                task=task_of(self._classes),
                 request=request or new_request(),
             )
             refuse_unseen_change(answer, self._store.answers([answer.key], after=seen))
@@ -190,7 +207,7 @@ class Review:
 
         write_answers(
             output,
-            self.pipeline,
+            replace(self.pipeline, suffix=self._free_suffix(answers)),
             parts(),
             lambda: carried_table(memory, used),
             known=self._has_memory or self._found.checks is not None,
@@ -205,6 +222,23 @@ class Review:
         return strip_accents(
             pl.DataFrame(cells).select(pl.concat_str(pl.all(), separator="\n", ignore_nulls=True)).to_series()
         )
+
+    def _free_suffix(self, answers: pl.DataFrame) -> str:
+        """The file may have a `reason` or a `review` of its own."""
+        added, suffix, runs = self.pipeline.columns(answers.clear(), known=True).columns, "", 1
+        while any(find_column(self.table.columns, name + suffix) for name in added):
+            suffix = f"_{(runs := runs + 1)}"
+        return suffix
+
+    def _count_classes(self, answers: pl.DataFrame) -> dict[str, dict[str, int]]:
+        classes = {}
+        for label in self._classes:
+            cells = answers[f"{label}_predicted"].alias("").drop_nulls()
+            values = cells.str.split(JOINT).explode() if label in self.pipeline.profile.tags else cells
+            classes[label] = dict(
+                values.value_counts().sort("count", "", descending=[True, False]).head(_MOST_COUNTED).rows()
+            )
+        return classes
 
     def _current(self) -> pl.DataFrame:
         """The answers, with whatever anyone has stored by now."""
@@ -252,9 +286,9 @@ class Review:
 
     def _labels_to_store(self, number: int, changes: Mapping[str, str] | None, remembered: dict[str, Any]) -> Cells:
         if changes is None:
-            return dict.fromkeys(self._labels)
+            return dict.fromkeys(self._classes)
         conditions = self.pipeline.profile.conditions
-        shown = {label: self._answers[f"{label}_predicted"][number] for label in self._labels}
+        shown = {label: self._answers[f"{label}_predicted"][number] for label in self._classes}
         labels: Cells = {label: self._valid(label, value) for label, value in changes.items()}
         if not changes:
             labels = {label: value or "" for label, value in shown.items() if value or label not in conditions}
@@ -269,12 +303,12 @@ class Review:
         return labels
 
     def _known_label(self, label: str) -> str:
-        if label not in self._labels:
+        if label not in self._classes:
             raise InputError(
                 "label-unknown-to-model",
                 "the model has no label {label!r}; it has {labels:all}",
                 label=label,
-                labels=self._labels,
+                labels=self._classes,
             )
         return label
 
@@ -288,7 +322,7 @@ class Review:
                 label=label,
                 value=min(strange),
             )
-        return "; ".join(values)
+        return JOINT.join(values)
 
     def _typed(self, table: pl.DataFrame) -> pl.DataFrame:
         return self._found.origin.with_types(table) if self._found.origin else table

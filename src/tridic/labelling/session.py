@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from tridic.labelling.assignment import Assignment, read_assignment
 from tridic.labelling.estimate import Estimate, estimate_accuracy
 from tridic.labelling.picking import SHORTLIST, leads, varied_order
 from tridic.labelling.pool import Pool
-from tridic.labelling.question import Question, guess_and_suggest, make_question
+from tridic.labelling.question import Question, guess_and_suggest, likely_answers, make_question
 from tridic.messages import warn
 from tridic.pipeline.memory.store import (
     Answer,
@@ -43,6 +43,7 @@ class Progress:
     labelled: int
     left: int
     by_labeller: int
+    answers: int  # The labeller's own, skips included.
     can_undo: bool
     latest: str | None  # Names the answer that `undo` would withdraw.
     estimates: dict[str, Estimate]
@@ -90,10 +91,18 @@ class Session:
                 for name, offered in self.assignment.profile.choices.items()
             }
 
-    def question(self, labeller: str) -> Question | None:
-        """The labeller's row, the same one until it is answered; None when there is none left."""
+    def question(self, labeller: str, back: int = 0) -> Question | None:
+        """The labeller's row, the same one until it is answered; None when there is none left.
+
+        Args:
+            labeller: The person's name.
+            back: Give the row of their own answer so many back instead. Answering it again replaces that answer.
+        """
         with self._lock:
             labeller = self._name(labeller)
+            earlier = self._answers_of(labeller)[-back:][:1] if back else []
+            if earlier and (row := self._pool.find(earlier[0].key)) is not None:
+                return replace(make_question(self._pool, row, False, False, {}), answered=earlier[0].labels)
             asked = self._asked.get(labeller)
             if asked is None or not (self._pool.open[asked.row] or self._overlap or asked.was_undone):
                 asked = self._pick(labeller)
@@ -103,9 +112,19 @@ class Session:
             asked.guess = guess if asked.guess is None else asked.guess
             asked.until = time.monotonic() + _RESERVED_SECONDS
             self._asked[labeller] = asked
-            return make_question(
+            question = make_question(
                 self._pool, asked.row, asked.origin == "random", asked.row in self._skipped, suggestions
             )
+            return replace(question, defaults=likely_answers(self.classifier, question.suggestions))
+
+    def release(self, labeller: str) -> None:
+        """Let others have the row that is held for someone.
+
+        Args:
+            labeller: The person's name.
+        """
+        with self._lock:
+            self._asked.pop(self._name(labeller), None)
 
     def answer(self, labeller: str, key: str, labels: Mapping[str, str | None], overrule: bool = False) -> None:
         """Store the row's labels; with none, skip it. An answer that is sent twice counts once.
@@ -121,10 +140,13 @@ class Session:
             if row is None:
                 raise InputError("row-key-unknown", "no row has this key; reload the page")
             asked, own = self._asked.get(labeller), self._answers_of(labeller)
+            earlier = None
             if asked is None or asked.row != row:
-                if own and own[-1].key == key and self._says_the_same(labels, own[-1]):
+                earlier = next((one for one in reversed(own) if one.key == key), None)
+                if earlier and (not labels or self._says_the_same(labels, earlier)):
                     return
-                asked = _Asked(row, "picked")  # Shown before a restart: what the model thought of it is not known.
+                # Of a row that was shown before a restart, what the model thought is not known.
+                asked = _Asked(row, earlier.origin, earlier.guess) if earlier else _Asked(row, "picked")
             checked = self._checked(labels, self._pool.given(row)) if labels else {}
             answer = Answer(key, checked, labeller, asked.origin, asked.guess or {}, task=task_of(self._labels))
             if not (overrule or self._overlap):
@@ -134,6 +156,8 @@ class Session:
             self.store.add(answers, self._pool.to_store(rows))
             self._answers.append(answer)
             self._pool.add(answers)
+            if earlier:
+                self._withdraw(earlier)
             self._asked = {name: other for name, other in self._asked.items() if other is not asked}
             self._skipped.pop(row, None)
             if not checked:
@@ -153,9 +177,7 @@ class Session:
             if not own or latest not in (None, own[-1].request):
                 return
             answer = own[-1]
-            self.store.undo(answer.request)
-            self._answers.remove(answer)
-            self._pool.remove(answer.request)
+            self._withdraw(answer)
             if (row := self._pool.find(answer.key)) is not None:
                 self._skipped.pop(row, None)
                 until = time.monotonic() + _RESERVED_SECONDS
@@ -169,6 +191,7 @@ class Session:
                 labelled=int(self._pool.askable.sum()) - left,
                 left=left,
                 by_labeller=sum(bool(answer.labels) for answer in own),
+                answers=len(own),
                 can_undo=bool(own),
                 latest=own[-1].request if own else None,
                 estimates={name: estimate_accuracy(self._answers, name) for name in self._labels},
@@ -214,6 +237,11 @@ class Session:
             while learner.is_alive():
                 self._worth_learning.set()
                 learner.join(0.05)
+
+    def _withdraw(self, answer: Answer) -> None:
+        self.store.undo(answer.request)
+        self._answers.remove(answer)
+        self._pool.remove(answer.request)
 
     def _name(self, labeller: str) -> str:
         """As it was first given: "jana" is Jana."""

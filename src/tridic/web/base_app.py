@@ -21,6 +21,7 @@ from tridic.messages import Message
 from tridic.pipeline.memory.store import ClashError
 from tridic.web.guard import Access, Guard
 from tridic.web.limits import Limits, NotFoundError
+from tridic.web.wording import for_the_page
 
 STATIC = Path(__file__).with_name("static")
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -99,7 +100,7 @@ def status_of(failure: BaseException) -> int:
 
 def message_of(failure: BaseException) -> Message:
     if isinstance(failure, TridicError):
-        return failure.message
+        return for_the_page(failure.message)
     if isinstance(failure, OSError):
         return describe_os_error(OSError(failure.errno, failure.strerror))  # Without the server's paths.
     return Message("server-failed", "the server failed; its log has the details")
@@ -119,13 +120,15 @@ def download(write: Callable[[Path], object], name: str) -> Response:
         try:
             write(path)
         except InputError as failure:
+            if suffix != ".xlsx":
+                raise InputError(for_the_page(failure.message, folder)) from None
             raise InputError(
                 "download-impossible", "{name} cannot be a workbook; download it as JSON instead", name=name
             ) from failure
         content = path.read_bytes()
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
-    kind = WORKBOOK if suffix == ".xlsx" else "application/json"
+    kind = {".xlsx": WORKBOOK, ".xml": "application/xml"}.get(suffix, "application/json")
     return Response(content, media_type=kind, headers={"Content-Disposition": disposition})
 
 

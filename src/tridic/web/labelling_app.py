@@ -20,6 +20,8 @@ class Task(BaseModel):
     name: str
     conditions: dict[str, list[str]] = Field(description="A label is asked only if that other one has that value.")
     tags: list[str] = Field(description="The labels that take any number of classes, joined by `;`.")
+    pair: list[str]
+    in_a_task: bool = Field(description="Whether it is part of `tridic serve`, whose model it can teach.")
     guidelines: list[str]
     is_open: bool = Field(description="Whether the page offers to add a class.")
     original_classes: dict[str, int] = Field(description="By label, how many classes there were before any was added.")
@@ -30,6 +32,13 @@ class Who(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     labeller: Labeller
+
+
+class Asking(Who):
+    back: int = Field(
+        0, ge=0, le=2**31, description="Show the row of one's own answer so many back, and change nothing."
+    )
+    formerly: Labeller | None = Field(None, description="The name used until now, whose row is given up.")
 
 
 class Reply(Who):
@@ -52,7 +61,9 @@ class State(BaseModel):
     progress: Progress
 
 
-def create_labelling_app(session: Session, *, name: str = "", access: Access | None = None) -> FastAPI:
+def create_labelling_app(
+    session: Session, *, name: str = "", access: Access | None = None, in_a_task: bool = False
+) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with session.learning():
@@ -61,9 +72,9 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
     app = create_app("tridic label", "label.html", access or Access(), Limits(), lifespan)
     assignment = session.assignment
 
-    def state(labeller: str) -> State:
+    def state(labeller: str, back: int = 0) -> State:
         return State(
-            question=session.question(labeller), choices=session.choices(), progress=session.progress(labeller)
+            question=session.question(labeller, back), choices=session.choices(), progress=session.progress(labeller)
         )
 
     @app.get("/v1/task", summary="What is being labelled")
@@ -72,6 +83,8 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
             name=name,
             conditions={label: list(condition) for label, condition in assignment.profile.conditions.items()},
             tags=list(assignment.profile.tags),
+            pair=list(assignment.profile.roles.pair),
+            in_a_task=in_a_task,
             guidelines=list(assignment.guidelines),
             is_open=assignment.takes_new_classes,
             original_classes={label: len(classes) for label, classes in assignment.profile.choices.items()},
@@ -79,8 +92,10 @@ def create_labelling_app(session: Session, *, name: str = "", access: Access | N
         )
 
     @app.post("/v1/question", summary="The labeller's row; the same one until it is answered")
-    def question(who: Who) -> State:
-        return state(who.labeller)
+    def question(who: Asking) -> State:
+        if who.formerly:
+            session.release(who.formerly)
+        return state(who.labeller, who.back)
 
     @app.post("/v1/answer", summary="Label or skip a row, and get the next", responses=problems(409))
     def answer(reply: Reply) -> State:

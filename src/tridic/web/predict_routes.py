@@ -77,7 +77,15 @@ def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) 
         "example": profile.example,
         "reads_scans": served.reads_scans,
         "fields": profile.shown_fields,
-        "choices": profile.choices,
+        "choosable": [
+            name
+            for name in (*profile.shown_fields, "id", "isbn", profile.roles.dialogue, profile.roles.speaker)
+            if name in profile.mappable
+        ],
+        "choices": {label: profile.choices[label] for label in profile.classes},
+        "tags": list(profile.tags),
+        "conditions": dict(profile.conditions),
+        "category_pattern": profile.category_pattern,
         "limits": asdict(limits),
     }
 

@@ -1,21 +1,22 @@
 """One uploaded file to predicted rows, told in events that a page can show progress by."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import count
-from pathlib import Path
+from itertools import chain, count
 from typing import Literal, NamedTuple
 
 import polars as pl
 
 from tridic import dialogue
-from tridic.messages import Message
+from tridic.messages import Message, warn
 from tridic.pipeline.answers import Pipeline
 from tridic.pipeline.memory.identity import identify
 from tridic.pipeline.memory.known import CheckedTable, report_checks, saved_at
 from tridic.pipeline.memory.layout import Layout
-from tridic.tables import Origin
+from tridic.tables import Origin, ReadOptions, sheet_names
 from tridic.tables.limits import MB
+from tridic.tables.roles import Renames, check_renames
 from tridic.web.limits import Limits, TooLargeError
 from tridic.web.served import Served, is_scan
 
@@ -25,10 +26,30 @@ _STEPS = 20
 _FEWEST_ROWS_A_STEP = {True: 10_000, False: 200}  # For a quick model, and for a slow one.
 
 
+class Asked(NamedTuple):
+    """How a person wants a file read. What is left out is detected."""
+
+    language: str | None = None
+    options: ReadOptions | None = None
+    renames: Renames | None = None
+
+    def pipeline(self, served: Served, name: str) -> Pipeline:
+        pipeline = served.for_file(name)
+        check_renames(self.renames, pipeline.profile.mappable)
+        return pipeline if is_scan(name) else replace(pipeline, renames=self.renames)
+
+
 class Step(NamedTuple):
     stage: Stage
     done: int = 0
     total: int | None = None
+
+
+class Shape(NamedTuple):
+    """What there is to choose from, told before anything can fail for a wrong choice."""
+
+    sheets: Sequence[str] = ()
+    columns: Sequence[str] = ()
 
 
 class Part(NamedTuple):
@@ -47,74 +68,94 @@ class About(NamedTuple):
 
 class Picture(NamedTuple):
     page: str
-    png: bytes
+    jpeg: bytes
+    boxes: list[tuple[int, float, float, float, float]]  # A row's number; its left, top, width and height as shares.
 
 
-Event = Step | Part | About | Picture | Message
+Event = Step | Shape | Part | About | Picture | Message
 Tell = Callable[[Event], None]
 
 
-def predict_upload(served: Served, name: str, language: str, limits: Limits, tell: Tell) -> None:
+def predict_upload(served: Served, name: str, asked: Asked, limits: Limits, tell: Tell) -> None:
     """`name` is a file in the current folder, which may be written to."""
-    pipeline, about = served.for_file(name), About()
+    pipeline, about = asked.pipeline(served, name), About()
     if is_scan(name):
-        tables = [_read_scan(pipeline, name, language, limits, tell)]
+        tables = [_read_scan(name, asked.language, limits, tell)]
     else:
-        tables, about = _read_table(pipeline, name, limits, tell)
+        tables, about = _read_table(pipeline, name, asked.options, limits, tell)
     tell(about)
     total, done = sum(table.height for table in tables), 0
+    if not total:
+        warn("upload-no-rows", "{name} has a header but no rows", name=name)
     step = max(total // _STEPS, _FEWEST_ROWS_A_STEP[served.is_quick])
     pieces = (piece for table in tables for piece in (table.iter_slices(step) if table.height else [table]))
-    for batch in served.classifier.batches(pieces, pipeline.renames):
-        tell(Step("predicting", done, total))
-        answered, own = pipeline.answer(batch), [column for column in batch if column.name not in about.notes]
+    tell(Step("predicting", done, total))
+    for part in predict_parts(pipeline, pieces, about.notes):
+        tell(part)
+        tell(Step("predicting", done := done + part.table.height, total))
+
+
+def predict_parts(pipeline: Pipeline, tables: Iterable[pl.DataFrame], notes: Sequence[str]) -> Iterator[Part]:
+    for batch in pipeline.classifier.batches(tables, pipeline.renames):
+        answered, own = pipeline.answer(batch), [column for column in batch if column.name not in notes]
         identities = identify(pipeline.profile, pipeline.record(batch, answered.inputs), pl.DataFrame(own))
-        tell(Part(batch, answered.answers, identities))
-        done += batch.height
+        yield Part(batch, answered.answers, identities)
 
 
-def _read_table(pipeline: Pipeline, name: str, limits: Limits, tell: Tell) -> tuple[list[pl.DataFrame], About]:
-    tables, rows, size, origin = [], 0, 0.0, Origin(partial(pipeline.profile.columns_read))
-    for batch in pipeline.profile.stream(name, origin=origin):
-        pipeline.read(batch.clear())  # A missing column is named now, not after a million rows.
+def within_limits(batches: Iterable[pl.DataFrame], name: str, limits: Limits) -> Iterator[pl.DataFrame]:
+    rows, size = 0, 0.0
+    for batch in batches:
         rows, size = rows + batch.height, size + batch.estimated_size()
         if rows > limits.file_rows or size > limits.unpacked_bytes:
             raise TooLargeError(
                 "upload-too-many-rows",
-                "{name} has over {rows:,} rows or {size:,} MB of text, the limit; split it, or use the command line",
+                "{name} has over {rows:,} rows or {size:,} MB of text, the limit; split it into parts",
                 name=name,
                 rows=limits.file_rows,
                 size=limits.unpacked_bytes // MB,
             )
+        yield batch
+
+
+def _read_table(
+    pipeline: Pipeline, name: str, options: ReadOptions | None, limits: Limits, tell: Tell
+) -> tuple[list[pl.DataFrame], About]:
+    profile, renames = pipeline.profile, pipeline.renames
+    tell(shape := Shape([sheet for sheet in sheet_names(name) if not sheet.startswith("_")]))
+    origin = Origin(partial(profile.columns_read, renames=renames))
+    batches = within_limits(profile.stream(name, options, renames, origin=origin), name, limits)
+    first, tables, rows = next(batches), [], 0
+    tell(shape._replace(columns=first.columns))
+    for batch in chain([first], batches):
+        pipeline.read(batch.clear())  # A missing column is named now, not after a million rows.
         tables.append(batch)
-        tell(Step("reading", rows))
-    layout = Layout.of(tables[0].columns, pipeline.labels)
+        tell(Step("reading", rows := rows + batch.height))
+    layout = Layout.of(first.columns, pipeline.labels)
     if not layout.columns:
         return tables, About(origin)
-    earlier = CheckedTable(name, pipeline, saved_at(name))
+    earlier = CheckedTable(name, pipeline, saved_at(name), options=options)
     checks = earlier.entries()
     report_checks(name, checks, pipeline.labels)
     tables = [pl.DataFrame([column for column in table if column.name not in layout.own]) for table in tables]
     return tables, About(origin, checks, earlier.notes)
 
 
-def _read_scan(pipeline: Pipeline, name: str, language: str, limits: Limits, tell: Tell) -> pl.DataFrame:
+def _read_scan(name: str, language: str | None, limits: Limits, tell: Tell) -> pl.DataFrame:
     pages = count(1)
 
     def count_page(page: str) -> None:
         if (done := next(pages)) > limits.file_pages:
             raise TooLargeError(
                 "upload-too-many-pages",
-                "{name} has over {pages:,} pages, the limit; split it, or use the command line",
+                "{name} has over {pages:,} pages, the limit; split it into parts",
                 name=name,
                 pages=limits.file_pages,
             )
         tell(Step("recognising", done))
 
     tell(Step("recognising"))
-    model = pipeline.classifier
-    reading = dialogue.read_dialogues(name, lang=language, model=model, overlay=Path(".overlays"), on_page=count_page)
-    for page, path in reading.overlays.items():
-        tell(Picture(page, path.read_bytes()))
+    reading = dialogue.read_dialogues(name, lang=language, previews=True, on_page=count_page)
+    for page, jpeg in reading.previews.items():
+        tell(Picture(page, jpeg, [(box.row, *box[2:]) for box in reading.boxes if box.page == page]))
     assert reading.table is not None
-    return reading.table.drop(f"{label}_{part}" for label in model.labels for part in ("predicted", "confidence"))
+    return reading.table

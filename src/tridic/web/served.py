@@ -37,6 +37,7 @@ class Served:
             explain=self.is_quick,
             precision=self._precision if below is None else None,
             review_below=below,
+            rules=self.profile.rules,
             where=name,
         )
         if not is_scan(name):

@@ -5,29 +5,44 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import polars as pl
-from fastapi import FastAPI, Query, Response, UploadFile
+from fastapi import Depends, FastAPI, Query, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
 from tridic.errors import UsageError
 from tridic.labelling.review import Review, ReviewRow
+from tridic.tables import ReadOptions
 from tridic.web.base_app import WORKBOOK, Labeller, Responses, download, message_of, problems, status_of
 from tridic.web.limits import NotFoundError, NotReadyError
 from tridic.web.predict_routes import Rows
-from tridic.web.reading import Stage
+from tridic.web.reading import Asked, Stage
+from tridic.web.served import is_scan
 from tridic.web.uploads import Upload, Uploads
+from tridic.web.wording import for_the_page
 
 # No CSV: a spreadsheet would run a cell of it that starts with "=".
 Format = Annotated[Literal["json", "xlsx"], Query(alias="format")]
-Language = Annotated[Literal["cs", "en", "de"], Query(description="The language of a scan.")]
 
 _TABLE: Responses = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
+
+
+def _asked(
+    columns: Annotated[list[str], Query(default_factory=list, alias="map", description="`FIELD=HEADER`; repeatable.")],
+    lang: Annotated[str | None, Query(pattern="^[a-z]{2,3}$", description="Of a scan. By default it is found.")] = None,
+    sheet: Annotated[str | None, Query(max_length=200)] = None,
+    encoding: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_-]{1,40}$")] = None,
+) -> Asked:
+    return Asked(lang, ReadOptions(encoding, None, sheet), _pairs(columns))
+
+
+Reading = Annotated[Asked, Depends(_asked)]
 
 
 class Summary(BaseModel):
     rows: int
     to_review: int
-    checked: int
+    checked: int = Field(description="Rows with every label checked.")
+    touched: int = Field(description="Rows with any label checked.")
     classes: dict[str, dict[str, int]]
 
 
@@ -39,15 +54,25 @@ class Status(BaseModel):
     total: int | None
     notes: list[str]
     pages: list[str] = Field(description="The names of a scan's pages.")
+    boxes: list[list[tuple[int, float, float, float, float]]] = Field(
+        description="For each page: a row's number, and its left, top, width and height as shares of the picture."
+    )
+    is_scan: bool
+    is_feed: bool = Field(description="Whether it can be downloaded as a feed with categories.")
+    sheets: list[str]
+    columns: list[str]
     summary: Summary | None = Field(description="Once the stage is `done`.")
     problem: str | None = Field(description="Once the stage is `failed`.")
     problem_status: int | None
+    problem_code: str | None
 
 
 class Found(BaseModel):
     total: int
     offset: int
     rows: list[ReviewRow]
+    classes: dict[str, dict[str, int]] = Field(description="Of all the rows that were found.")
+    summary: Summary
 
 
 class Correction(BaseModel):
@@ -63,6 +88,12 @@ class Correction(BaseModel):
     )
 
 
+class Mending(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str | None = Field(min_length=1, max_length=100_000, description="Null removes the row.")
+
+
 class Corrected(BaseModel):
     row: ReviewRow
     summary: Summary
@@ -70,9 +101,9 @@ class Corrected(BaseModel):
 
 def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
     @app.post("/v1/predict/file", summary="Label a table, feed or scan", responses=_TABLE | problems(429))
-    async def predict_file(file: UploadFile, output: Format = "json", lang: Language = "cs") -> Response:
+    async def predict_file(file: UploadFile, asked: Reading, output: Format = "json") -> Response:
         """Answers when the whole file is done, and keeps nothing of it."""
-        upload = await run_in_threadpool(uploads.add, file.file, file.filename or "", lang, False)
+        upload = await run_in_threadpool(uploads.add, file.file, file.filename or "", asked, False)
         try:
             await asyncio.wrap_future(upload.finished)
         finally:
@@ -82,8 +113,8 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
         return await run_in_threadpool(_download, upload, output)
 
     @app.post("/v1/uploads", summary="Start labelling a file, to review it", status_code=202, responses=problems(429))
-    def add(file: UploadFile, lang: Language = "cs") -> Status:
-        return _status(uploads.add(file.file, file.filename or "", lang))
+    def add(file: UploadFile, asked: Reading) -> Status:
+        return _status(uploads.add(file.file, file.filename or "", asked))
 
     one, missing = "/v1/uploads/{upload_id}", problems(404, 409)
 
@@ -99,6 +130,10 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
     def rows(
         upload_id: str,
         label: Annotated[list[str], Query(default_factory=list, description="`NAME=CLASS`; repeatable.")],
+        number: Annotated[
+            list[Annotated[int, Field(ge=0, le=2**31)]],
+            Query(default_factory=list, description="Give these rows, found or not."),
+        ],
         review: Annotated[bool, Query(description="Only the rows to review.")] = False,
         checked: Annotated[bool, Query(description="Only the rows with a checked label.")] = False,
         search: Annotated[str, Query(max_length=200)] = "",
@@ -108,11 +143,24 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
         limit: Annotated[int, Query(ge=1, le=1000)] = 50,
     ) -> Found:
         table = _review(uploads.get(upload_id))
-        if not all("=" in wanted for wanted in label):
-            raise UsageError("filter-form", "write each label as NAME=CLASS")
-        numbers = table.find(dict(wanted.split("=", 1) for wanted in label), review, search, page, checked)
+        numbers = table.find(_pairs(label), review, search, page, checked)
         offset += int((numbers <= after).sum())
-        return Found(total=len(numbers), offset=offset, rows=table.rows(numbers.slice(offset, limit)))
+        shown = (
+            pl.Series([one for one in number[:limit] if one < table.table.height], dtype=pl.Int64)
+            if number
+            else numbers.slice(offset, limit)
+        )
+        return Found(
+            total=len(numbers),
+            offset=offset,
+            rows=table.rows(shown),
+            classes=table.classes(numbers),
+            summary=Summary(**table.summary()),
+        )
+
+    @app.post("/v1/record", summary="One record, with what people have checked of it")
+    def record(fields: Annotated[dict[str, str], Field(min_length=1, max_length=50)]) -> ReviewRow:
+        return uploads.recall_one(fields)
 
     @app.get(f"{one}/rows/{{number}}", summary="One row", responses=missing)
     def row(upload_id: str, number: int) -> Corrected:
@@ -129,18 +177,35 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
     def result(upload_id: str, output: Format = "xlsx") -> Response:
         return _download(uploads.get(upload_id), output)
 
-    picture: Responses = {200: {"content": {"image/png": {}}}} | missing
+    @app.patch(f"{one}/rows/{{number}}", summary="Mend or remove an utterance of a scan", responses=missing)
+    def mend(upload_id: str, number: int, mending: Mending) -> Status:
+        upload = uploads.get(upload_id)
+        _review_with(upload, number)
+        if not is_scan(upload.name):
+            raise UsageError("only-scans-mended", "only the text of a scan can be mended here")
+        uploads.mend(upload, number, mending.text)
+        return _status(upload)
 
-    @app.get(
-        f"{one}/pages/{{number}}", summary="A page with its acts drawn", response_class=Response, responses=picture
-    )
+    feed: Responses = {200: {"content": {"application/xml": {}}}} | missing
+
+    @app.get(f"{one}/feed", summary="A shop's feed with its categories", response_class=Response, responses=feed)
+    def write_back(
+        upload_id: str, category: Annotated[str, Query(max_length=500, description="For textbooks.")]
+    ) -> Response:
+        if (upload := uploads.get(upload_id)).feed is None:
+            raise NotFoundError("upload-no-feed", "this file is no feed of a shop")
+        return download(lambda path: uploads.write_back(upload, path, category), f"{_stem(upload)}-tridic.xml")
+
+    picture: Responses = {200: {"content": {"image/jpeg": {}}}} | missing
+
+    @app.get(f"{one}/pages/{{number}}", summary="The picture of a page", response_class=Response, responses=picture)
     def page_picture(upload_id: str, number: int) -> Response:
         pictures = uploads.get(upload_id).pictures
         if not 0 <= number < len(pictures):
             raise NotFoundError(
                 "page-number-unknown", "the file has {n:page|pages} with a picture, numbered from 0", n=len(pictures)
             )
-        return Response(pictures[number].png, media_type="image/png")
+        return Response(pictures[number].jpeg, media_type="image/jpeg")
 
 
 def _status(upload: Upload) -> Status:
@@ -149,11 +214,17 @@ def _status(upload: Upload) -> Status:
         id=upload.id,
         name=upload.name,
         **step._asdict(),
-        notes=[str(note) for note in dict.fromkeys(upload.notes)],
+        notes=[str(for_the_page(note)) for note in dict.fromkeys(upload.notes)],
         pages=[picture.page for picture in upload.pictures],
+        boxes=[picture.boxes for picture in upload.pictures],
+        is_scan=is_scan(upload.name),
+        is_feed=upload.feed is not None,
+        sheets=list(upload.shape.sheets),
+        columns=list(upload.shape.columns),
         summary=Summary(**upload.review.summary()) if upload.review else None,
         problem=None if failure is None else str(message_of(failure)),
         problem_status=None if failure is None else status_of(failure),
+        problem_code=None if failure is None else message_of(failure).code,
     )
 
 
@@ -178,8 +249,18 @@ def _corrected(table: Review, number: int) -> Corrected:
     return Corrected(row=table.rows(pl.Series([number]))[0], summary=Summary(**table.summary()))
 
 
+def _pairs(values: list[str]) -> dict[str, str]:
+    if not all("=" in value for value in values):
+        raise UsageError("filter-form", "write each as NAME=VALUE")
+    return dict(value.split("=", 1) for value in values)
+
+
+def _stem(upload: Upload) -> str:
+    return Path(upload.name.removesuffix(".gz")).stem
+
+
 def _download(upload: Upload, output: str) -> Response:
-    response = download(_review(upload).write, f"{Path(upload.name.removesuffix('.gz')).stem}-tridic.{output}")
+    response = download(_review(upload).write, f"{_stem(upload)}-tridic.{output}")
     if output == "json":
         return Response(b'{"rows": ' + response.body + b"}", media_type="application/json")
     return response

@@ -21,7 +21,7 @@ from polars.exceptions import PanicException
 from tridic.errors import InputError, TridicError
 from tridic.messages import collect_notices
 from tridic.web.limits import Limits
-from tridic.web.reading import Event, predict_upload
+from tridic.web.reading import Asked, Event, predict_upload
 from tridic.web.served import Served
 
 _NICENESS = 5
@@ -43,12 +43,12 @@ class Worker:
                 _send(self._process.stdin, self._set_up)
         return self._process
 
-    def predict(self, path: Path, language: str) -> Iterator[Event]:
+    def predict(self, path: Path, asked: Asked) -> Iterator[Event]:
         """`path` is alone in a folder, which the process deletes even if the server is killed meanwhile."""
         process = self.start()
         assert process.stdout
         try:
-            _send(process.stdin, (path, language))
+            _send(process.stdin, (path, asked))
             while (event := pickle.load(process.stdout)) is not None:
                 if isinstance(event, TridicError):
                     raise event
@@ -76,12 +76,12 @@ def _send(pipe: IO[bytes] | None, message: Any) -> None:
 def _serve_files(pipe: IO[bytes]) -> None:
     served, limits = pickle.load(sys.stdin.buffer)
     while True:
-        path, language = pickle.load(sys.stdin.buffer)
+        path, asked = pickle.load(sys.stdin.buffer)
         ending = None
         try:
             # In the file's folder, messages name it as its owner knows it.
             with collect_notices() as notices, contextlib.chdir(path.parent):
-                predict_upload(served, path.name, language, limits, lambda event: _send(pipe, event))
+                predict_upload(served, path.name, asked, limits, lambda event: _send(pipe, event))
         except TridicError as failure:
             ending = failure
         except MemoryError:

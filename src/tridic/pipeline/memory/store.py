@@ -274,7 +274,7 @@ def refuse_unseen_change(answer: Answer, unseen: Sequence[Answer]) -> None:
             if stands and answer.labels.get(label, value) != value and other.labeller != answer.labeller:
                 raise ClashError(
                     "changed-meanwhile",
-                    "{who} has meanwhile set {label} to '{value}'; send yours again if it should hold",
+                    "{who} has meanwhile set {label} to '{value}'",
                     who=other.labeller or Message("a-file", "A file"),
                     label=label,
                     value=value,

@@ -147,7 +147,9 @@ class StoredChecks:
                     child: None for child, needed in ruled_out.items() if new not in (None, needed)
                 }
                 origin: Origin = "withdrawal" if new is None else "correction"
-                yield Answer(key, labels, "", origin, time=when, request=request, task=task_of(self._labels))
+                yield Answer(
+                    key, labels, "", origin, time=when, request=request, task=task_of(list(self._profile.classes))
+                )
 
     def _closest(self, identities: pl.DataFrame, entries: pl.DataFrame) -> Iterator[tuple[int, int]]:
         """Rows and entries one to one. A row that could be either of two entries with other labels is neither."""

@@ -1,26 +1,35 @@
 // The parts of the labelling page that only show things.
-import { byId, fill, make } from "./page.js";
+import { button, byId, fill, make } from "./page.js";
 import { nameOf, number, percent, say } from "./words.js";
 
 const LONG_TEXT = 160;
 
 const turn = ({ speaker, text }) => make("p.turn.muted", {}, speaker && `${speaker}: `, text);
 
-export function showRow({ question, progress }) {
-  if (!question) {
-    return fill(byId("row"), make("h1", {}, say(progress.left ? "takenByOthers" : "finished")), make("p.muted", {}, say("finishedNext")));
-  }
-  const [[, first], ...others] = Object.entries(question.fields);
-  const cells = [...others.map(([name, cell]) => [nameOf(name), cell]), ...Object.entries(question.details)];
+export function showFinished({ question, progress }, goOn) {
+  const title = question ? "finishedButSkipped" : progress.left ? "takenByOthers" : "finished";
+  fill(byId("row"), make("h1", {}, say(title, { count: progress.left })), make("p.muted", {}, say("finishedNext")), question && button("plain", goOn, say("showSkipped")));
+}
+
+// What is to be judged is always in view; the turns around it and the other cells scroll.
+export function showRow(question, task, finish) {
+  const fields = Object.entries(question.fields);
+  const judged = task.pair.length ? task.pair.map((name) => [name, question.fields[name] ?? "—"]) : fields.slice(0, 1);
+  const others = fields.filter(([name]) => !judged.some(([own]) => own === name)).map(([name, cell]) => [nameOf(name), cell]);
+  const cells = [...others, ...Object.entries(question.details)];
+  const heading = (text) => make(text.length > LONG_TEXT || task.pair.length ? "h1.long" : "h1", {}, question.speaker && `${question.speaker}: `, text);
+  const scrolling = (kind, ...content) => make(`div.scrolls.${kind}`, { tabIndex: 0 }, content);
+  const before = question.before.length > 0 && scrolling("before", question.before.map(turn));
   fill(
     byId("row"),
-    question.was_skipped && make("span.pill.doubt", {}, say("onlySkipped")),
-    question.before.map(turn),
-    make(first.length > LONG_TEXT ? "h1.long" : "h1", {}, question.speaker && `${question.speaker}: `, first),
-    question.after.map(turn),
-    make("dl", {}, cells.map(([name, cell]) => [make("dt", {}, name), make("dd", {}, cell)])),
+    question.was_skipped && make("p", {}, make("span.pill.doubt", {}, say("onlySkipped")), " ", button("plain", finish, say("finish"))),
+    before,
+    task.pair.length
+      ? make("div.pair", {}, judged.map(([name, text]) => scrolling("side", make("span.muted.small", {}, nameOf(name)), heading(text))))
+      : scrolling("judged", heading(judged[0]?.[1] ?? "")),
+    scrolling("after", question.after.map(turn), make("dl", {}, cells.map(([name, cell]) => [make("dt", {}, name), make("dd", {}, cell)]))),
   );
-  byId("row").scrollTop = 0;
+  if (before) before.scrollTop = before.scrollHeight;
 }
 
 export function showProgress({ labelled, left, by_labeller, estimates }, task) {

@@ -1,5 +1,8 @@
-// What both pages need: building elements, calling the server, asking for a name or a token.
+// What both pages need: building elements, dialogs, and calling the server.
 import { language, say } from "./words.js";
+
+const SLOW_MILLISECONDS = 700;
+const SAVE_TIMEOUT_MILLISECONDS = 20000;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -13,15 +16,18 @@ export function make(tag, properties = {}, ...children) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(2).filter(Boolean));
+  element.replaceChildren(...children.flat(3).filter(Boolean));
 }
+
+export const button = (kind, onclick, ...content) => make(kind ? `button.${kind}` : "button", { type: "button", onclick }, content);
+export const field = (caption, control) => make("label.field", {}, make("span", {}, caption), control);
 
 export function translatePage() {
   document.documentElement.lang = language;
   for (const element of document.querySelectorAll("[data-text]")) element.textContent = say(element.dataset.text);
-  byId("language").textContent = say("otherLanguage");
+  Object.assign(byId("language"), { textContent: say("otherLanguage"), lang: language === "cs" ? "en" : "cs" });
   byId("language").onclick = () => {
-    localStorage.setItem("tridic.language", language === "cs" ? "en" : "cs");
+    localStorage.setItem("tridic.language", byId("language").lang);
     location.reload();
   };
 }
@@ -37,7 +43,7 @@ let toastTimer;
 export function toast(message) {
   Object.assign(byId("toast"), { textContent: message, hidden: !message });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").hidden = true), 10000);
+  toastTimer = setTimeout(() => (byId("toast").hidden = true), 15000);
 }
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof Failure)) return;
@@ -45,22 +51,45 @@ addEventListener("unhandledrejection", (event) => {
   toast(event.reason.message);
 });
 
-// Resolves to what was typed, or to null if the dialog was dismissed.
-function ask(title, why, input, mayCancel) {
-  const cancel = mayCancel && make("button", { type: "button", onclick: () => dialog.close() }, say("cancel"));
-  const field = make("input", { required: true, ariaLabel: title, ...input });
-  const buttons = make("div.actions", {}, cancel, make("button.primary", { value: "ok" }, say("carryOn")));
-  const form = make("form", { method: "dialog" }, make("h2", {}, title), make("p.muted", {}, why), field, buttons);
-  const dialog = document.body.appendChild(make("dialog", { ariaLabel: title }, form));
+// Resolves to the value of the button that closed it, or to "" if it was dismissed.
+// `submit` may do slow work first; if that fails, the dialog stays and says why.
+export function openDialog(title, content, { actions = [["ok", say("carryOn")]], mayCancel = true, wide = false, submit } = {}) {
+  const buttons = actions.map(([value, text], place) => make(place === actions.length - 1 ? "button.primary" : "button", { value }, text));
+  const cancel = mayCancel && button("", () => dialog.close(), say("cancel"));
+  const [problem, waiting] = [make("p.problem", { role: "alert", hidden: true }), make("progress", { hidden: true, ariaLabel: say("working") })];
+  // Enter presses a form's first button, so the main one comes first and is only drawn last.
+  const form = make("form", { method: "dialog" }, make("h2", {}, title), content, problem, waiting, make("div.actions", {}, buttons.toReversed(), cancel));
+  const dialog = document.body.appendChild(make(wide ? "dialog.wide" : "dialog", { ariaLabel: title }, form));
+  if (submit) {
+    form.onsubmit = async (event) => {
+      event.preventDefault();
+      if (!waiting.hidden) return;
+      [problem.hidden, waiting.hidden] = [true, false];
+      try {
+        await submit(event.submitter?.value);
+        dialog.close(event.submitter?.value ?? "ok");
+      } catch (failure) {
+        Object.assign(problem, { textContent: failure.message, hidden: false });
+      }
+      waiting.hidden = true;
+    };
+  }
   dialog.showModal();
-  field.select();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       if (!dialog.returnValue && !mayCancel) return dialog.showModal();
       dialog.remove();
-      resolve(dialog.returnValue ? field.value.trim() : null);
+      resolve(dialog.returnValue);
     };
   });
+}
+
+// Resolves to what was typed, or to null if the dialog was dismissed.
+async function ask(title, why, input, mayCancel) {
+  const typed = make("input", { required: true, ariaLabel: title, ...input });
+  const closed = openDialog(title, [make("p.muted", {}, why), typed], { mayCancel });
+  typed.select();
+  return (await closed) ? typed.value.trim() : null;
 }
 
 // Each tab keeps its own name, so that changing it in one does not sign another's answers.
@@ -82,20 +111,20 @@ async function askToken() {
 }
 
 // XMLHttpRequest, because fetch tells nothing of an upload's progress.
-function send(method, path, body, { onProgress, signal }) {
+function send(method, path, body, { onProgress, signal, timeout = 0 }) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     const token = localStorage.getItem("tridic.token");
     const isJson = body && !(body instanceof FormData);
     request.open(method, `v1/${path}`);
-    request.responseType = "blob";
+    Object.assign(request, { responseType: "blob", timeout });
     request.setRequestHeader("Accept-Language", language);
     if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
     if (isJson) request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     signal?.addEventListener("abort", () => request.abort());
     request.onload = () => resolve(request);
-    request.onerror = request.onabort = () => reject(new Failure(0));
+    request.onerror = request.onabort = request.ontimeout = () => reject(new Failure(0));
     request.send(isJson ? JSON.stringify(body) : body);
   });
 }
@@ -110,24 +139,52 @@ export async function call(method, path, body, options = {}) {
   return content;
 }
 
-export async function download(button, path, name) {
-  button.disabled = true;
+// Work that must reach the server is done in order. While any is left, the page says so and asks before it closes.
+let unsaved = 0;
+let queue = Promise.resolve();
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+
+export function inTurn(work) {
+  unsaved += 1;
+  const slow = setTimeout(() => (byId("saving").hidden = Boolean(document.querySelector("dialog"))), SLOW_MILLISECONDS);
+  const done = queue.then(work).finally(() => {
+    clearTimeout(slow);
+    if (!--unsaved) byId("saving").hidden = true;
+  });
+  queue = done.catch(() => {});
+  return done;
+}
+export const allSaved = () => queue;
+
+// The server acts once on a repeated save, so one whose answer was lost is simply sent again.
+export function save(method, path, body) {
+  const once = () => call(method, path, body, { timeout: SAVE_TIMEOUT_MILLISECONDS });
+  return once().catch((failure) => (failure.status ? Promise.reject(failure) : once()));
+}
+
+export const uniqueName = () => [...crypto.getRandomValues(new Uint32Array(4))].map((part) => part.toString(36)).join("-");
+
+// The button stays enabled meanwhile: a disabled one would lose the keyboard's focus.
+export async function download(pressed, path, name) {
+  if (pressed?.ariaBusy) return;
+  if (pressed) pressed.ariaBusy = "true";
   try {
+    await allSaved();
     const link = make("a", { href: URL.createObjectURL(await call("GET", path)), download: name });
     link.click();
     setTimeout(() => URL.revokeObjectURL(link.href), 60000);
   } finally {
-    button.disabled = false;
+    if (pressed) pressed.ariaBusy = null;
   }
 }
 
 // Wraps `load` so that `show` gets only the answer to the latest call, whatever order the answers come in.
 export function latestOnly(load, show) {
   let calls = 0;
-  return async () => {
+  return async (...values) => {
     const mine = ++calls;
-    const loaded = await load();
-    if (mine === calls) show(loaded);
+    const loaded = await load(...values);
+    if (mine === calls) show(loaded, ...values);
   };
 }
 

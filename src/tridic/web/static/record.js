@@ -14,12 +14,18 @@ export function decidingWords(explanation, fields) {
   return [...new Set(words)].filter(Boolean);
 }
 
-function answer(model, row, label) {
-  const part = (name) => row[`${label}_${name}`];
-  if (part("predicted") === null) return null;
+// `row` is the model's own answer, and `recalled` the same record with what people have checked.
+function answer(model, row, recalled, label) {
+  const part = (name) => row[`${label}_${name}`] ?? null;
+  const value = recalled.labels[label];
+  if (value === null) return null;
+  if (recalled.checked_labels.includes(label) || value !== part("predicted")) {
+    const how = make("span.muted.small", {}, say(recalled.checked_labels.includes(label) ? "checkedLabel" : "fromACheck"));
+    return make("div.answer", {}, make("span.muted", {}, nameOf(label)), make("strong", {}, value), how);
+  }
   const isUnsure = part("confidence") < SURE;
   const words = decidingWords(part("explanation") ?? "", model.fields);
-  const second = isUnsure && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: confidence(part("confidence_2")) });
+  const second = isUnsure && !model.tags.includes(label) && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: confidence(part("confidence_2")) });
   return make(
     isUnsure ? "div.answer.unsure" : "div.answer",
     {},
@@ -53,11 +59,10 @@ export function setUpRecord(model) {
   const predict = latestOnly(
     () => {
       const row = Object.fromEntries([...fields].map(([name, field]) => [name, field.value]));
-      if (model.roles.dialogue) row[model.roles.dialogue] = "1";
-      return call("POST", "predict", { rows: [row], top: 2, explain: true });
+      return Promise.all([call("POST", "predict", { rows: [row], top: 2, explain: true }), call("POST", "record", row)]);
     },
-    ({ rows: [row] }) => {
-      fill(byId("verdict"), Object.keys(model.choices).map((label) => answer(model, row, label)));
+    ([{ rows: [row] }, recalled]) => {
+      fill(byId("verdict"), Object.keys(model.choices).map((label) => answer(model, row, recalled, label)));
       if (!byId("verdict").firstChild) showHint();
     },
   );

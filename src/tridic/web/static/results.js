@@ -1,182 +1,193 @@
-// A file's rows: filtering, correcting and downloading them.
-import { askName, byId, call, download, fill, knownName, latestOnly, make, stem, toast } from "./page.js";
-import { decidingWords } from "./record.js";
-import { confidence, nameOf, number, say } from "./words.js";
+// A file's rows: filtering, paging and correcting them.
+import { keyOf } from "./classes.js";
+import { allSaved, askName, button, byId, call, fill, inTurn, knownName, latestOnly, make, openDialog, save, toast, uniqueName } from "./page.js";
+import { cellClass, Row } from "./row.js";
+import { Scan } from "./scan.js";
+import { nameOf, number, say } from "./words.js";
 
 const PAGE_ROWS = 50;
 const PAUSE_MILLISECONDS = 200;
-const SHORT_CLASS = 5;
+const MOST_COUNTED = 30;
 
 export class Results {
-  // Corrections are sent one after another, so that the last one made is the one that stays.
-  #saving = Promise.resolve();
   #pause;
+  rows = [];
 
   constructor(model, onGone) {
     Object.assign(this, { model, onGone, labels: Object.keys(model.choices) });
-    const heads = this.labels.map((label) => make(`th.${this.#cellClass(label)}`, {}, nameOf(label)));
+    const heads = this.labels.map((label) => make(`th.${cellClass(model, label)}`, {}, nameOf(label)));
     fill(byId("head"), make("tr", {}, make("th.number", {}, "#"), make("th.text", {}, say("record")), heads, make("th.state", {}, say("check"))));
+    byId("search").placeholder = byId("search").ariaLabel = say("search");
     byId("filters").onsubmit = (event) => event.preventDefault();
     byId("filters").oninput = ({ target }) => {
       clearTimeout(this.#pause);
-      this.#pause = setTimeout(() => this.#turnTo(0), target === this.search ? PAUSE_MILLISECONDS : 0);
+      this.#pause = setTimeout(() => this.#turnTo({ offset: 0 }), target === byId("search") ? PAUSE_MILLISECONDS : 0);
     };
-    byId("previous").onclick = () => this.#turnTo(Math.max(0, this.offset - PAGE_ROWS), true);
-    // Rows that were just corrected may have left the filter, which moves the later ones up.
-    byId("next").onclick = () => this.#saving.then(() => this.#turnTo(null, true));
-    byId("download").onclick = ({ target }) =>
-      this.#saving.then(() => download(target, `${this.path}/download`, `${stem(this.status.name)}-tridic.xlsx`)).catch(this.#onFailure);
-    byId("corrections").onclick = ({ target }) =>
-      download(target, "corrections", "corrections.xlsx").catch((failure) => toast(failure.status === 404 ? say("noCorrections") : failure.message));
+    byId("previous").onclick = () => this.#turnPage(-1, 0);
+    byId("next").onclick = () => this.#turnPage(1, 0);
     byId("who").onclick = () => askName(true).then(() => this.#showName());
+    byId("rows").onkeydown = (event) => this.#onKey(event);
+    byId("rows").addEventListener("focusin", ({ target }) => this.#makeCurrent(this.rows.find((row) => row.element.contains(target))));
   }
 
-  async open(status) {
-    Object.assign(this, { status, path: `uploads/${status.id}`, pictureShown: null });
+  // The filters are kept in the address, so that a reload keeps them.
+  async open(status, kept = new URLSearchParams()) {
+    Object.assign(this, { status, path: `uploads/${status.id}`, scan: new Scan(status, (row) => this.#goToRow(row)) });
+    this.chosen = new Map(kept.getAll("label").map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]));
+    byId("search").value = kept.get("search") ?? "";
+    byId("only-doubtful").checked = kept.has("review");
+    byId("only-checked").checked = kept.has("checked");
     byId("file-name").textContent = status.name;
     fill(byId("notes"), status.notes.map((note) => make("li", {}, note)));
-    this.search = make("input", { type: "search", placeholder: say("search"), ariaLabel: say("search"), maxLength: 200 });
-    this.onlyDoubtful = make("input", { type: "checkbox", id: "only-doubtful" });
-    this.filters = new Map(this.labels.map((label) => [label, make("select", { ariaLabel: say("any", { label: nameOf(label) }) })]));
-    const pages = status.pages.map((_, place) => new Option(say("page", { number: place + 1 }), place));
-    this.page = make("select", { hidden: pages.length < 2, ariaLabel: say("page", { number: "" }) }, pages);
-    fill(byId("filters"), this.page, this.search, [...this.filters.values()], make("label.inline", {}, this.onlyDoubtful, say("onlyToReview")));
-    byId("scan").hidden = !pages.length;
-    this.#showSummary(status.summary);
     this.#showName();
-    await this.#turnTo(0);
+    await this.#turnTo({ offset: Number(kept.get("offset")) || 0 });
   }
 
-  #onFailure = (failure) => (failure.status === 404 ? this.onGone() : toast(failure.message));
-
-  #cellClass(label) {
-    return this.model.choices[label].every((value) => value.length <= SHORT_CLASS) ? "label.short" : "label";
+  reload() {
+    return this.#turnTo({ offset: this.offset });
   }
 
-  #showName() {
-    byId("who").textContent = knownName() ? say("signedAs", { name: knownName() }) : "";
-    byId("who").hidden = !knownName();
+  onFailure = (failure) => (failure.status === 404 ? this.onGone() : toast(failure.message));
+
+  #filters(more) {
+    const query = new URLSearchParams([...this.chosen].map(([label, value]) => ["label", `${label}=${value}`]));
+    if (byId("search").value) query.set("search", byId("search").value);
+    if (byId("only-doubtful").checked) query.set("review", true);
+    if (byId("only-checked").checked) query.set("checked", true);
+    for (const [name, values] of Object.entries(more)) for (const value of [values].flat()) query.append(name, value);
+    return query;
   }
 
-  #showSummary({ rows, to_review, checked, classes }) {
-    fill(
-      byId("totals"),
-      say("rows", { count: rows }),
-      to_review > 0 && make("span.pill.doubt", {}, say("toReview", { count: to_review })),
-      checked > 0 && make("span.pill", {}, say("checkedCount", { count: checked })),
-    );
-    for (const [label, select] of this.filters) {
-      const chosen = select.value;
-      const counts = new Map(Object.entries(classes[label]));
-      const present = this.model.choices[label].filter((value) => counts.has(value) || value === chosen);
-      fill(select, new Option(select.ariaLabel, ""), present.map((value) => new Option(`${value} (${number(counts.get(value) ?? 0)})`, value)));
-      select.value = chosen;
-    }
+  #turnTo(place) {
+    return allSaved().then(() => this.#load(place)).catch(this.onFailure);
   }
 
-  // With no `offset`, goes on after the last row shown.
-  async #turnTo(offset, toTop = false) {
-    this.wanted = offset === null ? { after: this.lastShown } : { offset };
-    await Promise.all([this.#load(), this.#showPicture()]).catch(this.#onFailure);
-    if (toTop) byId("results").scrollIntoView();
+  // Rows that were just corrected may have left the filter, so the next page starts after the last row shown.
+  async #turnPage(direction, focused) {
+    if (byId(direction > 0 ? "next" : "previous").disabled) return;
+    await this.#turnTo(direction > 0 ? { after: this.rows.at(-1).data.number } : { offset: Math.max(0, this.offset - PAGE_ROWS) });
+    byId("results").scrollIntoView();
+    (this.rows.at(focused)?.element ?? byId("search")).focus();
   }
 
   #load = latestOnly(
-    () => {
-      const query = new URLSearchParams({ ...this.wanted, limit: PAGE_ROWS, search: this.search.value, review: this.onlyDoubtful.checked });
-      for (const [label, select] of this.filters) if (select.value) query.append("label", `${label}=${select.value}`);
-      if (this.status.pages.length > 1) query.append("page", this.status.pages[this.page.value]);
-      return call("GET", `${this.path}/rows?${query}`);
-    },
-    ({ total, offset, rows }) => {
-      Object.assign(this, { offset, lastShown: rows.at(-1)?.number });
-      fill(byId("rows"), rows.map((row) => this.#makeRow(row)));
-      Object.assign(byId("no-rows"), { hidden: rows.length > 0, textContent: say(this.onlyDoubtful.checked ? "allReviewed" : "noRows") });
+    (place) => call("GET", `${this.path}/rows?${this.#filters({ ...place, limit: PAGE_ROWS })}`),
+    (found) => {
+      const { total, offset, rows } = found;
+      const actions = { save: (row, labels) => this.#save(row, labels), mend: this.status.is_scan && ((row) => this.#mend(row)) };
+      Object.assign(this, { offset, rows: rows.map((data) => new Row(this.model, data, actions)) });
+      fill(byId("rows"), this.rows.map((row) => row.element));
+      const isReviewed = this.#filters({}).toString() === "review=true";
+      Object.assign(byId("no-rows"), { hidden: rows.length > 0, textContent: say(isReviewed ? "allReviewed" : "noRows") });
       byId("range").textContent = rows.length ? say("range", { first: offset + 1, last: offset + rows.length, total }) : "";
       byId("previous").disabled = offset === 0;
       byId("next").disabled = offset + rows.length >= total;
+      history.replaceState(null, "", `#${this.#filters({ file: this.status.id, offset })}`);
+      this.#showCounts(found);
+      this.#makeCurrent(this.rows[0]);
     },
   );
 
-  async #showPicture() {
-    const page = this.page.value;
-    if (!page || page === this.pictureShown) return;
-    const [link, picture] = [byId("scan").firstElementChild, await call("GET", `${this.path}/pages/${page}`)];
-    if (page !== this.page.value) return;
-    this.pictureShown = page;
-    URL.revokeObjectURL(link.href);
-    link.href = URL.createObjectURL(picture);
-    Object.assign(link.firstElementChild, { src: link.href, alt: say("pageOfScan") });
+  #showName() {
+    Object.assign(byId("who"), { textContent: knownName() ? say("signedAs", { name: knownName() }) : "", hidden: !knownName() });
   }
 
-  #reason(row) {
-    if (row.checked) return {};
-    const words = decidingWords(Object.values(row.explanations).filter(Boolean).join("; "), this.model.fields);
-    return { doubt: row.doubt, words: words.length ? `${say("decidedBy")}: ${words.join(", ")}` : "" };
+  #showCounts({ summary, classes, rows }) {
+    fill(
+      byId("totals"),
+      say("rows", { count: summary.rows }),
+      summary.to_review > 0 && make("span.pill.doubt", {}, say("toReview", { count: summary.to_review })),
+      summary.touched > 0 && make("span.pill", {}, say("checkedCount", { count: summary.touched })),
+    );
+    const focused = document.activeElement.closest("#counts button")?.value;
+    fill(byId("counts"), this.labels.map((label) => this.#makeCounts(label, classes[label])));
+    [...byId("counts").querySelectorAll("button")].find((one) => one.value === focused)?.focus();
+    this.scan.draw(rows);
   }
 
-  #makeText(row) {
-    const { fields, roles } = this.model;
-    const [first, ...others] = fields.map((name) => row.fields[name]);
-    const speaker = row.fields[roles.speaker];
-    const { doubt, words } = this.#reason(row);
-    const why = row.review && [doubt, words].filter(Boolean).join(" ");
-    return [
-      make("strong", { title: words ?? "" }, speaker && `${speaker}: `, first ?? say("noText")),
-      make("span.muted.small", {}, others.filter(Boolean).join(" · ")),
-      why && make("span.small.why", {}, why),
-    ];
-  }
-
-  #makeRow(row) {
-    const text = make("td.text");
-    const button = make("button", { type: "button", onclick: () => confirm() });
-    const cells = this.labels.map((label) => {
-      const select = make("select", { ariaLabel: `${nameOf(label)}, ${row.number + 1}`, onchange: () => save({ [label]: select.value }) });
-      select.append(make("option", { value: "", hidden: true }, "—"), ...this.model.choices[label].map((value) => new Option(value, value)));
-      return { label, select, share: make("span.muted.small") };
+  // Each class with its count among the rows found. Pressing one filters by it.
+  #makeCounts(label, counts) {
+    const sorted = Object.entries(counts).sort(([, a], [, b]) => b - a).slice(0, MOST_COUNTED);
+    if (this.chosen.has(label) && !sorted.some(([value]) => value === this.chosen.get(label))) sorted.unshift([this.chosen.get(label), counts[this.chosen.get(label)] ?? 0]);
+    const bars = sorted.map(([value, count]) => {
+      const toggle = () => {
+        if (this.chosen.get(label) === value) this.chosen.delete(label);
+        else this.chosen.set(label, value);
+        this.#turnTo({ offset: 0 });
+      };
+      const bar = button("count", toggle, make("span", {}, value), " ", make("b", {}, number(count)));
+      bar.style.setProperty("--share", `${(100 * count) / Math.max(1, sorted[0][1])}%`);
+      return Object.assign(bar, { value: `${label}=${value}`, ariaPressed: this.chosen.get(label) === value });
     });
-    const labels = cells.map(({ label, select, share }) => make(`td.${this.#cellClass(label)}`, {}, select, share));
-    const line = make("tr", {}, make("td.number", {}, number(row.number + 1)), text, labels, make("td.state", {}, button));
+    return bars.length > 0 && make("div", { role: "group", ariaLabel: nameOf(label) }, make("h2", {}, nameOf(label)), make("div.bars", {}, bars));
+  }
 
-    // The same elements stay, so that the keyboard's focus does.
-    const show = () => {
-      line.className = row.review ? "review" : row.checked ? "checked" : "";
-      fill(text, this.#makeText(row));
-      button.textContent = say(row.checked ? "checked" : "confirm");
-      for (const { label, select, share } of cells) {
-        const condition = this.model.labels[label].applies_when;
-        select.disabled = Boolean(condition) && row.labels[condition[0]] !== condition[1];
-        select.title = select.value = row.labels[label] ?? "";
-        share.textContent = row.checked || row.confidences[label] === null ? "" : confidence(row.confidences[label]);
+  #makeCurrent(current) {
+    for (const row of this.rows) row.setCurrent(row === current);
+    this.scan.turnTo(current?.data.number).catch(this.onFailure);
+  }
+
+  async #goToRow(wanted) {
+    const shown = () => this.rows.find((row) => row.data.number === wanted);
+    if (!shown()) await this.#turnTo({ after: wanted - 1 });
+    shown()?.element.focus();
+  }
+
+  #step(row, direction) {
+    const place = this.rows.indexOf(row) + direction;
+    if (this.rows[place]) this.rows[place].element.focus();
+    else this.#turnPage(direction, direction > 0 ? 0 : -1);
+  }
+
+  // The keys of the labelling page, on the row that has the focus.
+  #onKey(event) {
+    const row = this.rows.find((one) => one.element.contains(event.target));
+    const [key, onRow] = [keyOf(event), event.target === row?.element];
+    if (!row || event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z")) return;
+    const moves = { arrowdown: 1, arrowright: 1, arrowup: -1, arrowleft: -1 };
+    if (key === "escape") return row.element.focus();
+    if (key !== "/" && (!onRow || key === "tab")) return;
+    if (key in moves) this.#step(row, moves[key]);
+    else if (event.repeat) return;
+    else if (key === "/") row.find(event.target);
+    else if (key === "enter") row.confirm().then((saved) => saved && document.activeElement === row.element && this.#step(row, 1));
+    else if (key === "backspace" || event.ctrlKey || event.metaKey) row.uncheck();
+    else if (!row.chooseByKey(key, event.target)) return;
+    event.preventDefault();
+  }
+
+  // Afterwards all the rows on screen are fetched again: copies of the row change with it, and others work too.
+  #save(row, labels) {
+    const { path } = this;
+    const saved = inTurn(async () => {
+      const labeller = knownName() ?? (await askName(true));
+      const body = { labeller, labels, revision: row.data.revision, request: uniqueName() };
+      try {
+        return labeller && (await save("PUT", `${path}/rows/${row.data.number}`, body));
+      } finally {
+        row.show(row.data);
+        if (path === this.path) await this.#refresh().catch(() => {});
       }
-    };
+    });
+    return saved.catch((failure) => void (failure.status === 409 ? toast(say("clash", failure)) : this.onFailure(failure)));
+  }
 
-    // A textbook with no subject cannot be confirmed; the focus shows what is missing.
-    const confirm = () => {
-      const missing = cells.find(({ select }) => !select.disabled && !select.value);
-      if (missing && cells.some(({ select }) => select.value)) missing.select.focus();
-      else save({});
-    };
+  async #refresh() {
+    const { rows } = this;
+    const found = await call("GET", `${this.path}/rows?${this.#filters({ number: rows.map((row) => row.data.number) })}`);
+    found.rows.forEach((data, place) => rows[place].show(data));
+    this.#showCounts(found);
+    this.#showName();
+  }
 
-    let unsaved = 0;
-    const save = (changes) => {
-      const path = `${this.path}/rows/${row.number}`;
-      unsaved += 1;
-      this.#saving = this.#saving
-        .then(async () => {
-          const labeller = knownName() ?? (await askName(true));
-          if (!labeller) return;
-          const saved = await call("PUT", path, { labeller, labels: changes });
-          row = saved.row;
-          this.#showSummary(saved.summary);
-          this.#showName();
-        })
-        .catch(this.#onFailure)
-        .then(() => --unsaved || show());
+  #mend(row) {
+    const text = make("textarea", { rows: 5, required: true, value: row.data.fields[this.model.fields[0]] ?? "", ariaLabel: say("mend") });
+    const submit = async (action) => {
+      const status = await inTurn(() => call("PATCH", `${this.path}/rows/${row.data.number}`, { text: action === "remove" ? null : text.value }));
+      Object.assign(this, { status, scan: new Scan(status, (one) => this.#goToRow(one)) });
+      await this.reload();
     };
-
-    show();
-    return line;
+    const actions = [["remove", say("removeUtterance")], ["ok", say("saveText")]];
+    return openDialog(say("mend"), text, { actions, wide: true, submit }).then(() => this.#goToRow(row.data.number));
   }
 }

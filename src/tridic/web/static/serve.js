@@ -1,113 +1,170 @@
-// The page of `tridic serve`: taking a file and following its progress.
-import { byId, call, Failure, toast, translatePage } from "./page.js";
+// The page of `tridic serve`: taking a file, following its progress, and giving it back.
+import { allSaved, byId, call, download, field, make, openDialog, stem, toast, translatePage } from "./page.js";
+import { askHowToRead, columnsChosenBefore } from "./reading.js";
 import { setUpRecord } from "./record.js";
 import { Results } from "./results.js";
-import { language, say } from "./words.js";
+import { setUpTasks } from "./tasks.js";
+import { setUpTeaching } from "./teach.js";
+import { say } from "./words.js";
 
 const POLL_MILLISECONDS = 150;
-const scanLanguage = byId("scan-language").querySelector("select");
 let model, results, cancelling;
+let sent = {}; // The file that was sent last, how it was to be read, and what came of it.
 
-function showStart(problem = "") {
-  byId("start").hidden = byId("drop").hidden = false;
-  byId("results").hidden = byId("working").hidden = true;
-  Object.assign(byId("file-problem"), { textContent: problem, hidden: !problem });
+const inAddress = () => new URLSearchParams(location.hash.slice(1));
+const forget = (status) => status && call("DELETE", `uploads/${status.id}`).catch(() => {});
+
+function showPart(part) {
+  for (const id of ["start", "results"]) byId(id).hidden = id !== part;
+  byId("reread").hidden = !sent.file || sent.status?.id !== results.status?.id;
+}
+
+function showProblem(text, mayRetry = false) {
+  byId("problem-text").textContent = text;
+  byId("file-problem").hidden = !text;
+  byId("retry").hidden = !mayRetry;
 }
 
 function showProgress(name, text, share) {
-  showStart();
-  byId("drop").hidden = true;
-  byId("working").hidden = false;
+  byId("working").hidden = !name;
   byId("working-name").textContent = name;
   byId("stage").textContent = text;
   if (share === undefined) byId("progress").removeAttribute("value");
   else byId("progress").value = share;
 }
 
-function dropUpload(problem) {
-  const id = sessionStorage.getItem("tridic.upload");
-  sessionStorage.removeItem("tridic.upload");
-  cancelling?.abort();
-  cancelling = new AbortController();
-  if (id) call("DELETE", `uploads/${id}`).catch(() => {});
-  showStart(problem);
-}
-
 async function follow(status, signal) {
-  sessionStorage.setItem("tridic.upload", status.id);
+  signal.onabort = () => forget(status);
   while (!["done", "failed"].includes(status.stage)) {
     showProgress(status.name, say(status.stage, status), status.total ? status.done / status.total : undefined);
     await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    if (signal.aborted) return;
+    signal.throwIfAborted();
     status = await call("GET", `uploads/${status.id}`, null, { signal });
   }
-  if (status.stage === "failed") throw new Failure(status.problem_status, status.problem);
-  await results.open(status);
-  if (signal.aborted) return;
-  byId("start").hidden = true;
-  byId("results").hidden = false;
+  signal.onabort = null;
+  return status;
+}
+
+async function open(status, kept) {
+  await results.open(status, kept);
+  byId("download-feed").hidden = !status.is_feed;
+  showPart("results");
   byId("file-name").focus();
 }
 
-async function take(files) {
-  if (files.length !== 1) return files.length && toast(say("oneFile"));
-  const [file] = files;
-  if (file.size > model.limits.file_bytes) return toast(say("tooLarge", { size: model.limits.file_bytes / 1e6 }));
-  dropUpload();
-  const { signal } = cancelling;
+// The open file stays until the new one has been read.
+async function send(file, query = []) {
+  cancelling?.abort();
+  const { signal } = (cancelling = new AbortController());
   const form = new FormData();
   const onProgress = (share) => showProgress(file.name, say("sending"), share);
   form.append("file", file);
+  showProblem("");
   onProgress(0);
   try {
-    await follow(await call("POST", `uploads?lang=${scanLanguage.value}`, form, { onProgress, signal }), signal);
+    await allSaved();
+    const status = await follow(await call("POST", `uploads?${new URLSearchParams(query)}`, form, { onProgress, signal }), signal);
+    sent = { file, query, status };
+    const chosen = !query.length && columnsChosenBefore(status);
+    if (chosen) return await forget(status).then(() => send(file, chosen));
+    if (status.stage === "failed") {
+      forget(status);
+      return showProblem(say(status.problem_status >= 500 ? "failed" : "unreadable", { detail: status.problem }), status.problem_status === 422);
+    }
+    forget(results.status);
+    if (!inAddress().has("file")) history.pushState(null, "", `#file=${status.id}`);
+    await open(status);
   } catch (failure) {
-    if (!signal.aborted) dropUpload(failure.status ? say("unreadable", failure) : failure.message);
+    if (!signal.aborted) showProblem(failure.message);
+  } finally {
+    if (cancelling.signal === signal) showProgress("");
   }
 }
 
-function listenForFiles() {
+function take(files) {
+  if (files.length !== 1) return files.length && toast(say("oneFile"));
+  if (files[0].size > model.limits.file_bytes) return toast(say("tooLarge", { size: model.limits.file_bytes / 1e6 }));
+  send(files[0]);
+}
+
+async function readDifferently() {
+  const query = await askHowToRead(model, sent.status, sent.query);
+  if (query) send(sent.file, query);
+}
+
+// The address names the open file, so Back leads to the start, and Forward or a reload to the file.
+async function followAddress() {
+  await allSaved();
+  const kept = inAddress();
+  if (!kept.has("file")) return showPart("start");
+  await call("GET", `uploads/${encodeURIComponent(kept.get("file"))}`).then((status) => open(status, kept), onGone);
+}
+
+function onGone(failure) {
+  history.replaceState(null, "", location.pathname);
+  showPart("start");
+  showProblem(failure && failure.status !== 404 ? failure.message : say("gone"));
+}
+
+function downloadFeed() {
+  const saved = localStorage.getItem("tridic.category") ?? model.category_pattern;
+  const pattern = make("input", { required: true, maxLength: 500, value: saved });
+  const submit = () => {
+    localStorage.setItem("tridic.category", pattern.value);
+    return download(null, `${results.path}/feed?${new URLSearchParams({ category: pattern.value })}`, `${stem(results.status.name)}-tridic.xml`);
+  };
+  const content = [make("p.muted", {}, say("feedWhy")), !model.choices.category && [field(say("feedPattern"), pattern), make("p.muted.small", {}, say("feedPatternWhy"))]];
+  openDialog(say("downloadFeed"), content, { wide: true, actions: [["ok", say("downloadFeed")]], submit });
+}
+
+function listen() {
   byId("file").onchange = ({ target }) => {
     take([...target.files]);
     target.value = "";
   };
   for (const type of ["dragover", "dragleave", "drop"]) {
     addEventListener(type, (event) => {
-      if (!event.dataTransfer.types.includes("Files")) return;
+      if (!event.dataTransfer.types.includes("Files") || document.querySelector("dialog")) return;
       event.preventDefault();
       document.body.classList.toggle("dragging", type === "dragover");
       if (type === "drop") take([...event.dataTransfer.files]);
     });
   }
-  byId("cancel").onclick = byId("another").onclick = () => {
-    dropUpload();
+  addEventListener("popstate", followAddress);
+  byId("cancel").onclick = () => cancelling.abort();
+  byId("retry").onclick = byId("reread").onclick = readDifferently;
+  byId("another").onclick = async () => {
+    history.pushState(null, "", location.pathname);
+    await followAddress();
     byId("file").focus();
   };
+  byId("download-feed").onclick = downloadFeed;
+  byId("download").onclick = ({ target }) => download(target, `${results.path}/download`, `${stem(results.status.name)}-tridic.xlsx`).catch(results.onFailure);
+  byId("corrections").onclick = ({ target }) => download(target, "corrections", "corrections.xlsx");
 }
 
 function describeModel() {
   const { dialogue, optional = [] } = model.roles;
-  const columns = [dialogue, ...model.fields].filter((name) => name && !optional.includes(name)).join(", ");
+  const columns = model.fields.filter((name) => !optional.includes(name)).join(", ");
   byId("model-name").textContent = model.name === "starter" ? say("starter") : model.name;
   byId("headline").textContent = say(model.profile ? `headline.${model.profile}` : dialogue ? "headlineDialogue" : "headline");
-  byId("formats").textContent = say(model.profile ? `formats.${model.profile}` : model.reads_scans ? "formatsScans" : "formatsTables", { columns });
+  byId("formats").textContent = say(model.profile ? `formats.${model.profile}` : model.reads_scans && dialogue ? "formatsScans" : "formatsTables", { columns });
   byId("limits").textContent = say("limits", { size: model.limits.file_bytes / 1e6, rows: model.limits.file_rows });
-  byId("scan-language").hidden = !model.reads_scans;
-  scanLanguage.value = language;
 }
 
 async function start() {
   translatePage();
   model = await call("GET", "model");
-  results = new Results(model, () => dropUpload(say("gone")));
-  cancelling = new AbortController();
+  results = new Results(model, onGone);
   describeModel();
   setUpRecord(model);
-  listenForFiles();
-  showStart();
+  listen();
   call("POST", "warm-up");
-  const id = sessionStorage.getItem("tridic.upload");
-  if (id) await call("GET", `uploads/${id}`).then((status) => follow(status, cancelling.signal)).catch(() => dropUpload());
+  const onTaught = async () => {
+    Object.assign(model, await call("GET", "model"));
+    if (results.status) await results.reload();
+  };
+  await Promise.all([followAddress(), setUpTasks((address) => (location.href = address)), setUpTeaching(onTaught)]);
 }
 
 start();
