@@ -62,7 +62,7 @@ def test_a_correction_is_stored_and_returns_with_a_sorted_file(books, correction
     assert answer["summary"]["classes"]["subject"]["Chemie"] == 1
     stored = export_labels(corrections).select("Název", "Kód", "textbook", "subject", "labeller_id")
     assert stored.rows() == [("Fyzika pro gymnázia", "007", "ano", "Chemie", "Jana")]
-    again = upload(books, "title\nBabička\nFyzika pro gymnázia\n".encode())
+    again = upload(books, "title,id\nBabička,2\nFyzika pro gymnázia,7\n".encode())
     rows = books.get(f"{again}/rows").json()["rows"]
     assert [(row["labels"]["subject"], row["checked_labels"]) for row in rows] == [(None, []), ("Chemie", ["subject"])]
 

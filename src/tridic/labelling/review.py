@@ -45,6 +45,7 @@ class ReviewRow:
     fields: Cells
     ids: Cells
     labels: Cells
+    derived: Cells  # What follows from the labels by a rule, such as a textbook's grade.
     confidences: dict[str, float | None]
     explanations: Cells
     checked_labels: list[str]
@@ -140,10 +141,11 @@ class Review:
                 number=number,
                 fields=shown,
                 ids=ids,
-                labels={label: cells[f"{label}_predicted"] for label in self._labels},
+                labels={label: cells[f"{label}_predicted"] for label in self._classes},
+                derived={label: cells[f"{label}_predicted"] for label in pipeline.rules},
                 confidences={label: cells[f"{label}_confidence"] for label in self._classes},
                 explanations={label: cells.get(f"{label}_explanation") for label in self._classes},
-                checked_labels=[label for label in self._labels if cells[f"{label}_time"] is not None],
+                checked_labels=[label for label in self._classes if cells[f"{label}_time"] is not None],
                 revision=revision,
                 **{name: cells[name] for name in ("review", "checked", "doubt", "reason")},
             )

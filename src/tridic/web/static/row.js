@@ -125,7 +125,7 @@ export class Row {
     const words = decidingWords(Object.values(data.explanations).filter(Boolean).join("; "), model.fields);
     const decided = words.length ? `${say("decidedBy")}: ${words.join(", ")}` : "";
     const ids = [data.ids.id && `${say("code")} ${data.ids.id}`, data.ids.isbn && `ISBN ${data.ids.isbn}`];
-    const derived = Object.entries(data.labels).filter(([label, value]) => value && !this.labels.includes(label));
+    const derived = Object.entries(data.derived).filter(([, value]) => value);
     return [
       make("strong", { title: decided }, speaker && `${speaker}: `, first ?? say("noText")),
       make("span.muted.small", {}, [...derived.map(([label, value]) => `${nameOf(label)}: ${value}`), ...ids, ...others].filter(Boolean).join(" · ")),
