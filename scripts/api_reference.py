@@ -14,8 +14,8 @@ PUBLIC = {
     "tridic": None,
     "tridic.books": None,
     "tridic.dialogue": None,
-    "tridic.labelling": ["open_session"],
-    "tridic.tables": ["ReadOptions", "SheetStyle", "open_writer", "stream_table"],
+    "tridic.labelling": ["open_session", "Session"],
+    "tridic.tables": ["csv_dialect", "Origin", "ReadOptions", "SheetStyle", "open_writer", "stream_table"],
     "tridic.messages": ["Message", "collect_notices", "speaking"],
     "tridic.locale": ["catalogue"],
 }
@@ -28,7 +28,7 @@ _ARGUMENTS = re.compile(r"^Args:\n((?: {4}.*\n?)+)", re.MULTILINE)
 
 
 def public_names(module_name: str) -> Iterator[tuple[str, Callable[..., Any]]]:
-    """Functions and classes, each class followed by the public methods that it defines and documents."""
+    """Functions and classes, each class followed by those of its methods that are meant for users."""
     module = import_module(module_name)
     for name in sorted(PUBLIC[module_name] or module.__all__, key=str.lower):
         member = getattr(module, name)
@@ -36,8 +36,15 @@ def public_names(module_name: str) -> Iterator[tuple[str, Callable[..., Any]]]:
             yield f"{module_name}.{name}", member
         if inspect.isclass(member):
             for method_name, method in vars(member).items():
-                if inspect.isfunction(method) and method.__doc__ and not method_name.startswith("_"):
+                if inspect.isfunction(method) and _is_for_users(method):
                     yield f"{name}.{method_name}", method
+
+
+def _is_for_users(method: Callable[..., Any]) -> bool:
+    """Its docstring has `Args:`, or the manual uses it."""
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGE.parent.glob("*.md") if page != PAGE)
+    in_manual = re.search(rf"[.`]{method.__name__}\(|{method.__qualname__}\b", manual)
+    return not method.__name__.startswith("_") and bool(explanations(method) or in_manual)
 
 
 def explanations(member: Callable[..., Any]) -> dict[str, str]:
@@ -59,7 +66,7 @@ def _entry(name: str, member: Callable[..., Any]) -> Iterator[str]:
     explained, listed = explanations(member), parameters(member)
     if listed or not inspect.isclass(member):
         call = inspect.Signature([parameter.replace(annotation=parameter.empty) for parameter in listed])
-        yield f"`{name.rpartition('.')[2]}{call}`"
+        yield re.sub(r"=<[^>]*>", "=...", f"`{name.rpartition('.')[2]}{call}`")  # Such defaults have no short form.
     prose = _ARGUMENTS.sub("", inspect.getdoc(member) or "")
     yield re.sub(r"\n{3,}", "\n\n", prose).strip()
     if listed:

@@ -12,7 +12,7 @@ from tridic.messages import Message
 class TridicError(Exception):
     """A failure that the user can mend. `message` holds its code and values, and `str()` puts it into words.
 
-    The arguments are those of `tridic.messages.Message`, or a Message.
+    It is made from the arguments of `tridic.messages.Message`, or from a Message.
     """
 
     exit_code = 1

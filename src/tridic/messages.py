@@ -31,7 +31,11 @@ class Message:
         self.code, self.template, self.values = code, template, values
 
     def words(self, language: NullTranslations = ENGLISH) -> str:
-        """The sentence in the language of a gettext catalogue, in which the code is the entry's context."""
+        """The sentence in the language of a gettext catalogue, in which the code is the entry's context.
+
+        Args:
+            language: A catalogue from `tridic.locale`. English by default.
+        """
         with speaking(language):
             return _Wording().vformat(language.pgettext(self.code, self.template), (), self.values)
 

@@ -36,7 +36,7 @@ def catalogue(wanted: str) -> NullTranslations:
     """The catalogue to give to `Message.words` or `speaking`.
 
     Args:
-        wanted: As for `choose_language`.
+        wanted: A language such as "cs", or an Accept-Language header. One that tridic lacks gives English.
     """
     return _load(choose_language(wanted))
 
