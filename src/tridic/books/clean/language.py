@@ -1,11 +1,13 @@
 """The language of titles and descriptions, by which of simplemma's dictionaries know their words."""
 
-import re
 from functools import cache
-from typing import Any
+from importlib.metadata import version
+from itertools import islice
 
 import numpy as np
 import polars as pl
+
+from tridic.tables.cache import cached_table
 
 # Each with the letters that it adds to a-z. In a tie the earlier one wins, as is likelier in a Czech catalogue.
 _ALPHABETS = {
@@ -20,8 +22,9 @@ _ALPHABETS = {
     "ru": "",
 }
 LANGUAGES = tuple(_ALPHABETS)
-_SPELT_IN = {code: re.compile("[а-яё]+" if code == "ru" else f"[a-z{more}]+") for code, more in _ALPHABETS.items()}
+_SPELT_IN = {code: "^[а-яё]+$" if code == "ru" else f"^[a-z{more}]+$" for code, more in _ALPHABETS.items()}
 _CHARACTERS_READ = 300
+_WORDS_AT_ONCE = 100_000
 _HEAD_START = {"cs": 0.3, "en": 0.15}  # The dictionaries of the others are larger and know more names and loan words.
 
 
@@ -38,7 +41,7 @@ class LanguageDetector:
         words = words.explode("word").drop_nulls()
         new = words.select("word").unique().join(self._votes, on="word", how="anti")["word"]
         if new.len():
-            votes = pl.DataFrame(np.array([_vote(word) for word in new.to_list()], np.float32), LANGUAGES, orient="row")
+            votes = pl.DataFrame(_votes(new), LANGUAGES, orient="row")
             self._votes = pl.concat([self._votes, votes.insert_column(0, new)])
         sums = words.join(self._votes, on="word").group_by("index").agg(pl.col(LANGUAGES).sum())
         scores = sums.select(LANGUAGES).to_numpy()
@@ -49,23 +52,36 @@ class LanguageDetector:
         return result.scatter(sums["index"].filter(told), best.filter(told))
 
 
-def _vote(word: str) -> list[float]:
-    """One vote, split among the languages that know the word; failing that, half a vote for its letters."""
-    possible = [code for code in LANGUAGES if _SPELT_IN[code].fullmatch(word)]
-    if len(possible) == 1:
-        return [float(code in possible) for code in LANGUAGES]
-    knowing = [code for code in possible if _knows(code, word)]
-    weight = 1.0 if knowing else 0.0 if word.isascii() else 0.5
-    chosen = knowing or possible
-    return [weight / len(chosen) if code in chosen else 0.0 for code in LANGUAGES]
+def _votes(words: pl.Series) -> np.ndarray:
+    """For each word one vote, split among the languages that know it; failing that, half a vote by letters."""
+    possible = np.stack([words.str.contains(_SPELT_IN[code]).to_numpy() for code in LANGUAGES], axis=1)
+    is_open = possible.sum(axis=1) > 1
+    knowing = possible & ~is_open[:, None]
+    for place, code in enumerate(LANGUAGES):
+        if len(asked := np.flatnonzero(possible[:, place] & is_open)):
+            knowing[asked, place] = _knows(code, words[asked])
+    is_known, is_ascii = knowing.any(axis=1), (words.str.len_bytes() == words.str.len_chars()).to_numpy()
+    chosen, weights = np.where(is_known[:, None], knowing, possible), np.where(is_known, 1, np.where(is_ascii, 0, 0.5))
+    return (chosen * (weights / np.maximum(chosen.sum(axis=1), 1))[:, None]).astype(np.float32)
 
 
-def _knows(code: str, word: str) -> bool:
-    return word in _dictionary(code) or (code == "de" and word.capitalize() in _dictionary(code))
+def _knows(code: str, words: pl.Series) -> np.ndarray:
+    known, forms = _dictionary(code), [words, words.str.to_titlecase()] if code == "de" else [words]
+    hashes = np.stack([form.hash().to_numpy() for form in forms])
+    return (known[np.searchsorted(known, hashes).clip(max=len(known) - 1)] == hashes).any(axis=0)
 
 
 @cache
-def _dictionary(code: str) -> Any:
-    from simplemma.strategies.dictionaries import StreamDictionaryFactory
+def _dictionary(code: str) -> np.ndarray:
+    """The sorted hashes of a language's word forms. simplemma takes seconds to open its dictionaries."""
 
-    return StreamDictionaryFactory().get_dictionary(code)  # A tenth of the default's memory, and quicker to load.
+    def hash_words() -> pl.DataFrame:
+        from simplemma.strategies.dictionaries import DefaultDictionaryFactory
+
+        words = iter(DefaultDictionaryFactory(cache_max_size=0).get_dictionary(code))
+        parts = iter(lambda: list(islice(words, _WORDS_AT_ONCE)), [])
+        return pl.concat(pl.Series(part, dtype=pl.String).hash() for part in parts).sort().to_frame("hash")
+
+    # polars' hashes may differ between its versions and between processors, so one stands in the key.
+    source = f"{version('simplemma')} {pl.Series([code]).hash().item()}"
+    return cached_table(f"words {code}", source.encode(), hash_words).to_series().to_numpy()

@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import polars as pl
 
 from tridic.books.schema.labels import CHOICES, SUBJECTS
 from tridic.books.starter.notation import Entry, Filler, Heading, Section, labels_of, read_sections
+from tridic.tables.cache import cached_table
 
 KNOWLEDGE = Path(__file__).with_name("knowledge")
 CHECK_SET = Path(__file__).with_name("check_set.txt")
@@ -26,7 +28,19 @@ _SCHEMA = dict.fromkeys(("title", *_PRESENCE, *CHOICES), pl.String)
 _COPIES_OF_SERIES, _COPIES_OF_BOOK = 9, 4
 
 
+@cache
 def starter_records() -> pl.DataFrame:
+    here = Path(__file__)
+    sources = [
+        here,
+        here.with_name("notation.py"),
+        here.parents[1] / "schema" / "labels.py",
+        *sorted(KNOWLEDGE.glob("*.txt")),
+    ]
+    return cached_table("starter records", b"".join(path.read_bytes() for path in sources), _write_records)
+
+
+def _write_records() -> pl.DataFrame:
     sections = read_sections(sorted(KNOWLEDGE.glob("*.txt")))
     records = []
     for heading, section in sections.items():
