@@ -60,7 +60,7 @@ class Guesser:
         rows = np.concatenate([unlabelled, labelled])
         fields = examples.roles.text or examples.roles.fields
         texts = examples.table[rows].select(pl.concat_str(fields, separator=". ", ignore_nulls=True).fill_null(""))
-        vectors = learner.text_vectors(pl.concat([self._texts.to_series(), texts.to_series()]))
+        vectors = learner.text_vectors(self._texts.to_series(), texts.to_series())
         self._class_vectors, vectors = np.split(vectors, [len(self._names)])
         understood = vectors.any(axis=1)
         self._rows, self._vectors = rows[understood], vectors[understood]

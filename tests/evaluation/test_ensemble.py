@@ -93,3 +93,10 @@ def test_wrong_calls_are_refused(cli, title_model, blurb_model, make_books, tmp_
     ]:
         done = cli("ensemble", *arguments)
         assert (done.code, cause in done.err, out.exists()) == (code, True, False)
+
+
+def test_an_ensemble_marks_rows_whose_words_no_member_knows(make_books):
+    books = make_books(clarity=1).with_columns(pl.col("title") + " for pupils")
+    joined = tridic.ensemble([tridic.train(books, "subject", text="title", model=kind) for kind in ("fast", "bayes")])
+    answers = joined.predict(["kings for pupils", "kings qwertzuiop asdfghjkl yxcvbnm"], precision=0.4)
+    assert answers["subject_review"].to_list() == [False, True]

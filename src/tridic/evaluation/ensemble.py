@@ -110,7 +110,14 @@ def _join(members: Sequence[_Member], weights: Sequence[float] | None) -> tuple[
     node.nestings = _shared_nestings(members, node, labels)
     rows = max(member.classifier.training.rows for member in members)
     seen = np.unique(np.concatenate([member.classifier.seen for member in members]))
-    return node, Classifier(node, roles, labels, TrainingFacts(rows=rows, seed=0, has_dev=False), seen)
+    # A member that has learnt all that the others have can tell which rows have unfamiliar words.
+    novelties = (
+        classifier.novelty.by_words_alone()
+        for _, classifier, columns in members
+        if classifier.novelty and len(classifier.seen) == len(seen) and list(columns) == list(columns.values())
+    )
+    facts = TrainingFacts(rows=rows, seed=0, has_dev=False)
+    return node, Classifier(node, roles, labels, facts, seen, next(novelties, None))
 
 
 def _joint_roles(members: Sequence[_Member]) -> Roles:

@@ -218,11 +218,14 @@ class Model(ABC, Generic[KindSettings]):
             scores = scores | nesting.apply(scores)
         return scores
 
-    def text_vectors(self, texts: pl.Series) -> np.ndarray:
-        """For guessing classes from their names: a vector of each text's meaning, or zeros. It works before `fit`."""
+    def text_vectors(self, names: pl.Series, texts: pl.Series) -> np.ndarray:
+        """For guessing classes: a vector of meaning, or zeros, for each of their names and then each text.
+
+        It works before `fit`.
+        """
         from tridic.models.words import text_vectors
 
-        return self.children[0].text_vectors(texts) if self.children else text_vectors(texts)
+        return self.children[0].text_vectors(names, texts) if self.children else text_vectors(pl.concat([names, texts]))
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         """By label, the words and fields that speak for each row's `chosen` class."""

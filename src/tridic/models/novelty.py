@@ -170,6 +170,10 @@ class Novelty:
         """None for a model file that has no record of its training rows' words."""
         return cls(_Facts(**state.facts["novelty"]), state.arrays["novelty"]) if "novelty" in state.facts else None
 
+    def by_words_alone(self) -> "Novelty":
+        """For another model of the same training rows, whose scores mean something else."""
+        return Novelty(self._facts.model_copy(update={"labels": {}}), self._keys)
+
     def judge(self, batch: pl.DataFrame, scores: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """By label, each row's `Unlike`."""
         words = _Words.of(batch, self._facts.fields)

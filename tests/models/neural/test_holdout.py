@@ -31,3 +31,14 @@ def test_tags_are_learnt(train, tmp_path):
     answers = tridic.load(tmp_path / "m.tridic").predict(["mars pes 7", "praha 7"])
     assert answers["topics_predicted"].str.split("; ").list.sort().to_list() == [["animal", "space"], ["city"]]
     assert answers["only_predicted"][1] == "city"
+
+
+def test_a_rare_class_wins_the_doubtful_rows_once_classes_are_balanced(train):
+    texts, topics = ["pes"] * 280 + ["mars"] * 120, ["common"] * 360 + ["rare"] * 40
+    rows = pl.DataFrame({"text": texts, "topic": topics}).with_columns(
+        pl.format("{} {}", "text", pl.int_range(400).shuffle(0))
+    )
+    assert train(rows, label="topic", balance=True).predict(["pes 7", "mars 7"])["topic_predicted"].to_list() == [
+        "common",
+        "rare",
+    ]

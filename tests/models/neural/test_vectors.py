@@ -7,6 +7,7 @@ import pytest
 
 import tridic
 from tridic.models.neural.encoders.usage import find_prompt
+from tridic.models.neural.training import loop
 
 
 def train(table, encoder, label="topic"):
@@ -61,3 +62,24 @@ def test_the_prompt_is_read_in_training_and_after_loading(make_encoder, tiny_enc
     loaded = tridic.load(tmp_path / "model.tridic").model.state()
     assert loaded.facts["reader"]["prompt"] == "query: "
     assert np.corrcoef(loaded.arrays["head"].ravel(), expected.ravel())[0, 1] > 0.95
+
+
+def test_class_names_are_enough_and_each_row_is_encoded_once(tiny_encoder, topics, accuracy, monkeypatch):
+    encoded, outputs = [], loop.outputs
+
+    def counting(network, feed, wanted, hardware):
+        encoded.append(wanted.sum())
+        return outputs(network, feed, wanted, hardware)
+
+    monkeypatch.setattr(loop, "outputs", counting)
+    rows, classes = topics(), {"animal": "pes kočka kůň myš", "city": "praha brno plzeň zlín"}
+    rows = rows.with_columns(
+        pl.col("text").str.extract("(pes|kočka|kůň|myš|praha|brno|plzeň|zlín)").repeat_by(6).list.join(" ")
+        + " "
+        + pl.col("text")
+    )
+    classifier = tridic.train(
+        rows.drop("topic"), "topic", text="text", classes=classes, model=f"vectors:{tiny_encoder}"
+    )
+    assert accuracy(classifier, rows) > 0.85
+    assert sum(encoded) == rows["text"].n_unique() + len(classes)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tridic.models.base import UNLABELLED, Task
-from tridic.models.neural.encoders import MAX_TOKENS, MULTILINGUAL
+from tridic.models.neural.encoders import ENGLISH, MAX_TOKENS, MULTILINGUAL, is_english
 from tridic.tables.roles import Roles
 
 _ROWS_TO_TUNE = 2000  # With fewer, a tuned encoder is no better than a frozen one, and too few rows can judge it.
@@ -18,7 +18,6 @@ _MANY_ROWS = 50_000
 _LEAST_EPOCHS, _RUSHED_EPOCHS, _MOST_EPOCHS = 0.2, 3, 6
 _READINGS = 1.5  # What `vectors` costs, in readings of the text.
 _MOST_VIEWS = 4
-_ENGLISH_SHARE = 0.85
 _SHARE_OF_PEAK = 0.5  # What an encoder reaches of a bare matrix product's speed.
 
 Recipe = tuple[str, dict[str, Any]]
@@ -38,7 +37,7 @@ class Candidates(NamedTuple):
     characters_per_token: float = 3.3
 
 
-_MINI = Encoder("sentence-transformers/all-MiniLM-L6-v2", 11e6)
+_MINI = Encoder(ENGLISH, 11e6)
 _MIDI = Encoder("sentence-transformers/all-MiniLM-L12-v2")
 _BASE = Encoder("sentence-transformers/all-mpnet-base-v2", 85e6)
 _ENGLISH = Candidates((_BASE, _MINI), (_BASE, _MIDI, _MINI), 4.2)
@@ -101,7 +100,7 @@ def neural_recipes(task: Task, roles: Roles, named: str | None, deadline: float)
 
 
 def candidates(table: pl.DataFrame, roles: Roles) -> Candidates:
-    if not _is_english(table, roles):
+    if not is_english(pl.concat([table[field] for field in (*roles.text, *roles.pair) or roles.fields])):
         return _ANY_LANGUAGE
     return _ENGLISH_PAIRS if roles.pair else _ENGLISH
 
@@ -118,12 +117,3 @@ def tuning_seconds(encoder: Encoder, tokens: float, operations_per_second: float
 
 def reading_seconds(encoder: Encoder, tokens: float, operations_per_second: float) -> float:
     return 2 * encoder.weights * tokens / (_SHARE_OF_PEAK * operations_per_second)
-
-
-def _is_english(table: pl.DataFrame, roles: Roles) -> bool:
-    import simplemma
-
-    sample = table.sample(min(table.height, 500), seed=0)
-    texts = pl.concat([sample[field] for field in (*roles.text, *roles.pair) or roles.fields]).str.slice(0, 300)
-    words = texts.str.to_lowercase().str.extract_all(r"\p{L}{3,}").explode().drop_nulls()
-    return sum(simplemma.is_known(word, lang="en") for word in words) > _ENGLISH_SHARE * len(words)

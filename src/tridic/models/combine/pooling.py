@@ -116,7 +116,7 @@ def _calibrate(scores: np.ndarray, truth: Truth, shares: np.ndarray) -> Calibrat
     if truth.are_tags:
         counts = shares / shares.min() - 1
         return TagCalibration.fit(scores, truth.classes, counts, np.append(np.diff(truth.classes.indptr), 1))
-    return Calibration.fit(values(scores), truth.columns_of(scores).argmax(axis=1))
+    return Calibration.fit(values(scores), truth.columns_of(scores).argmax(axis=1), truth.weights)
 
 
 def _fit_weights(terms: np.ndarray, is_true: np.ndarray, truth: Truth) -> np.ndarray:

@@ -3,26 +3,32 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from pydantic import Field
 
+from tridic.errors import require_extra
+from tridic.messages import notify
 from tridic.models.base import UNLABELLED, Scores, State, Task
 from tridic.models.calibration import Calibration, logit
-from tridic.models.neural.encoders import EncoderSettings
-from tridic.models.neural.encoders.passages import Passages
+from tridic.models.neural.encoders import ENGLISH, EncoderSettings, is_english
 from tridic.models.neural.encoders.reader import Reader
 from tridic.models.neural.holdout import Holdout
 from tridic.models.neural.model import NeuralModel
 from tridic.models.neural.runtime import Graph, run
+from tridic.tables.roles import Roles
+
+if TYPE_CHECKING:
+    from tridic.models.neural.encoders.network import EncoderNetwork
 
 _COSTS = (1.0, 3.0, 10.0, 30.0, 100.0)
 _MOST_ITERATIONS = 60
 _UNSEEN = -20.0  # The score of a class that no training row had.
 _ROWS_AT_ONCE = 8192
 
-Embed = Callable[[Passages, np.ndarray], np.ndarray]
+Embed = Callable[[pl.Series], np.ndarray]  # From distinct texts to their vectors.
 
 
 class VectorsSettings(EncoderSettings):
@@ -37,19 +43,47 @@ class Vectors(NeuralModel[VectorsSettings]):
 
     _reader: Reader
     _head: np.ndarray  # A line for each feature, and a last one for the biases.
+    _encoded: tuple[pl.Series, np.ndarray] | None = None  # What `text_vectors` found, by the texts' hashes.
 
-    def _fit(self, task: Task, scored_folds: int | None) -> Scores:
-        from tridic.models.neural.encoders.opening import export_encoder, open_encoder
+    def text_vectors(self, names: pl.Series, texts: pl.Series) -> np.ndarray:
+        require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
+        if "encoder" not in self.settings.model_fields_set and is_english(names) and is_english(texts):
+            notify("english-encoder", "The classes and the rows are English, so the encoder is {name}.", name=ENGLISH)
+            self.settings = self.settings.model_copy(update={"encoder": ENGLISH})
+        self._encoded = None
+        everything = pl.concat([names.alias(texts.name), texts])
+        vectors = _unit_vectors(everything, self._open(texts.to_frame(), Roles(text=(texts.name,)))[1])
+        self._encoded = everything.hash(), vectors
+        return vectors
+
+    def _open(self, table: pl.DataFrame, roles: Roles) -> tuple["EncoderNetwork", Embed]:
+        """The encoder in PyTorch, and a function that runs it on the texts that it has not read yet."""
+        from tridic.models.neural.encoders.opening import open_encoder
         from tridic.models.neural.training.hardware import choose_hardware
         from tridic.models.neural.training.loop import outputs
 
         hardware = choose_hardware(self.settings.device, self.settings.precision)
-        network, self._reader = open_encoder(
-            self.settings, task.table, self.roles, hardware, prompt=self.settings.prompt
-        )
-        features = self._features(
-            task.table, lambda feed, rows: outputs(network, replace(feed, on_gpu=hardware.is_gpu), rows, hardware)
-        )
+        network, self._reader = open_encoder(self.settings, table, roles, hardware, prompt=self.settings.prompt)
+
+        def embed(texts: pl.Series) -> np.ndarray:
+            feed = replace(self._reader.rows([texts]), on_gpu=hardware.is_gpu)
+            if self._encoded is None:
+                return outputs(network, feed, np.ones(len(texts), np.bool_), hardware)
+            hashes, vectors = self._encoded
+            firsts = hashes.arg_unique()
+            places = texts.hash().replace_strict(hashes[firsts], firsts, default=-1, return_dtype=pl.Int64).to_numpy()
+            found = vectors[places]
+            if (new := places < 0).any():
+                found[new] = outputs(network, feed, new, hardware)
+            return found
+
+        return network, embed
+
+    def _fit(self, task: Task, scored_folds: int | None) -> Scores:
+        from tridic.models.neural.encoders.opening import export_encoder
+
+        network, embed = self._open(task.table, self.roles)
+        features = self._features(task.table, embed)
         held_out, folds = task.no_scores(), task.folds_to_score(scored_folds)
         heads = [self._fit_label(task, label, features, folds, scores) for label, scores in held_out.items()]
         # int8 is checked with the heads that have not learnt from the validation rows.
@@ -80,7 +114,9 @@ class Vectors(NeuralModel[VectorsSettings]):
             rows = first & (targets != UNLABELLED)
             scores = _apply(head, features[rows])
             losses = (
-                _tag_losses(scores, truth[rows].toarray()) if is_tags else _calibrated_losses(scores, targets[rows])
+                _tag_losses(scores, truth[rows].toarray())
+                if is_tags
+                else _calibrated_losses(scores, targets[rows], task.weights[rows])
             )
             return float(losses @ task.weights[rows])
 
@@ -100,13 +136,7 @@ class Vectors(NeuralModel[VectorsSettings]):
 
     def _features(self, table: pl.DataFrame, embed: Embed) -> np.ndarray:
         """A unit vector for each field, and for a pair also how its sides differ and agree."""
-        vectors = {}
-        for field in self.roles.fields:
-            texts = table[field].fill_null("")
-            distinct = texts.unique().sort()
-            found = embed(self._reader.rows([distinct]), np.ones(len(distinct), np.bool_))
-            found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-9)
-            vectors[field] = found[texts.rank("dense").to_numpy() - 1]
+        vectors = {field: _unit_vectors(table[field], embed) for field in self.roles.fields}
         parts = list(vectors.values())
         if self.roles.pair:
             first, second = (vectors[side] for side in self.roles.pair)
@@ -114,8 +144,8 @@ class Vectors(NeuralModel[VectorsSettings]):
         return np.hstack(parts)
 
     def _score(self, graph: Graph, table: pl.DataFrame) -> np.ndarray:
-        def embed(feed: Passages, rows: np.ndarray) -> np.ndarray:
-            return run(graph, feed, rows)
+        def embed(texts: pl.Series) -> np.ndarray:
+            return run(graph, self._reader.rows([texts]), np.ones(len(texts), np.bool_))
 
         return np.concatenate(
             [_apply(self._head, self._features(part, embed)) for part in table.iter_slices(_ROWS_AT_ONCE)]
@@ -129,6 +159,13 @@ class Vectors(NeuralModel[VectorsSettings]):
 
     def _restore_own(self, state: State) -> None:
         self._reader, self._head = Reader.restored(state), state.arrays["head"]
+
+
+def _unit_vectors(column: pl.Series, embed: Embed) -> np.ndarray:
+    texts = column.fill_null("")
+    found = embed(texts.unique().sort())
+    found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), 1e-9)
+    return found[texts.rank("dense").to_numpy() - 1]
 
 
 def _apply(head: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -195,7 +232,7 @@ def _tag_losses(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return (against - scores * truth).sum(axis=1, dtype=np.float64)
 
 
-def _calibrated_losses(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _calibrated_losses(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Log losses after calibration, since the classifier will mend a head that is merely too timid or too bold."""
-    probabilities = Calibration.fit(scores, targets).probabilities(scores)
+    probabilities = Calibration.fit(scores, targets, weights).probabilities(scores)
     return -np.log(probabilities[np.arange(len(targets)), targets] + 1e-6)
