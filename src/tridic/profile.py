@@ -52,6 +52,7 @@ class Profile:
     tags: Collection[str] = ()  # The labels whose cells hold several classes.
 
     doubts: ClassVar[Mapping[str, Message]] = {}  # What `read` can find wrong with a row, by code.
+    label_words: ClassVar[Mapping[str, Message]] = {}  # What a sentence calls a label, if not by its column's name.
     guidelines: ClassVar[Sequence[str]] = ()
     # With a number, a row has one review mark, set where all its labels together are less sure than that.
     review_below: ClassVar[float | None] = None

@@ -18,7 +18,7 @@ Token = Annotated[str | None, typer.Option("--token", envvar="TRIDIC_TOKEN", hel
 AllowHost = Annotated[
     list[str] | None, typer.Option("--allow-host", metavar="NAME", help="A further name of this server. Repeatable.")
 ]
-Open = Annotated[bool, typer.Option("--open", help="Open the page in the browser.")]
+Open = Annotated[bool, typer.Option("--open", help="Open the page in the browser, on any free port.")]
 
 
 @app.command()
@@ -45,7 +45,7 @@ def serve(
     from tridic.web.server import listen, run
 
     access = Access(host, token, tuple(allow_host or ()))
-    with listen(access, port) as listener:
+    with listen(access, port, or_any=open_browser) as listener:
         from tridic.books.starter import load_starter
         from tridic.classifier import load
         from tridic.web.home import corrections_of, data_folder, find_database
@@ -110,7 +110,7 @@ def label(
             "label-needs-db", "{data} is not one file; name the database for its labels with --db FILE", data=data
         )
     database = database or _database_beside(Path(data))
-    with listen(access, port) as listener:
+    with listen(access, port, or_any=open_browser) as listener:
         from tridic.labelling import open_session
         from tridic.tables import ReadOptions
         from tridic.tables.roles import Roles

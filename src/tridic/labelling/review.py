@@ -133,7 +133,7 @@ class Review:
         answers = answers.with_columns(
             review=pipeline.doubtful(answers),
             checked=pipeline.all_checked,
-            doubt=doubt_sentences(answers, profile.doubts).fill_null(""),
+            doubt=doubt_sentences(answers, profile).fill_null(""),
             reason=pipeline.reasons(answers).fill_null(""),
         )
         return [

@@ -144,7 +144,7 @@ class Pipeline:
         if answers.select(self.any_checked.any()).item():
             answers = self._with_checks_explained(answers)
             evidence = pl.when(self.all_checked).then(pl.lit(checked)).otherwise(evidence)
-        doubts = doubt_sentences(answers, self.profile.doubts)
+        doubts = doubt_sentences(answers, self.profile)
         return answers.select(pl.concat_str(doubts, evidence, separator=" ", ignore_nulls=True).replace("", None))[:, 0]
 
     def doubtful(self, answers: pl.DataFrame) -> pl.Expr:
@@ -188,7 +188,7 @@ class Pipeline:
         names = [name for name in answers.columns if name not in own and not name.startswith(NOTE)]
         if not known:
             return answers.select(names)
-        doubts = doubt_sentences(answers, self.profile.doubts)
+        doubts = doubt_sentences(answers, self.profile)
         answers = self._with_checks_explained(answers)
         for label in self.profile.classes:
             mark, why = f"{label}_review", f"{label}_explanation"

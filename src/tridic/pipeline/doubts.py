@@ -1,11 +1,10 @@
 """Why a row is marked for review. Rows carry a doubt's code, and in `about` the one value that its sentence names."""
 
-from collections.abc import Mapping
-
 import polars as pl
 
 from tridic.messages import Message
 from tridic.pipeline.memory.matching import Match
+from tridic.profile import Profile
 
 _ABOUT = "\0"
 
@@ -29,12 +28,15 @@ _DOUBTS = {
 }
 
 
-def doubt_sentences(answers: pl.DataFrame, further: Mapping[str, Message]) -> pl.Series:
-    """Each row's doubt in words, or null. `further` are a profile's own."""
-    doubts = _DOUBTS | dict(further)
+def doubt_sentences(answers: pl.DataFrame, profile: Profile) -> pl.Series:
+    """Each row's doubt in words, or null."""
+    doubts = _DOUBTS | dict(profile.doubts)
     parts = {code: str(doubts[code]).partition(_ABOUT) for code in answers["doubt"].drop_nulls().unique()}
     before, after = (
         pl.col("doubt").replace_strict({code: part[side] for code, part in parts.items()}, default=None)
         for side in (0, 2)
     )
-    return answers.select(before.cast(pl.String) + pl.col("about").fill_null("") + after.cast(pl.String)).to_series()
+    of_a_label = pl.col("doubt").is_in([UNSURE.code, MISSING.code, CONTRADICTION.code])
+    in_words = pl.col("about").replace({label: str(words) for label, words in profile.label_words.items()})
+    about = pl.when(of_a_label).then(in_words).otherwise("about").fill_null("")
+    return answers.select(before.cast(pl.String) + about + after.cast(pl.String)).to_series()

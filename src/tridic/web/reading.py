@@ -89,6 +89,7 @@ def predict_upload(served: Served, name: str, asked: Asked, limits: Limits, tell
         warn("upload-no-rows", "{name} has a header but no rows", name=name)
     step = max(total // _STEPS, _FEWEST_ROWS_A_STEP[served.is_quick])
     pieces = (piece for table in tables for piece in (table.iter_slices(step) if table.height else [table]))
+    pipeline.warn_if_unlike(pipeline.read(tables[0]).inputs)
     tell(Step("predicting", done, total))
     for part in predict_parts(pipeline, pieces, about.notes):
         tell(part)

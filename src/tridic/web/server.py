@@ -18,12 +18,17 @@ from tridic.web.guard import Access
 _SECONDS_TO_FINISH = 3
 
 
-def listen(access: Access, port: int) -> socket.socket:
-    """Take the port before any slow work, so that a busy one is refused at once. Port 0 is any free one."""
+def listen(access: Access, port: int, or_any: bool = False) -> socket.socket:
+    """Take the port before any slow work, so that a busy one is refused at once. Port 0 is any free one.
+
+    `or_any` takes another in place of a busy one, for a caller that opens the browser itself.
+    """
     try:
         family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
         listener = socket.create_server((access.host, port), family=family, backlog=2048)
     except OSError as error:
+        if error.errno == errno.EADDRINUSE and or_any:
+            return listen(access, 0)
         if error.errno == errno.EADDRINUSE:
             raise UsageError(
                 "port-in-use", "the port {port} is in use; stop what uses it, or choose another with --port", port=port

@@ -53,7 +53,7 @@ class Worker:
                 if isinstance(event, TridicError):
                     raise event
                 yield event
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except (EOFError, OSError, pickle.UnpicklingError):  # On Windows a broken pipe is a plain OSError.
             self.stop()
             raise InputError(
                 "upload-broke-off",
@@ -106,6 +106,6 @@ if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     # Whatever a library prints goes to standard error, and not into the messages.
-    with contextlib.suppress(EOFError, BrokenPipeError), open(os.dup(1), "wb") as messages:
+    with contextlib.suppress(EOFError, OSError), open(os.dup(1), "wb") as messages:
         os.dup2(2, 1)
         _serve_files(messages)

@@ -49,6 +49,12 @@ _CZECH_LETTERS, _SHARE_OF_CZECH_TITLES = "(?i)[ěščřžůý]", 0.2
 
 class BookProfile(Profile):
     doubts: ClassVar[Mapping[str, Message]] = {doubt.code: doubt for doubt in (NO_TITLE, NAME_AS_TITLE, SWAPPED)}
+    label_words: ClassVar[Mapping[str, Message]] = {
+        "textbook": Message("label-textbook", "textbook"),
+        "subject": Message("label-subject", "subject"),
+        "level": Message("label-level", "level"),
+        "category": Message("label-category", "category"),
+    }
     guidelines = DEFINITIONS
     review_below = REVIEW_BELOW
     category_pattern = "Učebnice | {level} | {subject}"
