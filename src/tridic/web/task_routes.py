@@ -158,7 +158,7 @@ def add_task_routes(app: FastAPI, site: Site, desk: Desk, limits: Limits) -> Non
             texts = [require_column(table.columns, column) for column in text]
             if header in texts:
                 raise InputError(
-                    "label-is-text", "the column “{name}” cannot be both the text and its label", name=header
+                    "page-label-is-text", "the column “{name}” cannot be both the text and its label", name=header
                 )
             has_tags = tags or (start == "column" and holds_tags(table[header]))
             brief = Brief(name=name.strip(), text=texts, label=header, tags=has_tags, classes=names)
