@@ -22,7 +22,8 @@ from tridic.models.linear.postings import (
     padded_biases,
     workspace,
 )
-from tridic.models.scores import SHORTLIST
+from tridic.models.scores import SHORTLIST, classes_at
+from tridic.models.tagging import has_tags
 from tridic.models.trees import Tree
 from tridic.runner import map_threads
 
@@ -32,7 +33,9 @@ if TYPE_CHECKING:
 _SHORTLISTED = 32  # Classes for each row, unless a row can have nearly so many tags.
 _CLASSES_OF_A_TERM, _CLASSES_OF_A_GRAM = 96, 16
 _LEAST_GRAM_SHARE = 0.03  # Of a gram's rows, that a class must have to be listed for it.
-_VOTE = 0.45  # Times a feature's squared norm, its IDF, and the share of its rows that the class has.
+_VOTES = (0.45, 0.1, 1.5, 5)  # Times a feature's squared norm, its IDF, and the share of its rows that the class has.
+_FEWEST_ROWS_TO_WEIGH, _MOST_ROWS_TO_WEIGH = 300, 2000
+_PRIOR_FAVOURS = (0.0, -0.4, -0.8, -1.2, 0.4)  # Times the log of a class's count of rows.
 _VOTING_TERMS = 12  # A row of more terms has only so many votes.
 _BIAS_PER_LOG_ROWS = 0.45
 _NO_FOLD = -2
@@ -60,7 +63,7 @@ class ManyClasses(Fast):
     def fit(self, task: Task, scored_folds: int | None = None) -> Scores:
         (label,), class_count, height = task.classes, self.lay_out(task), task.table.height
         runs = [*([] if task.has_dev else [_NO_FOLD]), *range(task.folds_to_score(scored_folds))]
-        task = with_class_rows(task, self.roles, [label])
+        own_task, task = task, with_class_rows(task, self.roles, [label])
         design, texts, _ = self._design(task, WIDTH)
         design = without_common_grams(design)
         trainer = _Trainer(task, label, design, texts, self.settings)
@@ -69,14 +72,18 @@ class ManyClasses(Fast):
         held_out = np.zeros((height, self.shortlist_size), SHORTLIST)
         held_out["score"] = np.nan
 
-        def run(fold: int) -> None:
-            postings, rows = trainer.fit(fold), np.flatnonzero(task.folds == fold)
-            held_out[rows] = self.shortlist(postings, trainer.links, trainer.rows_of(rows))
-            if fold == runs[0]:
-                self.postings = postings
+        learnt = dict(zip(runs, map_threads(trainer.fit, runs), strict=True))
+        vote = self._best_vote(trainer, learnt[0], task, label)
 
-        for _ in map_threads(run, runs):
+        def score(fold: int) -> None:
+            rows = np.flatnonzero(task.folds == fold)
+            held_out[rows] = self.shortlist(learnt[fold].postings(vote), trainer.links, trainer.rows_of(rows))
+
+        for _ in map_threads(score, [fold for fold in runs if fold != _NO_FOLD]):
             pass
+        self.postings = learnt[runs[0]].postings(vote)
+        if label not in task.tag_sets:  # The calibration of tags has offsets of its own.
+            self._weigh_priors(own_task, label, held_out)
         self._keep_links(design, trainer.links)
         return {label: held_out}
 
@@ -107,6 +114,38 @@ class ManyClasses(Fast):
 
     def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
         return _FoundPostings(self, batch[rows])
+
+    def _best_vote(self, trainer: "_Trainer", learnt: "_Learnt", task: Task, label: str) -> float:
+        """How much counting is worth beside descent, by the rows of the first fold. Noisy labels favour counting."""
+        rows = np.flatnonzero((task.folds == 0) & task.labelled(label))
+        if len(rows) < _FEWEST_ROWS_TO_WEIGH:
+            return _VOTES[0]
+        rows = rows[:: 1 + len(rows) // _MOST_ROWS_TO_WEIGH]
+        texts, truth = trainer.rows_of(rows), task.memberships(label)[rows]
+        wanted = np.arange(self.shortlist_size) < np.diff(truth.indptr)[:, None]
+
+        def right_classes(vote: float) -> int:
+            classes = self.shortlist(learnt.postings(vote), trainer.links, texts)["class"]
+            return int(np.count_nonzero(has_tags(truth, classes) & wanted))
+
+        return _VOTES[np.argmax(list(map_threads(right_classes, _VOTES)))]
+
+    def _weigh_priors(self, task: Task, label: str, held_out: np.ndarray) -> None:
+        """Favour common classes as far as held-out rows bear out. Descent tends to overdo it."""
+        rows = np.flatnonzero(task.scored_rows(label, held_out))
+        if len(rows) < _FEWEST_ROWS_TO_WEIGH:
+            return
+        priors = np.log1p(task.class_counts(label), dtype=np.float32)
+        lists, truth = held_out[rows], task.targets[label][rows]
+
+        def right_rows(favour: float) -> float:
+            places = (lists["score"] + favour * priors[lists["class"]]).argmax(axis=1)
+            return float(task.weights[rows] @ (classes_at(lists, places) == truth))
+
+        offsets = max(_PRIOR_FAVOURS, key=right_rows) * priors
+        self.postings.biases[: len(offsets)] += offsets
+        lists["score"] += offsets[lists["class"]]
+        held_out[rows] = np.take_along_axis(lists, np.argsort(-lists["score"], axis=1, kind="stable"), axis=1)
 
     def _keep_links(self, design: Design, term_links: Sparse) -> None:
         """A term leads to its features. After the terms come the features of unseen words' parts, each to itself."""
@@ -146,6 +185,18 @@ class ManyClasses(Fast):
             raise InputError("model-postings-damaged", "the model's sparse weights do not fit together; train it again")
 
 
+class _Learnt(NamedTuple):
+    """Descent teaches little to a word whose rows were right anyway, so each also votes as it was counted."""
+
+    by_descent: Postings
+    votes: np.ndarray
+
+    def postings(self, vote: float) -> Postings:
+        weights = self.by_descent.weights + np.float32(vote) * self.votes
+        # Rounded as a model file holds them.
+        return self.by_descent._replace(weights=weights.astype(np.float16).astype(np.float32))
+
+
 class _FoundPostings(Found):
     def __init__(self, model: ManyClasses, table: pl.DataFrame) -> None:
         super().__init__(model.lookup, model.bag_maker, table, model.weighting)
@@ -180,7 +231,7 @@ class _Trainer:
     def rows_of(self, rows: np.ndarray) -> Sparse:
         return _as_sparse(self._rows[self._texts[rows]])
 
-    def fit(self, fold: int) -> Postings:
+    def fit(self, fold: int) -> _Learnt:
         """Learn from all rows but those of `fold`."""
         task, design = self._task, self._design
         rows = np.flatnonzero(task.learnable & task.labelled(self._label) & (task.folds != fold) & (task.weights > 0))
@@ -208,15 +259,12 @@ class _Trainer:
         order = np.concatenate([random.permutation(rows) for _ in range(self._passes)])
         room, truth = workspace(postings, self.links, design.rows), _as_sparse(self._truth)
         descend(postings, self.links, design.rows, room, order, self._texts, truth, weights, self._rate * scales)
-        # Descent teaches little to a word whose rows were right anyway, so each also votes as it was counted.
-        vote = _VOTE * min(1, _VOTING_TERMS * len(rows) / max(has_terms.nnz, 1))
+        worth = scales / (feature_rows + 1) * min(1, _VOTING_TERMS * len(rows) / max(has_terms.nnz, 1))
         features = np.repeat(np.arange(len(scales)), np.diff(counted.offsets))
-        by_chance = feature_rows[features] * shares[counted.columns[:-WIDTH]]
-        postings.weights[:-WIDTH] += (vote * scales / (feature_rows + 1))[features] * (
-            counted.values[:-WIDTH] - by_chance
-        )
-        postings.weights[:] = postings.weights.astype(np.float16)  # As a model file holds them.
-        return postings
+        votes = counted.values
+        votes[:-WIDTH] -= feature_rows[features] * shares[counted.columns[:-WIDTH]]  # What chance alone gives.
+        votes[:-WIDTH] *= worth[features]
+        return _Learnt(postings, votes)
 
 
 def _with_branches(task: Task, label: str) -> tuple["csr_array", np.ndarray, np.ndarray]:
