@@ -63,7 +63,7 @@ def run_tridic(task, train, test):
     """Each run gives the two scores, the seconds of training, and those of predicting."""
     tridic.train(train.head(3000), tags=task.label, **task.roles).predict(test.head(9))  # Loads the kernels.
     classifier, training = quickest(lambda: tridic.train(train, tags=task.label, **task.roles), 1 + (len(train) < 5e4))
-    rows, predicting = quickest(lambda: classifier.predict(test), 3)
+    rows, predicting = quickest(lambda: classifier.predict(test), 7 if len(test) < 1e4 else 2)
     return *score(tags_of(rows[f"{task.label}_predicted"]), tags_of(test[task.label])), training, predicting
 
 
@@ -107,7 +107,9 @@ def run_fasttext(task, train, test, loss, epochs):
             lambda: fasttext.train_supervised(str(path), epoch=epochs, thread=THREADS, verbose=0, **settings), 1
         )
     texts = texts_of(task, test)
-    found, predicting = quickest(lambda: model.predict([fasttext_peer.prepare(text) for text in texts], k=RANKS), 2)
+    found, predicting = quickest(
+        lambda: model.predict([fasttext_peer.prepare(text) for text in texts], k=RANKS), 7 if len(test) < 1e4 else 1
+    )
     ranked = [
         [(tag.removeprefix("__label__").replace("~", " "), sure) for tag, sure in zip(*row, strict=True)]
         for row in zip(*found, strict=True)

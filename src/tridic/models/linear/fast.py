@@ -158,6 +158,8 @@ class Fast(LinearModel[FastSettings]):
             if label not in task.tag_sets:  # The calibration of tags has offsets of its own.
                 scored = task.scored_rows(label, scores)
                 counts, weights, worth = task.class_counts(label), task.weights[scored], task.class_worth(label)
+                if task.separator(label):  # In a tree, favouring common classes only added errors.
+                    counts = np.ones_like(counts)
                 offsets = prior_offsets(scores[scored], task.targets[label][scored], counts, weights, worth)
                 learnt.biases[self.columns[label]] += offsets
                 scores += offsets

@@ -30,7 +30,7 @@ from tridic.runner import map_threads
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_SHORTLISTED = 32  # Classes for each row, unless a row can have nearly so many tags.
+_SHORTLISTED = 20  # Classes for each row, unless a row can have nearly so many tags.
 _CLASSES_OF_A_TERM, _CLASSES_OF_A_GRAM = 96, 16
 _LEAST_GRAM_SHARE = 0.03  # Of a gram's rows, that a class must have to be listed for it.
 _VOTES = (0.45, 0.1, 1.5, 5)  # Times a feature's squared norm, its IDF, and the share of its rows that the class has.
