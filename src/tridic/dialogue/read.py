@@ -9,6 +9,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import polars as pl
 
 from tridic.dialogue import PHOTO_SUFFIXES
@@ -118,6 +119,9 @@ def read_dialogues(
             yield from _as_sides(page) if dialogue_per == "page" else [page]
 
     with ExitStack() as stack:
+        # Each core has a page of its own, and OpenCV's threads beside them cost an eighth of the speed.
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
         style = SheetStyle(name="Utterances", widths={"text": 80}, wrap=["text"])
         write = frames.append if output is None else stack.enter_context(open_writer(output, style=style)).write
         rows = stack.enter_context(Rows(write, classifier, overlay, files, previews))

@@ -8,7 +8,7 @@ from statistics import median
 
 from rapidfuzz.fuzz import ratio
 
-from tridic.dialogue.page import Line, PageText
+from tridic.dialogue.page import Box, Line, PageText
 
 _NUMBER = re.compile(r"[(\[]?(\d{1,5})[.):\]]?")
 _PAGE_NUMBER = re.compile(
@@ -109,9 +109,11 @@ def _is_stamp(inward: list[Line], page: PageText) -> bool:
     if len(body := inward[len(stamp) :]) < 2:
         return False
     size, pitch = median(line.size for line in body), median(abs(b.baseline - a.baseline) for a, b in pairwise(body))
-    is_apart = abs(body[0].baseline - stamp[-1].baseline) > 1.5 * pitch
+    is_apart = abs(body[0].baseline - stamp[-1].baseline) > 3 * pitch
     is_aligned = min(abs(stamp[0].box.left - line.box.left) for line in body) < 2 * size
-    return is_apart and not (is_aligned and stamp[0].size > 0.85 * size)
+    middles = [(box.left + box.right) / 2 for box in (stamp[0].box, Box.around(line.box for line in body))]
+    is_title = stamp[0].baseline < body[0].baseline and abs(middles[0] - middles[1]) < 3 * size
+    return is_apart and not is_title and not (is_aligned and stamp[0].size > 0.85 * size)
 
 
 def _height_on_sheet(line: Line, page: PageText) -> float:

@@ -14,7 +14,7 @@ from tridic.dialogue.ocr.languages import data_folder
 from tridic.dialogue.page import Choices, Line, Word
 from tridic.errors import InputError, MissingDependencyError
 
-_CHOICES_PER_LETTER = 3  # Beside the best. Each costs 2.5% of the time.
+MOST_CHOICES = 3  # For a letter, beside the best. Each costs 2.5% of the time.
 _RATING_PER_NAT = 2.25  # Tesseract's kDictRatio, by which it multiplies the logarithms of its letters' odds.
 
 _idle: defaultdict[tuple[str, str], list[tesserocr.PyTessBaseAPI]] = defaultdict(list)
@@ -25,12 +25,11 @@ class Engine:
 
     def __init__(self, language: str, seconds: float, whitelist: str = "", raw: bool = False) -> None:
         self.language = language
-        self.with_choices = not raw
+        self.choices_per_letter = 0 if raw else MOST_CHOICES
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
         self._folder, self._borrowed = str(data_folder()), dict[str, tesserocr.PyTessBaseAPI]()
         self._settings = {
             "debug_file": os.devnull,
-            "lstm_choice_iterations": str(_CHOICES_PER_LETTER),
             "tessedit_char_whitelist": f"{whitelist} " if whitelist else "",
             # Cleaned pages are always dark on light, so the second pass over inverted pixels is wasted on them.
             "tessedit_do_invert": str(int(raw)),
@@ -77,7 +76,8 @@ class Engine:
     def _recognise(self, grey: np.ndarray, mode: int) -> None:
         height, width = grey.shape
         self._api.SetPageSegMode(mode)
-        self._api.SetVariable("lstm_choice_mode", "2" if self.with_choices else "0")
+        self._api.SetVariable("lstm_choice_mode", "2" if self.choices_per_letter else "0")
+        self._api.SetVariable("lstm_choice_iterations", str(self.choices_per_letter))
         self._api.SetImageBytes(grey.tobytes(), width, height, 1, width)
         # Tesseract looks at the clock only between words, and not at all while it analyses a layout.
         if not self._api.Recognize(int(1000 * min(self.check_time(), 10**6)) + 1):
@@ -100,7 +100,7 @@ class Engine:
             if not cursor.Empty(RIL.WORD) and (text := cursor.GetUTF8Text(RIL.WORD).strip()):
                 left, _, right, _ = cursor.BoundingBox(RIL.WORD)
                 confidence = cursor.Confidence(RIL.WORD) / 100
-                choices = (_choices(cursor),) if self.with_choices else ()
+                choices = (_choices(cursor),) if self.choices_per_letter else ()
                 yield cursor, Word(text, left, right, confidence, cursor.WordIsFromDictionary(), choices)
 
 

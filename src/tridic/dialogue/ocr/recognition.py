@@ -163,9 +163,23 @@ def _asides_last(blocks: list[list[Line]]) -> list[Line]:
     return body + [line for block in sorted(asides, key=lambda block: block[0].top) for line in block]
 
 
+def _without_corners(runs: list[Line]) -> list[Line]:
+    """A dark or torn corner reads as a letter or two, above or below the text and also to its side."""
+    text = [run for run in runs if len(run.text) > 12 or (len(run.text) > 3 and mean_confidence(run.words) > 0.8)]
+    if not text:
+        return runs
+    left, top, right, bottom = Box.around(run.box for run in text)
+
+    def in_corner(run: Line) -> bool:
+        is_aside = run.box.right < left - 3 * run.size or run.box.left > right + 3 * run.size
+        return is_aside and (run.bottom < top - 2 * run.size or run.top > bottom + 2 * run.size)
+
+    return [run for run in runs if not in_corner(run)]
+
+
 def _without_junk(runs: list[Line]) -> list[Line]:
     """Stains and specks read as a few unsure characters. Unsure words that stand with the text are kept."""
-    runs = [run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)]
+    runs = _without_corners([run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)])
     wordy = [run for run in runs if re.search(r"\w\S|\S\w", run.text) and run.size >= SMALLEST_X_HEIGHT]
     body = [run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > 12 else 0.75)]
     # A page may hold just one hard word, such as "mhm".

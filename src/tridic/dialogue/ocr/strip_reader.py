@@ -9,14 +9,14 @@ import cv2
 import numpy as np
 from rapidfuzz.fuzz import ratio
 
-from tridic.dialogue.ocr.engine import Engine
+from tridic.dialogue.ocr.engine import MOST_CHOICES, Engine
 from tridic.dialogue.ocr.strips import CORE, X_HEIGHT, Strip
-from tridic.dialogue.ocr.views import VIEWS, Typeface, read_in_view
+from tridic.dialogue.ocr.views import QUICK_VIEW, VIEWS, Typeface, read_in_view
 from tridic.dialogue.ocr.voting import vote
 from tridic.dialogue.page import Line, Word, mean_confidence, text_of
 
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
-HARD_PAGE, EASY_PAGE, VERY_EASY_PAGE = 0.88, 0.93, 0.95
+HARD_PAGE, EASY_PAGE = 0.88, 0.93
 DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.6, 0.1
 DOUBTFUL_IF_SHORT = 0.8  # A short strip is cheap to read again, and one wrong word changes its act.
 SHORT_STRIP = 10 * X_HEIGHT
@@ -29,6 +29,7 @@ class StripReader:
     def __init__(self, strips: list[Strip], engine: Engine) -> None:
         self._strips, self._engine, self._typeface = strips, engine, Typeface.of(strips)
         self._first: dict[tuple[int, str], list[Word]] = {}
+        self._first_view = VIEWS[0]
 
     def __len__(self) -> int:
         return len(self._strips)
@@ -36,7 +37,7 @@ class StripReader:
     def first_reading(self, strip: Strip) -> list[Word]:
         key = id(strip), self._engine.language
         if key not in self._first:
-            self._first[key] = read_in_view(strip.pixels, self._typeface, VIEWS[0], self._engine)
+            self._first[key] = read_in_view(strip.pixels, self._typeface, self._first_view, self._engine)
         return self._first[key]
 
     def sample(self, width: int) -> list[Word]:
@@ -49,10 +50,10 @@ class StripReader:
         return words
 
     def read_all(self) -> list[Line]:
-        # On an easy page only the few lines that are read again are worth the time that choices take.
-        self._engine.with_choices = mean_confidence(self.sample(SAMPLE_WIDTH)) < VERY_EASY_PAGE
+        # On an easy page a misread letter is nearly always the engine's second choice.
+        is_easy = mean_confidence(self.sample(SAMPLE_WIDTH)) > EASY_PAGE
+        self._first_view, self._engine.choices_per_letter = (QUICK_VIEW, 1) if is_easy else (VIEWS[0], MOST_CHOICES)
         page = mean_confidence(word for strip in self._strips for word in self.first_reading(strip))
-        self._engine.with_choices = True
         doubtful_below = float(np.interp(page, (HARD_PAGE, EASY_PAGE), (DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY)))
         checked = [self._checked(strip, doubtful_below) for strip in self._strips]
         checked = [

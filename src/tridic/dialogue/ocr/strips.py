@@ -146,7 +146,11 @@ def _cut(ink: Ink, path: _Path) -> list[Strip]:
     top, bottom = marks[:, 1], marks[:, 1] + marks[:, 3]
     in_core = (top < CORE.stop + 2) & (bottom > CORE.start + 2)
     # Accents and apostrophes float above the small letters; the neighbouring lines reach in from outside.
-    own = in_core | (top > 0) & (bottom > CORE.start - 0.9 * X_HEIGHT) & (top < CORE.stop + 0.4 * X_HEIGHT)
+    floats = (top > 0) & (bottom > CORE.start - 0.9 * X_HEIGHT) & (top < CORE.stop + 0.4 * X_HEIGHT)
+    # In a typeface with very tall letters they reach the top too, but then nothing stands above them.
+    ink_above = np.convolve(tall[max(0, offset - slack + 2)] > ink.threshold, np.ones(2 * X_HEIGHT), "full")[X_HEIGHT:]
+    floats |= (bottom > X_HEIGHT // 4) & (bottom < CORE.start) & (ink_above[marks[:, 0]] == 0)
+    own = in_core | floats
     own &= marks[:, 4] > 5
     own[0] = False
     kept = own[np.asarray(labels, np.intp)].view(np.uint8)

@@ -33,6 +33,8 @@ VIEWS = (
     View(rows=27, largest_x_height=15, stretch=1.15, lower=2.5, upright=0.75, margin=1),
     View(rows=24, largest_x_height=12, stretch=1.15, upright=0.45, margin=1),
 )
+# The network's time goes by the width of a line, and plain type reads as well a little smaller.
+QUICK_VIEW = View(rows=26.7, largest_x_height=12)
 
 
 @dataclass(frozen=True)
