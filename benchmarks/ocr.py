@@ -12,10 +12,11 @@ from unittest import mock
 
 import polars as pl
 import pytesseract
+from rapidfuzz.distance import Levenshtein
 from tasks import argument_parser
 
 import tridic
-from tridic.dialogue import read_dialogues, score_dialogues
+from tridic.dialogue import print_dialogues, read_dialogues, score_dialogues
 
 LANGUAGES = {"en": "eng", "cs": "ces"}
 
@@ -54,6 +55,7 @@ def speed(data: Path) -> None:
         "The same with `OMP_THREAD_LIMIT=1`": tesseract_rows_on_one_thread,
         "`read_dialogues`, first call": lambda files, language: read_dialogues(files, lang=language),
         "`read_dialogues`, engines loaded": lambda files, language: read_dialogues(files, lang=language),
+        "The same, finding the language": lambda files, _: read_dialogues(files),
         "`tridic dialogue read`, two runs with their start-up": command,
     }
     print(f"| {pages} pages | Pages/s | Ratio |\n|---|---|---|")
@@ -99,13 +101,37 @@ def dialogues(data: Path) -> None:
         print(f"| {name} | {100 * (on_truth['act'] == on_truth['act_predicted']).mean():.1f} | {100 * scanned:.1f} |")
 
 
+def mending(data: Path) -> None:
+    """How many words mending puts right, and how many that were read right it breaks."""
+    print("| Pages | Words | Put right | Broken |\n|---|---|---|---|")
+
+    def count(name: str, scans: list[Path], truth: pl.DataFrame) -> None:
+        tables = truth, read_dialogues(scans, mend=False).table, read_dialogues(scans).table
+        true, read, mended = (" ".join(table.sort("page", maintain_order=True)["text"]).split() for table in tables)
+
+        def right(words: list[str]) -> set[int]:
+            blocks = Levenshtein.editops(words, true).as_matching_blocks()
+            return {block.a + offset for block in blocks for offset in range(block.size)}
+
+        changed = {at for at, (before, after) in enumerate(zip(read, mended, strict=True)) if before != after}
+        print(f"| {name} | {len(true):,} | {len(changed & right(mended))} | {len(changed & right(read))} |")
+
+    folder = data / "scans/dialogues"
+    count("the 20 dialogue pages", sorted(folder.glob("*.jpg")), pl.read_csv(folder / "truth.csv", infer_schema=False))
+    for name, rows in (("sib200_cs", 100), ("swda", 250)):
+        texts = pl.read_csv(data / name / "test.csv.gz", infer_schema=False).head(rows).select("text")
+        with tempfile.TemporaryDirectory() as pages:
+            truth = print_dialogues(texts, pages, paper="shadowed", blur=2)
+            count(f"{name}, printed with `--blur 2`", sorted(Path(pages).glob("*.jpg")), truth)
+
+
 def real_scans(data: Path) -> None:
     """CER as the texts stand, and with the words that line ends break made whole on every side."""
     print("| Scans | Tesseract CER % | CER % | Tesseract, words joined | Words joined |\n|---|---|---|---|---|")
     for folder in ("old_books", "magazine"):
         scans = sorted(path for path in (data / "scans" / folder).iterdir() if path.suffix != ".txt")
         truth = pl.DataFrame({"page": scan.name, "text": scan.with_suffix(".txt").read_text("utf-8")} for scan in scans)
-        readings = tesseract_rows_on_one_thread(scans, "en"), read_dialogues(scans).table
+        readings = tesseract_rows_on_one_thread(scans, "en"), read_dialogues(scans, lang="en").table
 
         def joined(rows: pl.DataFrame) -> pl.DataFrame:
             return rows.with_columns(text=pl.Series(re.sub(r"(?<=\w)-\n(?=[a-z])", "", text) for text in rows["text"]))
@@ -116,7 +142,7 @@ def real_scans(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, dialogues, real_scans)}
+    parts = {part.__name__: part for part in (speed, dialogues, mending, real_scans)}
     parser = argument_parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()

@@ -103,7 +103,10 @@ def read(
     lang: Annotated[
         str | None, Option(help="en, cs, de or any Tesseract language; cs+de for several. Default: found.")
     ] = None,
-    model: Annotated[Path | None, Option("--model", metavar="MODEL", help="A model that predicts the acts.")] = None,
+    model: Annotated[
+        str | None,
+        Option("--model", metavar="MODEL|starter", help="A model that predicts the acts; `starter` needs no training."),
+    ] = None,
     dialogue_per: Annotated[str, Option(metavar="page|file|folder", help="What makes one dialogue.")] = "file",
     split: Annotated[str, Option(metavar="turn|sentence", help="What makes one row.")] = "turn",
     overlay: Annotated[Path | None, Option(metavar="DIR", help="Draw the boxes and acts on the pages.")] = None,

@@ -156,8 +156,9 @@ def _check_choices(dialogue_per: str, split: str, timeout: float) -> None:
 
 def _act_model(model: "Classifier | PathLike") -> "Classifier":
     from tridic.classifier import as_classifier
+    from tridic.dialogue.starter import load_starter
 
-    return as_classifier(model)
+    return load_starter() if model == "starter" else as_classifier(model)
 
 
 def _count_page(page: ReadPage, reading: Reading) -> None:

@@ -16,8 +16,8 @@ from tridic.dialogue.ocr.voting import vote
 from tridic.dialogue.page import Line, Word, mean_confidence, text_of
 
 # On an easy page an unsure word is nearly always a name, which a second look does not change.
-HARD_PAGE, EASY_PAGE = 0.88, 0.93
-DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.6, 0.1
+HARD_PAGE, EASY_PAGE, PLAIN_TYPE = 0.88, 0.93, 0.95
+DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY = 0.7, 0.2
 DOUBTFUL_IF_SHORT = 0.8  # A short strip is cheap to read again, and one wrong word changes its act.
 SHORT_STRIP = 10 * X_HEIGHT
 SAMPLE_WIDTH = 50 * X_HEIGHT
@@ -50,9 +50,9 @@ class StripReader:
         return words
 
     def read_all(self) -> list[Line]:
-        # On an easy page a misread letter is nearly always the engine's second choice.
-        is_easy = mean_confidence(self.sample(SAMPLE_WIDTH)) > EASY_PAGE
-        self._first_view, self._engine.choices_per_letter = (QUICK_VIEW, 1) if is_easy else (VIEWS[0], MOST_CHOICES)
+        # In plain type a misread letter is nearly always the engine's second choice.
+        is_plain = mean_confidence(self.sample(SAMPLE_WIDTH)) > PLAIN_TYPE
+        self._first_view, self._engine.choices_per_letter = (QUICK_VIEW, 1) if is_plain else (VIEWS[0], MOST_CHOICES)
         page = mean_confidence(word for strip in self._strips for word in self.first_reading(strip))
         doubtful_below = float(np.interp(page, (HARD_PAGE, EASY_PAGE), (DOUBTFUL_IF_HARD, DOUBTFUL_IF_EASY)))
         checked = [self._checked(strip, doubtful_below) for strip in self._strips]

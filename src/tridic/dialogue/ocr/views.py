@@ -93,7 +93,7 @@ def _draw(pixels: np.ndarray, typeface: Typeface, view: View) -> tuple[np.ndarra
     ink = cv2.addWeighted(ink, gain * (1 + amount), soft, -gain * amount, -255 / 9)  # The faintest tenth is paper.
     if abs(shear := view.upright * typeface.slant) > 0.01:
         matrix = np.array([[1, shear, -shear * HEIGHT / 2], [0, 1, 0]])
-        ink = cv2.warpAffine(ink, matrix, ink.shape[::-1])
+        ink = cv2.warpAffine(ink, matrix, ink.shape[::-1], flags=cv2.INTER_CUBIC)
     scale = min(view.largest_x_height / X_HEIGHT, view.rows / (typeface.bottom - typeface.top))
     ink = cv2.resize(ink, None, fx=scale * view.stretch, fy=scale, interpolation=cv2.INTER_AREA)
     top = round(scale * (typeface.top + typeface.bottom) / 2 - view.lower + NETWORK_ROWS / 2)
