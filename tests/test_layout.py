@@ -23,7 +23,7 @@ LAYERS = [
     {"text"},
     {"tables"},
     {"arguments", "files", "http_headers", "kernels", "progress", "runner"},
-    {"ray_session"},
+    {"compiling", "ray_session"},
     {"errors", "locale"},
     {"messages", "__version__"},
 ]

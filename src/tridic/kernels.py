@@ -1,6 +1,5 @@
 """The one way in which hot loops are compiled."""
 
-import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,7 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
-from tridic.messages import Message
+from tridic.compiling import announce_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -70,7 +69,7 @@ class _KernelCache(FunctionCache):
         with self._guard_against_spurious_io_errors():
             if compiled := self._load_overload(signature, context):
                 return compiled
-        _announce_compiling()
+        announce_compiling()
         return None
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
@@ -92,9 +91,3 @@ def _modules_used(function: Any) -> set[str]:
 @cache
 def _source_hash(module: str) -> str:
     return sha256(Path(str(sys.modules[module].__file__)).read_bytes()).hexdigest()
-
-
-@cache
-def _announce_compiling() -> None:
-    # Not `notify`: this is no notice about the user's file, to be gathered with those.
-    logging.getLogger("tridic").info(Message("compiling", "Compiling for this machine; later runs start at once."))

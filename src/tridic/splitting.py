@@ -1,5 +1,6 @@
 """A table to a training set and a test set that share no group and no duplicate."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,11 @@ _KEPT_FORMATS = (".tsv", ".xlsx", ".jsonl", ".parquet")
 def split(
     data: Source,
     *,
-    label: str | list[str] | None = None,
-    tags: str | list[str] | None = None,
-    roles: Roles | None = None,
+    label: str | Sequence[str] | None = None,
+    tags: str | Sequence[str] | None = None,
+    text: str | Sequence[str] | None = None,
+    pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
+    dialogue: str | None = None,
     group: str | None = None,
     test: float = 0.2,
     seed: int = 0,
@@ -33,7 +36,9 @@ def split(
         data: A path, a data frame or a list of records.
         label: Columns whose classes keep their shares in both parts.
         tags: Columns with several labels to a cell, whose sets keep their shares.
-        roles: The columns by which duplicates, premises and dialogues are found. Default: chosen from the table.
+        text: The columns by which duplicates are found. Default: chosen from the table.
+        pair: The two columns of a sentence pair, or several such pairs. Rows of one premise stay on one side.
+        dialogue: The column that says which dialogue a turn belongs to.
         group: Rows that share a value of this column stay on one side.
         test: The share of rows to put aside.
         seed: The same data and seed give the same split.
@@ -42,8 +47,7 @@ def split(
     """
     if not 0 < test < 1:
         raise UsageError("test-share-range", "--test {share:g}: give a share between 0 and 1, such as 0.2", share=test)
-    roles, labels = roles or Roles(), (*as_names(label), *as_names(tags))
-    roles = roles.model_copy(update={"group": group or roles.group})
+    roles, labels = Roles.of(text, pair=pair, dialogue=dialogue, group=group), (*as_names(label), *as_names(tags))
     suffix = format_suffix(str(source_name(data)))
     paths = [
         Path(output, name + (suffix if suffix in _KEPT_FORMATS else ".csv")) for name in ("train", "test") if output

@@ -13,6 +13,7 @@ import typer
 
 from tridic import __version__
 from tridic.cli import book_records, book_sorting, core, dialogue, embed, evaluation, translate, web
+from tridic.cli.first_run import compiling_ahead
 from tridic.errors import InputError, TridicError, describe_os_error
 from tridic.locale import system_catalogue
 from tridic.messages import Message, speaking
@@ -68,7 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
     # `kill` and `docker stop` then end a run as Ctrl-C does, so that it removes its unfinished files.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with speaking(language):
+        with speaking(language), compiling_ahead(sys.argv[1:] if arguments is None else arguments):
             _run(arguments)
     finally:
         log.removeHandler(handler)

@@ -196,7 +196,6 @@ def split(
     """Put test rows aside, keeping groups and duplicates on one side."""
     from tridic import splitting
     from tridic.tables import ReadOptions
-    from tridic.tables.roles import Roles
 
     if output.is_file():
         raise UsageError(
@@ -204,10 +203,19 @@ def split(
             "the output {path} is a file; give a folder, which will hold train and test",
             path=str(output),
         )
-    roles = Roles.of(text, pair=pair, dialogue=dialogue, group=group)
     options = ReadOptions(encoding, separator, sheet)
     parts = splitting.split(
-        data, label=label, tags=tags, roles=roles, test=test, seed=seed, output=output, options=options
+        data,
+        label=label,
+        tags=tags,
+        text=text,
+        pair=pair,
+        dialogue=dialogue,
+        group=group,
+        test=test,
+        seed=seed,
+        output=output,
+        options=options,
     )
     notify(
         "split-written",
