@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import kernel_in_place
 from tridic.models.base import UNLABELLED, Task
 from tridic.models.linear.design import Design, Links
 from tridic.models.linear.lanes import WIDTH, aligned_zeros
@@ -58,7 +58,9 @@ def fit_one_vs_rest(
     def learn(first: int) -> None:
         block = _Lanes(*(values[first : first + WIDTH] for values in lanes))
         problems = Problems(aligned_zeros(text_count * WIDTH), aligned_zeros(text_count * WIDTH))
-        _fill_problems(block, members, texts, targets, task.folds, task.weights, problems)
+        _fill_problems(
+            block, _lane_members(block, members, targets), texts, targets, task.folds, task.weights, problems
+        )
         by_feature, bias = solve(design, lengths, problems, cost, orders)
         by_term = add_up(design.terms, by_feature)
         if block.folds[-1] != _NO_FOLD:
@@ -91,20 +93,24 @@ def _members(task: Task) -> Links:
     return Links(offsets, np.concatenate([members.indices for members in by_label]).astype(np.uint32))
 
 
-@kernel
+def _lane_members(lanes: _Lanes, members: Links, targets: np.ndarray) -> np.ndarray:
+    """The values of the targets by lanes: 1 where a value stands for the lane's class. The last row is UNLABELLED's."""
+    by_target = np.zeros((max(targets.max(), members.columns.max()) + 2, WIDTH), np.float32)
+    for lane, column in enumerate(lanes.columns):
+        by_target[members.columns[members.offsets[column] : members.offsets[column + 1]], lane] = 1
+    return by_target
+
+
+@kernel_in_place
 def _fill_problems(
     lanes: _Lanes,
-    members: Links,
+    by_target: np.ndarray,
     texts: np.ndarray,
     targets: np.ndarray,
     folds: np.ndarray,
     weights: np.ndarray,
     problems: Problems,
 ) -> None:
-    by_target = np.zeros((max(targets.max(), members.columns.max()) + 2, WIDTH), np.float32)
-    for lane, column in enumerate(lanes.columns):
-        for entry in range(members.offsets[column], members.offsets[column + 1]):
-            by_target[members.columns[entry], lane] = 1
     for row in range(len(texts)):
         at = texts[row] * WIDTH
         for lane in range(len(lanes.folds)):
@@ -114,7 +120,7 @@ def _fill_problems(
             problems.outside[at + lane] += weight * (1 - by_target[target, lane])
 
 
-@kernel
+@kernel_in_place
 def _keep_held_out(
     lanes: _Lanes, texts: np.ndarray, folds: np.ndarray, scores: np.ndarray, bias: np.ndarray, into: np.ndarray
 ) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import inlined, kernel, kernel_in_place
 from tridic.models.linear.design import Design, Links, Sparse
 from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 
@@ -91,7 +91,7 @@ def _scratch(design: Design) -> np.ndarray:
     return np.empty((2, longest + WIDTH), np.float32)
 
 
-@kernel
+@inlined
 def _spell_out(
     rows: Sparse, row: int, offsets: np.ndarray, links: np.ndarray, features: np.ndarray, values: np.ndarray
 ) -> int:
@@ -106,7 +106,7 @@ def _spell_out(
         while link < end:
             store(features, count, load(links, link))
             store(values, count, value)
-            count, link = count + int(np.minimum(WIDTH, end - link)), link + WIDTH
+            count, link = count + min(WIDTH, int(end - link)), link + WIDTH
     return count
 
 
@@ -154,7 +154,7 @@ def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
     return product
 
 
-@kernel
+@inlined
 def _entries(matrix: Sparse | Links, row: int) -> range:
     # Unsigned, so that numba does not test each index for being negative.
     return range(np.uint64(matrix.offsets[row]), np.uint64(matrix.offsets[row + 1]))
@@ -169,7 +169,7 @@ def _lane_sums(values: np.ndarray) -> np.ndarray:
     return sums
 
 
-@kernel
+@kernel_in_place
 def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: np.ndarray, outside: np.ndarray) -> None:
     """Add each row's weights, up to `most`, to every column that the row has."""
     for row in range(len(matrix.offsets) - 1):
@@ -226,7 +226,7 @@ def _lane_lengths(
     return result
 
 
-@kernel
+@kernel_in_place
 def _descend(
     order: np.ndarray,
     rows: Sparse,
