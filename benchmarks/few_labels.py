@@ -80,7 +80,7 @@ def out_of_scope(arguments):
 def small_data(arguments):
     """How often the rows that --precision 0.9 lets through are right less often than that, in 20 draws."""
     rows, sizes = [], (150, 300, 600)
-    for name in ["ag_news", "facebook_cs", "banking77"]:
+    for name in ["ag_news", "facebook_cs", "banking77", "clinc"]:
         everything, cells = read(arguments, name, "train"), []
         for size in sizes:
             short, passed = 0, []

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import tridic
+from tridic.labelling import open_session
 
 WORDS = {
     "zvířata": "pes kočka kůň kráva vlk medvěd ovce",
@@ -100,3 +101,13 @@ def test_refuses_what_it_cannot_start_from(arguments, code):
     with pytest.raises(tridic.TridicError) as raised:
         tridic.train(ROWS.select("text"), **{"label": "topic"} | arguments)
     assert raised.value.message.code == code
+
+
+def test_labelling_suggests_from_the_classes_before_any_answer(tmp_path):
+    classes = {"K1": "zvířata", "K2": "finance", "K3": "sport"}
+    session = open_session(ROWS.select("text"), "topic", tmp_path / "labels.sqlite", classes=classes)
+    assert session.choices() == {"topic": list(classes)}
+    assert accuracy(session.classifier, ROWS.with_columns(pl.col("topic").replace(list(WORDS), list(classes)))) > 0.95
+    session.answer("Jana", session.question("Jana").key, {"topic": "K1"})
+    session.learn()
+    assert session.classifier.training.rows == 1

@@ -13,6 +13,7 @@ from tridic.messages import warn
 from tridic.models.base import UNLABELLED, Model
 from tridic.models.class_names import guess_classes
 from tridic.models.words import as_words
+from tridic.tables.class_lists import ONE_LABEL_ONLY
 from tridic.tables.labels import class_numbers, in_spelling_of
 
 _MOST_GUESSES = 12_000
@@ -32,9 +33,7 @@ class Guesser:
 
     def __init__(self, examples: Examples, classes: Mapping[str, str], learner: Model[Any], seed: int) -> None:
         if examples.labels.width != 1 or examples.tags or examples.roles.pair:
-            raise UsageError(
-                "classes-need-one-label", "--classes goes with one --label, and with neither --tags nor --pair"
-            )
+            raise UsageError(ONE_LABEL_ONLY)
         cells = in_spelling_of(examples.labels.to_series(), list(classes))
         if unlisted := sorted(set(cells.drop_nulls()) - set(classes)):
             warn("classes-unlisted", "--classes lacks {classes}, which rows have; they are added.", classes=unlisted)

@@ -30,13 +30,13 @@ def test_the_threshold_keeps_its_promise_on_new_rows():
     calibration, (logits, classes) = Calibration.fit(*sample(8000, 0)), sample(8000, 1)
     best, confidence = calibration.best(logits)
     accepted = confidence >= calibration.threshold(0.95)
-    assert (best == classes)[accepted].mean() == pytest.approx(0.95, abs=0.012)
+    assert 0.95 <= (best == classes)[accepted].mean() < 0.97
 
 
 def test_few_rows_promise_little():
     classes = np.arange(20) % 2
     calibration = Calibration.fit(np.eye(2, dtype=np.float32)[classes], classes)
-    assert calibration.threshold(0.85) < 1 < calibration.threshold(0.9)
+    assert calibration.threshold(0.8) < 1 < calibration.threshold(0.9)
     assert calibration.best(np.eye(2, dtype=np.float32))[1].max() < 0.99
 
 

@@ -63,7 +63,7 @@ def test_dev_rows_of_no_class_set_the_threshold():
     assert [notice.values["n"] for notice in notices if notice.code == "dev-rows-of-no-class"] == [200]
     assert model.labels["label"].held_out_rows == 200
     passed = model.predict(pl.concat([known[200:], foreign[200:]]), precision=0.95).filter(~pl.col("label_review"))
-    assert passed.height > 60
+    assert passed.height > 150
     assert (passed["label"] == passed["label_predicted"]).mean() >= 0.95
 
 
@@ -107,4 +107,4 @@ def test_the_summary_explains_marks_that_cover_the_file(cli, tmp_path):
     done = cli(
         "predict", tmp_path / "m.tridic", tmp_path / "new.csv", "--precision", "0.99", "-o", tmp_path / "out.csv"
     )
-    assert "the 60 held-out rows cannot show a precision of 99.0%, only 95.6%" in done.err
+    assert "the 60 held-out rows cannot show a precision of 99.0%, only 93.9%" in done.err

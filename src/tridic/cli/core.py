@@ -37,10 +37,7 @@ def train(
     noise: Annotated[
         float, typer.Option("--noise", metavar="SHARE", help="For scans: also learn from misread copies; try 0.15.")
     ] = 0,
-    classes: Annotated[
-        str | None,
-        typer.Option("--classes", metavar="FILE", help="Start with no labels, from the columns class and description."),
-    ] = None,
+    classes: opt.Classes = None,
     weight: Annotated[str | None, typer.Option("--weight", metavar="COL", help="How much each row counts.")] = None,
     balance: Annotated[bool, typer.Option("--balance", help="Let rare classes count as much as common ones.")] = False,
     seed: opt.Seed = 0,

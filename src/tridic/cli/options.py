@@ -78,6 +78,10 @@ ColumnMap = Annotated[
 ExactLabels = Annotated[
     bool, typer.Option("--exact-labels", help="Keep apart labels that differ only in case or spacing, and cells whole.")
 ]
+Classes = Annotated[
+    str | None,
+    typer.Option("--classes", metavar="FILE", help="Start with no labels, from the columns class and description."),
+]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="The same data and seed give the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write an HTML report.")]

@@ -80,6 +80,7 @@ def label(
     choice: Annotated[
         list[str] | None, typer.Option("--choice", metavar="[COL=]CLASS", help="An answer to offer. Repeatable.")
     ] = None,
+    classes: opt.Classes = None,
     guidelines: Annotated[
         Path | None, typer.Option("--guidelines", metavar="FILE", help="A UTF-8 text to show beside the rows.")
     ] = None,
@@ -123,6 +124,7 @@ def label(
             Roles.of(text, names, pair, dialogue, speaker, group),
             tags=tags or [],
             choices=_choices(choice or [], [*(labels or ()), *(tags or ())]),
+            classes=classes,
             guidelines=_lines(guidelines) if guidelines else (),
             overlap=overlap,
             afresh=afresh,

@@ -1,7 +1,8 @@
 """What is to be labelled: the rows, the answers on offer, and how a model learns from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -18,6 +19,8 @@ from tridic.tables.tags import distinct_tags
 from tridic.training import fit
 
 _MOST_CLASSES = 5000
+_MOST_GUESSES = 3000
+_ENOUGH_ROWS_OF_A_CLASS = 10  # On average. From here on, guesses at the other rows add nothing.
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,31 @@ class Assignment:
     guidelines: Sequence[str] = ()
     takes_new_classes: bool = False
     typed: pl.DataFrame | None = None  # `table` with its numbers and dates as such, for the export.
+    descriptions: Mapping[str, str] = field(default_factory=dict)  # Of classes.
 
-    def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Classifier | None:
-        """A model from the rows labelled so far, if they are enough for one."""
+    def learn(self, inputs: pl.DataFrame, labels: pl.DataFrame, unlabelled: pl.DataFrame) -> Classifier | None:
+        """A model from the rows labelled so far, if they or the classes' names are enough for one."""
         with collect_notices():  # Advice about rare classes would be printed again after every few answers.
-            return self.profile.learn(inputs, labels) or self._learn_from_nothing(inputs, labels)
+            return (
+                self.profile.learn(inputs, labels)
+                or self._learn_from_names(inputs, labels, unlabelled.head(_MOST_GUESSES))
+                or self._learn_from_nothing(inputs, labels)
+            )
+
+    def _learn_from_names(
+        self, inputs: pl.DataFrame, labels: pl.DataFrame, unlabelled: pl.DataFrame
+    ) -> Classifier | None:
+        roles = self.profile.roles.model_copy(update={"group": None})
+        (label, offered), *further = self.profile.classes.items()
+        if further or self.profile.tags or roles.pair or roles.dialogue or unlabelled.is_empty():
+            return None
+        if len(offered) < 2 or labels[label].count() >= _ENOUGH_ROWS_OF_A_CLASS * len(offered):
+            return None
+        rows = pl.concat([inputs.hstack(labels), unlabelled], how="diagonal")
+        with suppress(InputError):  # Names such as A and B say nothing.
+            classes = {name: self.descriptions.get(name, "") for name in offered}
+            return fit(read_examples(rows, label, roles, exact_labels=True), classes=classes)
+        return None
 
     def _learn_from_nothing(self, inputs: pl.DataFrame, labels: pl.DataFrame) -> Classifier | None:
         learnable = [column for column in labels if column.drop_nulls().n_unique() > 1]

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tridic.classifier import Classifier
-from tridic.errors import InputError, TridicError
+from tridic.errors import InputError, TridicError, UsageError
 from tridic.files import PathLike
 from tridic.labelling.assignment import Assignment, read_assignment
 from tridic.labelling.estimate import Estimate, estimate_accuracy
@@ -28,6 +28,7 @@ from tridic.pipeline.memory.store import (
     task_of,
 )
 from tridic.tables import ReadOptions, Source, find_column
+from tridic.tables.class_lists import ONE_LABEL_ONLY, ClassList, read_classes
 from tridic.tables.columns import column_key
 from tridic.tables.roles import Roles, as_names
 from tridic.tables.tags import JOINT, split_tags
@@ -204,7 +205,7 @@ class Session:
             self._unlearnt = 0
             candidates = np.setdiff1d(np.flatnonzero(self._pool.open), list(self._skipped), True)
             candidates = self._sample(candidates)
-        classifier = self.assignment.learn(inputs, labels)
+        classifier = self.assignment.learn(inputs, labels, self._pool.inputs[candidates])
         if classifier and len(candidates):
             scored = self._pool.with_context(candidates)
             lead = leads(classifier, self._pool.inputs[scored], self._labels)
@@ -340,6 +341,7 @@ def open_session(
     *,
     tags: str | Sequence[str] = (),
     choices: Mapping[str, Sequence[str]] | None = None,
+    classes: ClassList | None = None,
     guidelines: Sequence[str] = (),
     overlap: bool = False,
     afresh: bool = False,
@@ -355,6 +357,7 @@ def open_session(
         roles: The columns that the model reads. By default, those that hold words.
         tags: Columns to fill with any number of labels.
         choices: By label, answers to offer besides those in its column.
+        classes: The one label's answers with their descriptions, as `train` takes them. Suggestions start from them.
         guidelines: Lines to show beside the rows.
         overlap: Give everybody the same random rows, to measure their agreement.
         afresh: Hide the labels that the table has, and ask about those rows too.
@@ -362,7 +365,11 @@ def open_session(
         options: How to read `data`.
     """
     store, roles = LabelStore(database), roles or Roles()
-    assignment = read_assignment(
-        data, as_names(label), roles, choices or {}, guidelines, options, as_names(tags), afresh
-    )
-    return Session(assignment, store, overlap, seed)
+    labels, offered = as_names(label), dict(choices or {})
+    described = {} if classes is None else read_classes(classes)
+    if described:
+        if len(labels) != 1 or tags:
+            raise UsageError(ONE_LABEL_ONLY)
+        offered[labels[0]] = [*described, *offered.get(labels[0], ())]
+    assignment = read_assignment(data, labels, roles, offered, guidelines, options, as_names(tags), afresh)
+    return Session(replace(assignment, descriptions=described), store, overlap, seed)

@@ -14,7 +14,7 @@ _MOST_THRESHOLDS = 400
 _FEWEST_ROWS = 10
 _FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
 _USUAL_SHARPNESS = 3.0  # Of a linear model's scores.
-_STANDARD_ERRORS = 1.645  # A one-sided bound that holds 95 times in 100.
+_STANDARD_ERRORS = 1.96  # More than a single test at 95% would need, since the best of many thresholds is taken.
 
 
 class Calibration(BaseModel):

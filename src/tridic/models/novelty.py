@@ -24,11 +24,11 @@ _ANY_CLASS = np.uint64(0)
 _SEVERAL_GROUPS = -1
 _MOST_ROWS = 4000  # To set the bars by.
 _FEWEST_ROWS = 20
-_ATYPICAL_SHARE = 0.05  # Of held-out rows.
+_ATYPICAL_SHARE = 0.06  # Of held-out rows.
 _MOST_ATYPICAL_SHARE = 0.15  # Even if more would catch more of the foreign dev rows.
 _FEWEST_FOREIGN_ROWS = 10
 _HIGHEST_BAR = 0.7  # Of the median typicality: where all held-out rows are alike, none need be called atypical.
-_WORDS_BESIDE_LEAD = 0.5
+_WORDS_BESIDE_LEAD = (0.5, 1, 2, 4)  # The first, unless foreign dev rows are caught better by another.
 _UNKNOWN_SHARE = 0.01  # Of held-out rows.
 _LOW_SHARE = 0.1
 _MUCH = 0.25  # Of a file's rows.
@@ -250,11 +250,16 @@ def _fit_typicality(scores: np.ndarray, shares: np.ndarray, usual_rows: int, fir
     leads = _lead(scores)
     # The least spreads keep a signal that hardly varies from being blown up.
     lead_weight = 1 / max(leads[:usual_rows].std(), 0.1 * leads[:usual_rows].mean(), 1e-6)
-    words_weight = _WORDS_BESIDE_LEAD / max(shares[:usual_rows].std(), 0.1)
-    usual, foreign = np.split(lead_weight * leads + words_weight * shares, [usual_rows])
-    bar = min(_low_value(usual, _ATYPICAL_SHARE), _HIGHEST_BAR * np.median(usual))
-    if len(foreign) >= _FEWEST_FOREIGN_ROWS:
+    tried = []
+    for beside_lead in _WORDS_BESIDE_LEAD:
+        words_weight = beside_lead / max(shares[:usual_rows].std(), 0.1)
+        usual, foreign = np.split(lead_weight * leads + words_weight * shares, [usual_rows])
+        bar = min(_low_value(usual, _ATYPICAL_SHARE), _HIGHEST_BAR * np.median(usual))
+        found = _Typicality(first_class=first_class, lead_weight=lead_weight, words_weight=words_weight, bar=bar)
+        if len(foreign) < _FEWEST_FOREIGN_ROWS:
+            return found
+        # The bar with the largest gap between the foreign rows and the usual ones that fall under it.
         bars = np.sort(usual)[: int(_MOST_ATYPICAL_SHARE * usual_rows) + 1]
-        caught = np.searchsorted(np.sort(foreign), bars) / len(foreign)
-        bar = max(bar, bars[np.argmax(caught - np.arange(len(bars)) / usual_rows)])
-    return _Typicality(first_class=first_class, lead_weight=lead_weight, words_weight=words_weight, bar=bar)
+        gaps = np.searchsorted(np.sort(foreign), bars) / len(foreign) - np.arange(len(bars)) / usual_rows
+        tried.append((gaps.max(), found.model_copy(update={"bar": float(max(bar, bars[gaps.argmax()]))})))
+    return max(tried, key=lambda pair: pair[0])[1]

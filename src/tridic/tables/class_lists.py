@@ -4,12 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 
 from tridic.errors import InputError
+from tridic.messages import Message
 from tridic.tables import Source, find_column, read_table
 from tridic.tables.labels import spelling_key
 from tridic.tables.roles import Roles, source_name
 
 ClassList = Source | Sequence[str] | Mapping[str, str | None]
 
+ONE_LABEL_ONLY = Message(
+    "classes-need-one-label", "--classes goes with one --label, and with neither --tags nor --pair"
+)
 _HEADERS = {"class": ("třída", "kategorie", "label", "name", "název"), "description": ("popis",)}
 
 

@@ -204,7 +204,8 @@ def _discriminant(folds: list[_Sums], names: np.ndarray, exclusive: bool) -> Hea
     offsets = (total.class_vectors - np.outer(total.class_weights, mean)).T / sizes
     within = covariance - (offsets * sizes) @ offsets.T / total.weight if exclusive else covariance
     shrunk = within + np.eye(DIMENSIONS) * squared_length / DIMENSIONS * _SHRINKAGE / total.weight
-    offsets += names.T * _NAME_ROWS * np.sqrt(squared_length) / sizes
+    # A class whose only rows are held out gets no name: those rows stand for the classes that training has missed.
+    offsets += names.T * (total.class_weights > 0) * _NAME_ROWS * np.sqrt(squared_length) / sizes
     weights = np.linalg.solve(shrunk, offsets)
     weights /= np.sqrt(np.einsum("dc,dc->c", weights, offsets) + _NO_SPREAD)
     differences = weights - weights.mean(axis=1, keepdims=True)
