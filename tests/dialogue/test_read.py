@@ -215,6 +215,16 @@ def test_the_language_is_found_for_each_page_and_reported(cli, sheet, tmp_path):
     assert "cs (1 page), en (1 page), de (1 page)" in finished.err
 
 
+def test_a_rarer_language_is_found_among_many(sheet, tmp_path, monkeypatch):
+    (tmp_path / "data").mkdir()
+    for code in ("eng", "afr", "bre", "cat", "dan", "slv"):
+        own = languages.data_folder() / ("ces.traineddata" if code == "slv" else "eng.traineddata")
+        (tmp_path / "data" / f"{code}.traineddata").write_bytes(own.read_bytes())
+    monkeypatch.setenv("TESSDATA_PREFIX", str(tmp_path / "data"))
+    sheet("Babička pekla koláče a děda štípal polena,", "měli jsme doma kozu a hejno slepic.").save(tmp_path / "a.png")
+    assert read_dialogues(tmp_path / "a.png").languages == {"sl": 1}
+
+
 def test_a_wrong_language_is_warned_of(sheet, tmp_path, caplog):
     sheet("Babička pekla koláče a děda štípal polena,", "měli jsme doma kozu a hejno slepic.").save(tmp_path / "a.png")
     read_dialogues(tmp_path / "a.png", lang="en")

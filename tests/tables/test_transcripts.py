@@ -5,11 +5,14 @@ import docx
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from tridic.errors import InputError
 from tridic.tables import read_table, stream_table
 from tridic.tables.formats import word
+from tridic.tables.formats.transcripts import text_turns
 from tridic.tables.roles import Roles
 
 TURNS = [("Anna Malá", "Máte dnes otevřeno?"), ("Boris", "Ano: do pěti, přijďte v 10:30."), ("Anna Malá", "Děkuji.")]
@@ -95,6 +98,24 @@ def test_subtitles_without_names_keep_every_word(tmp_path):
     text = "".join(f"{n}\n00:00:{n}0,000 --> 00:00:{n}1,000\n{said}\n\n" for n, said in enumerate(cues))
     texts = ["Good Morning to you.", "Yes?", "No.", "42", "Note: it rains.", "Fine."]
     assert read(written(tmp_path, "a.srt", text)) == [(None, text) for text in texts]
+
+
+def test_short_speech_after_a_time_is_no_name(tmp_path):
+    text = "[00:00.000 --> 00:03.000]  Hello there.\n[00:03.000 --> 00:05.000]  Okay\n[00:09.000 --> 00:10.000]  Yes.\n"
+    assert read(written(tmp_path, "a.txt", text)) == [(None, "Hello there."), (None, "Okay"), (None, "Yes.")]
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["Yes", "no", "Okay", "At", "10:30", "x.", "Anna"]), min_size=1, max_size=3),
+        min_size=2,
+    )
+)
+def test_whatever_named_speakers_say_stays_their_text(said):
+    turns = [("AB"[number % 2], " ".join(words)) for number, words in enumerate(said)]
+    for pattern in ("{}: {}\n", "00:01.000 --> 00:02.000\n{}: {}\n\n", "{}\t{}\n"):
+        found = text_turns("".join(pattern.format(*turn) for turn in turns), "a.txt")
+        assert [(turn.speaker, turn.text) for turn in found] == turns
 
 
 def test_rolling_captions_give_each_line_once(tmp_path):

@@ -103,6 +103,14 @@ def _table_pages(table: pl.DataFrame, name: str) -> Iterator[SourcePage]:
     texts = cells("text", role="text")
     if not any(texts):
         require_column(table.columns, "text", name)
+    if (
+        table.columns == ["start", "end", "text"]
+        and table["end"].str.contains(r"^\d+$").all()
+        and name.endswith(".tsv")
+    ):
+        table = table.with_columns(
+            (pl.col("start", "end").cast(pl.Float64, strict=False) / 1000).cast(pl.String)
+        )  # Whisper's.
     dialogues = pl.Series(cells("dialogue"), dtype=pl.String).forward_fill()
     rows = zip(
         dialogues, cells("speaker", role="speaker"), texts, cells("start", "time", "čas"), cells("end"), strict=True

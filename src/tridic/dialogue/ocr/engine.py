@@ -43,6 +43,14 @@ class Engine:
             api.Clear()
             _idle[self._folder, language].append(api)
 
+    def has_loaded(self, language: str) -> bool:
+        return bool(_idle.get((self._folder, language)))
+
+    def unload(self) -> None:
+        """Free the memory of the current language."""
+        if api := self._borrowed.pop(self.language, None):
+            api.End()
+
     @property
     def _api(self) -> tesserocr.PyTessBaseAPI:
         if self.language not in self._borrowed:

@@ -14,7 +14,9 @@ from tridic.dialogue.ocr.strips import find_strips, has_columns
 from tridic.dialogue.page import Box, Line, PageText, dictionary_share, join_runs, mean_confidence
 
 RIGHT_WAY_UP = 0.72  # Text upside down or sideways reads with less confidence than this.
-RIGHT_LANGUAGE = 0.8  # The share of dictionary words past which no other language is tried.
+RIGHT_LANGUAGE, WRONG_LANGUAGE = 0.8, 0.6  # Shares of dictionary words.
+LIKELY_LANGUAGES = 4
+TELLING_WORDS = 8
 READABLE, NO_TEXT = 0.5, 0.3
 FEW_STAINS = 15
 SMALLEST_X_HEIGHT = 5
@@ -111,7 +113,7 @@ def _best_orientation(
         if not (strips := find_strips(straight)):
             continue
         reader = StripReader(strips, engine)
-        engine.language = _best_language(reader, engine, languages)
+        engine.language = _best_language(reader, engine, languages[:LIKELY_LANGUAGES])
         if mean_confidence(sample := reader.sample(SAMPLE_WIDTH)) < RIGHT_WAY_UP:
             sample = reader.sample(4 * SAMPLE_WIDTH)
         # Lone letters read surely whichever way they lie.
@@ -121,23 +123,38 @@ def _best_orientation(
             best = tried
         if best.confidence >= RIGHT_WAY_UP:
             break
-    return best
+    others = languages[LIKELY_LANGUAGES:]
+    return _with_rarer_languages(best, engine, others) if best and others else best
 
 
 def _best_language(reader: StripReader, engine: Engine, languages: Sequence[str]) -> str:
     """In a wrong language the engine is nearly as confident, but finds few of its dictionary's words."""
     if len(languages) == 1:
         return languages[0]
-    fits = {}
+    best, best_fit = languages[0], 0.0
     for rank, language in enumerate(languages):
         engine.language = language
         sample = reader.sample(2 * SAMPLE_WIDTH)
         known, confidence = dictionary_share(sample), mean_confidence(sample)
         # Where a word or two fit several languages, the likelier one stays.
-        fits[language] = known + 2 * confidence - 0.03 * min(rank, 3)
-        if known >= RIGHT_LANGUAGE and confidence > RIGHT_WAY_UP and len(sample) > 8:
+        if (fit := known + 2 * confidence - 0.03 * min(rank, 3)) > best_fit:
+            best, best_fit = language, fit
+        elif rank >= LIKELY_LANGUAGES:
+            engine.unload()
+        if known >= RIGHT_LANGUAGE and confidence > RIGHT_WAY_UP and len(sample) > TELLING_WORDS:
             break
-    return max(fits, key=fits.__getitem__)
+    return best
+
+
+def _with_rarer_languages(found: _Orientation, engine: Engine, others: Sequence[str]) -> _Orientation:
+    """A system may have a hundred languages, so the rest are tried only on a page that plainly needs another."""
+    engine.language = found.language
+    sample = found.reader.sample(2 * SAMPLE_WIDTH)
+    if len(sample) <= TELLING_WORDS or dictionary_share(sample) > WRONG_LANGUAGE:
+        return found
+    earlier_pages_first = sorted(others, key=lambda language: not engine.has_loaded(language))
+    engine.language = _best_language(found.reader, engine, [found.language, *earlier_pages_first])
+    return replace(found, language=engine.language, confidence=mean_confidence(found.reader.sample(SAMPLE_WIDTH)))
 
 
 def _angles(points: np.ndarray, letter: float, likeliest: float) -> Iterator[float]:

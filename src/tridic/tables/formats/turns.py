@@ -17,7 +17,7 @@ _NAME = r"[^\W\d_][\w.'’@/&#-]{0,39}(?:,? [\w(#|–-][\w.'’@/()-]{0,29}){0,5
 _WHO = rf"(?:(?P<before>{TIME})[ \t]*(?:[-–] )?)?\[?(?P<name>{_NAME})\]?(?:[ \t]*(?P<after>(?<![\w:]){TIME}))?"
 _LAYOUTS = {
     "colon": re.compile(rf"{_WHO} ?:(?:\s+|$|(?=[^\W\d_]))(?P<text>.*)"),
-    "tab": re.compile(rf"{_WHO} *\t\s*(?!{TIME}$)(?P<text>.+)"),
+    "tab": re.compile(rf"{_WHO} *\t\s*(?P<text>.+)"),
     "heading": re.compile(rf"{_WHO}(?P<text>)"),
 }
 _OPENING_TIME = re.compile(rf"(?=[\[(#]|{CLOCK}(?:$|\t| ?-->)|\d+:\d\d:\d\d)({TIME})(?:\s+|$)")
@@ -93,7 +93,8 @@ def header_role(cell: str) -> str | None:
 def looks_like_name(name: str) -> bool:
     """One word, or words with capitals. What is in brackets, such as a role, does not count."""
     words = re.sub(r"\(.*?\)", "", name).split()
-    return len(words) == 1 or not any(word[0].islower() and not word.endswith(".") for word in words)
+    titles = [word for word in words[:-1] if word.endswith(".")]
+    return len(words) == 1 or not any(word[0].islower() for word in words if word not in titles)
 
 
 def read_heading(text: str) -> Turn | None:
@@ -116,11 +117,14 @@ def _lines(paragraphs: Sequence[str | Turn]) -> list[_Line]:
     ]
     numbers = [int(found[1]) for line in lines if (found := _LINE_NUMBER.match(line.text))]
     rising = sum(0 < later - earlier <= 10 for earlier, later in pairwise(numbers))
+    all_tabbed = sum("\t" in line.text for line in lines) > _MOST * len(lines)
     for line in lines:
         if rising >= max(2, 0.5 * len(lines)) and (number := _LINE_NUMBER.match(line.text)):
             line.text = line.text[number.end() :]
         for layout in _LAYOUTS:
-            if label := _read_label(line.text, layout):
+            label = _read_label(line.text, layout)
+            # A name, a tab and a time make a heading, unless every turn follows its name so.
+            if label and (layout != "tab" or all_tabbed or not re.fullmatch(TIME, label.text)):
                 line.label, line.layout = label, layout
                 break
     return lines
@@ -164,7 +168,7 @@ def _headings(lines: list[_Line], uses: Counter[str | None]) -> list[_Line]:
             continue
         name = line.label.speaker or ""
         if line.label.start is not None:
-            if looks_like_name(name) or uses[name] > 1:
+            if (looks_like_name(name) or uses[name] > 1) and not _OPENING_TIME.match(lines[at + 1].text):
                 timed.append(at)
         elif looks_like_name(name) and name[0].isupper() and not SENTENCE_END.search(name):
             if at and is_time[at - 1] and not is_time[at + 1]:
@@ -173,7 +177,7 @@ def _headings(lines: list[_Line], uses: Counter[str | None]) -> list[_Line]:
                 alone.append(at)
     if under_time and len(under_time) >= _MOST * sum(is_time):
         places = under_time
-    elif len(timed) > 1 or (timed and len(lines) < 6):
+    elif len(timed) >= max(1 + (len(lines) > 5), sum(bool(_OPENING_TIME.match(line.text)) for line in lines) / 2):
         places = timed
     else:
         places = alone if len(alone) >= max(3, 0.3 * (len(lines) - sum(is_time))) else []
