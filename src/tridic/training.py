@@ -379,8 +379,6 @@ def _usable(examples: Examples, conditions: Conditions, tagless: Sequence[str]) 
 
 def _empty_means_no_tags(examples: Examples, name: str, seed: int) -> bool:
     """Whether rows with an empty cell have no tags, or were just not labelled. Only the former differ in their text."""
-    from scipy.stats import rankdata
-
     has_text = examples.fingerprints != 0
     empty = examples.labels[name].is_null().to_numpy() & has_text
     if examples.partly_labelled or not empty.any() or np.array_equal(empty, has_text):
@@ -392,9 +390,9 @@ def _empty_means_no_tags(examples: Examples, name: str, seed: int) -> bool:
             task = make_task(question, None, seed, {})
         scores = create_model("fast", examples.roles.model_copy(update={"dialogue": None})).fit(task)[name]
         scored = task.scored_rows(name, scores)
-        is_empty, ranks = task.targets[name][scored] == 1, rankdata(scores[scored, 1] - scores[scored, 0])
-        pairs = is_empty.sum() * (~is_empty).sum()
-        distinct = ranks[is_empty].sum() - is_empty.sum() * (is_empty.sum() + 1) / 2 > _LEAST_TAGLESS_AUC * pairs
+        is_empty, leads = task.targets[name][scored] == 1, scores[scored, 1] - scores[scored, 0]
+        pairs_in_order = np.searchsorted(np.sort(leads[~is_empty]), leads[is_empty]).sum()
+        distinct = pairs_in_order > _LEAST_TAGLESS_AUC * is_empty.sum() * (~is_empty).sum()
     if distinct:
         notify(
             "empty-is-no-tags",

@@ -97,7 +97,7 @@ class ManyClasses(Fast):
 
     def state(self) -> State:
         state = super().state()
-        state.facts["shortlist_size"] = self.shortlist_size
+        state.facts["shortlist_size"], state.packed = self.shortlist_size, False
         postings = self.postings._replace(weights=self.postings.weights.astype(np.float16))
         for prefix, arrays in (("postings", postings), ("links", self.links)):
             state.arrays |= {f"{prefix} {name}": array for name, array in arrays._asdict().items()}
