@@ -8,10 +8,12 @@ from pathlib import Path
 
 import fasttext_peer
 import polars as pl
+from lxml import etree
 from tasks import argument_parser, print_table, run_command
 
 from tridic.books import classify_books, train_books
 from tridic.books.schema.labels import CHOICES
+from tridic.books.starter.notation import labels_of
 from tridic.books.starter.recipe import without_titles_of
 from tridic.books.starter.records import starter_records
 from tridic.tables import read_table
@@ -97,6 +99,71 @@ def report_accuracy(data, records, peers):
     print_table(["trade_books_cs", "Called textbooks", "Marked"], rows)
 
 
+def shop_titles():
+    """The records of shop_titles.txt. A kind that the title does not state is null, and a missing grade is ""."""
+    rows, labels = [], {}
+    for line in Path(__file__).with_name("shop_titles.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("=="):
+            labels = labels_of(tuple(part.strip() for part in line[2:].split("/")))
+        elif line and not line.startswith("#") and labels["textbook"] == "ne":
+            rows += [{"title": title, **labels} for title in line.split("; ")]
+        elif line and not line.startswith("#"):
+            title, grade, kind = (part.strip() for part in line.split("|"))
+            rows.append({"title": title, **labels, "grade": grade, "kind": None if kind == "?" else kind})
+    return pl.DataFrame(rows)
+
+
+def report_shop_titles(records):
+    rows = []
+    for name, titles in (("All", shop_titles()), ("Not learnt", without_titles_of(records, shop_titles()))):
+        books = titles.hstack(classify_books(titles.select("title")).drop("title"))
+        textbooks, others = books.filter(textbook="ano"), books.filter(textbook="ne")
+        found = textbooks.filter(textbook_predicted="ano")
+        stated, unstated = found.filter(pl.col("grade") != ""), found.filter(grade="")
+        rows.append(
+            [
+                name,
+                *accuracies(textbooks),
+                share(others["textbook_predicted"] == "ano"),
+                share(stated["grade"].eq_missing(stated["grade_predicted"])),
+                share(unstated["grade_predicted"].is_null()),
+                share(found["kind"] == found["kind_predicted"]),
+            ]
+        )
+    headers = ["Textbooks found", "Subject", "Level", "Others called textbooks", "Grade", "No grade", "Kind"]
+    print_table(["Shop titles", *headers], rows)
+
+
+def report_categories(data, folder):
+    """A shop's own categories, learnt from a feed of titles and authors."""
+
+    def as_feed(name, with_categories):
+        shop = etree.Element("SHOP")
+        books = read_table(data / "books_cs_dk" / f"{name}.csv.gz")
+        for book in books.iter_rows(named=True):
+            item = etree.SubElement(shop, "SHOPITEM")
+            etree.SubElement(item, "PRODUCTNAME").text = book["title"]
+            author = etree.SubElement(item, "PARAM")
+            etree.SubElement(author, "PARAM_NAME").text = "Autor"
+            etree.SubElement(author, "VAL").text = book["authors"]
+            for genre in book["genres"].split("; ") if with_categories else ():
+                etree.SubElement(item, "CATEGORYTEXT").text = genre
+        etree.ElementTree(shop).write(folder / f"{name}.xml", encoding="utf-8")
+        return folder / f"{name}.xml", books["genres"].str.split("; ")
+
+    model = train_books(as_feed("train", True)[0], label="category")
+    feed, genres = as_feed("test", False)
+    books = classify_books(feed, model=model)
+    first, sure = (
+        genres.list.contains(books[f"category_{part}"].str.split("; ").list.first()) for part in ("predicted", "sure")
+    )
+    is_sure = books["category_sure"].is_not_null()
+    print_table(
+        ["Own categories", "First is right", "Sure enough for a feed", "Right among those"],
+        [["books_cs_dk", share(first.fill_null(False)), f"{is_sure.mean():.1%}", share(sure.filter(is_sure))]],
+    )
+
+
 def report_speed(data, peer, folder):
     """Real titles in turn, each with a number after it so that no two rows are the same."""
     sets = (data / "textbooks_cs" / "books.csv", data / "trade_books_cs" / "books.csv.gz")
@@ -125,10 +192,12 @@ def main():
     logging.getLogger("tridic").setLevel(logging.ERROR)
     records = starter_records()
     peers = fasttext_models(records, ["textbook"] if arguments.only == "speed" else CHOICES)
-    if arguments.only != "speed":
-        report_accuracy(arguments.data, records, peers)
-    if arguments.only != "accuracy":
-        with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.only != "speed":
+            report_accuracy(arguments.data, records, peers)
+            report_shop_titles(records)
+            report_categories(arguments.data, Path(folder))
+        if arguments.only != "accuracy":
             report_speed(arguments.data, peers["textbook"], Path(folder))
 
 

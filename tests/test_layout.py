@@ -17,6 +17,7 @@ LAYERS = [
     {"training"},
     {"guessing", "weights"},
     {"classifier", "examples"},
+    {"hints"},
     {"hints", "one_text"},
     {"profile"},
     {"models"},

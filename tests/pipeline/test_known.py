@@ -12,7 +12,7 @@ from tridic.errors import InputError, UsageError
 from tridic.tables import read_table, write_table
 
 ISBN, OTHER_ISBN = "9788020003584", "9780306406157"
-MATHS, NOVEL, DOUBTFUL = "Matematika pro 7. ročník ZŠ", "Vražda na starém zámku", "Fyzika 67"
+MATHS, NOVEL, DOUBTFUL = "Matematika pro 7. ročník ZŠ", "Vražda na starém zámku", "Geometrie"
 CORRECTED, NO_TEXTBOOK = ("ano", "Chemie", "Střední škola"), ("ne", None, None)
 CORRECTION = dict(zip(PREDICTED, CORRECTED, strict=True))
 WEEK = [{"Kód": code, "Název": title} for code, title in enumerate([NOVEL, MATHS, DOUBTFUL, "Matematika 12"], 1)]

@@ -51,8 +51,9 @@ def _books(folder):
 
 def _feeds(folder):
     titles = [f"Fyzika pro {grade}. ročník" for grade in range(6, 10)]
-    items = "".join(f"<SHOPITEM><PRODUCTNAME>{title}</PRODUCTNAME></SHOPITEM>" for title in titles)
-    for name in ("feed.xml", "heureka.xml"):
+    item = "<SHOPITEM><PRODUCTNAME>{}</PRODUCTNAME><CATEGORYTEXT>Knihy | {}</CATEGORYTEXT></SHOPITEM>"
+    items = "".join(map(item.format, titles, "AABB"))
+    for name in ("feed.xml", "heureka.xml", "nove.xml"):
         (folder / name).write_text(f"<SHOP>{items}</SHOP>", "utf-8")
     onix = "<ONIXMessage><Product><Title><TitleText>Babička</TitleText></Title></Product></ONIXMessage>"
     (folder / "onix.xml").write_text(onix, "utf-8")

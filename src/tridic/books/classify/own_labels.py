@@ -31,7 +31,7 @@ _ROLES = ROLES.model_copy(
     update={"text": ("title", "description"), "optional": ("description", *ROLES.names), "hints": ()}
 )
 # Two shelvers seldom agree, so a loose fit does better; and most new books are by authors that the shop lacks.
-_FAST_SETTINGS = {"cost": 0.3, "field_weights": {"authors": 0.7}}
+_FAST_SETTINGS = {"cost": 0.15, "field_weights": {"authors": 0.7}}
 
 
 def train_own_label(

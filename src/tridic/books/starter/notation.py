@@ -2,16 +2,15 @@
 
 import random
 import re
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tridic.books.schema.labels import LEVELS, SUBJECTS
+from tridic.books.schema.labels import FOREIGN_LANGUAGES, LEVELS, SUBJECTS
 
-_LANGUAGES = ("Angličtina", "Francouzština", "Italština", "Němčina", "Ostatní jazyky", "Ruština", "Španělština")
 _MARKUP = re.compile(r"(\{\d+\.\.\d+\}|<[^<>]+>|[{/}])")
 
 
@@ -34,6 +33,8 @@ class Section:
 class Slot(NamedTuple):
     name: str
 
+
+_COINED, _LONGEST_COINED = Slot("coined"), 14
 
 # A sequence of parts: plain text, a list to draw from, or a tuple of templates to choose among.
 Template = list["str | Slot | tuple[Template, ...]"]
@@ -73,7 +74,7 @@ class Filler:
 
     def __init__(self, sections: Mapping[Heading, Section], heading: Heading, chance: random.Random) -> None:
         wider: list[Heading] = [heading, heading[:1]]
-        if heading[0] in _LANGUAGES:
+        if heading[0] in FOREIGN_LANGUAGES:
             wider += [("languages", heading[1]), ("languages",)]
         if heading[0] != "ne":
             wider += [heading[1:], ("ano",)]
@@ -91,11 +92,30 @@ class Filler:
         for part in template:
             if isinstance(part, str):
                 pieces.append(part)
+            elif isinstance(part, Slot) and part == _COINED:
+                pieces.append(self._coin())
             elif isinstance(part, Slot):
                 pieces.append(self._join(_parse(self._pick(self._list(part.name)))))
             else:
                 pieces.append(self._join(part[int(self._chance.random() * len(part))]))
         return "".join(pieces)
+
+    def _coin(self) -> str:
+        """A word that does not exist, in which each letter follows the two before it as it does in some real one."""
+        word = "^^"
+        while not word.endswith("$") and len(word) < _LONGEST_COINED:
+            word += self._pick(self._next_letters[word[-2:]])
+        return word.strip("^$")
+
+    @cached_property
+    def _next_letters(self) -> dict[str, list[str]]:
+        letters = defaultdict(list)
+        for item in (item for name in self._list("coined") for item in self._list(name)):
+            for word in re.findall(r"[^\W\d]{4,}", _MARKUP.sub(" ", item).lower()):
+                marked = f"^^{word}$"
+                for place in range(len(word) + 1):
+                    letters[marked[place : place + 2]].append(marked[place + 2])
+        return letters
 
     def _pick(self, items: Sequence[str]) -> str:
         # Of a generator's methods, only random() gives the same numbers in every version of Python.

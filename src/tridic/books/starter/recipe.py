@@ -20,6 +20,7 @@ ROLES = Roles(
     text=FIELDS[:3],
     names=FIELDS[3:],
     optional=FIELDS[1:],
+    hints=("category",),
     aliases={field: HEADER_ALIASES[field] for field in FIELDS},
     profile="books",
 )
@@ -54,6 +55,12 @@ _PATTERNS = {
     ],
     "preschool": [r"\bpredskol|\bmatersk\w+ skol|\bskol[ck][aeiuy]\b|\bpro ms\b|\bpreschool|\bkindergarten"],
     "language level": [r"\b(?:[abc][12]|elementary|intermediate)\b"],
+    "Slovak": [
+        r"\bpre (?:[0-9b-hj-z]|a[a-z])",
+        r"\b(?:zosit\w*|ucebnica|zakladnej|zbierka)\b",
+    ],  # Not "pre intermediate" or "pre a1".
+    # Only in the title, which is the first line: a textbook's description may give its format.
+    "toy or stationery": [r"\A.*\b(?:pexeso|puzzle|kvarteto|\w+ hra|a[456]|\d+ (?:listu|dilku|barev|cm|mm)|obal na)\b"],
     "two subjects": [_CZECH + _AND + _MATHEMATICS, rf"\b{_MATHEMATICS}{_AND}{_CZECH}"],
 }
 FAST_SETTINGS: dict[str, Any] = {
@@ -61,11 +68,14 @@ FAST_SETTINGS: dict[str, Any] = {
     "epochs": 20,
     "min_phrase_rows": 3,
     "patterns": {name: "|".join(forms).replace(r"\b", _ASCII_EDGE) for name, forms in _PATTERNS.items()},
+    "meaning_weight": 0,  # Word vectors gained nothing on the check set, and add 5 MB.
     "pattern_weight": 0.8,
     "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.7},
 }
 # A doubtful book counts as a textbook, so missing one costs twice as much as taking another book for one.
 _WEIGHT_OF_OTHER_BOOKS = 0.5
+# Most of a shop's stock is no textbook, but most of the check set is.
+_WEIGHT_IN_CHECK = 1.5
 
 
 def build_starter() -> Classifier:
@@ -83,7 +93,14 @@ def fit_books(
     check = without_titles_of(records, check)
     settings = with_defaults(FAST_SETTINGS, model, settings)
     of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
-    return fit(_examples(records), model, settings, dev=_examples(check), seed=seed, applies_when=of_textbooks)
+    return fit(
+        _examples(records, _WEIGHT_OF_OTHER_BOOKS),
+        model,
+        settings,
+        dev=_examples(check, _WEIGHT_IN_CHECK),
+        seed=seed,
+        applies_when=of_textbooks,
+    )
 
 
 def with_defaults(of_fast: Mapping[str, Any], model: str, settings: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -97,9 +114,9 @@ def without_titles_of(others: pl.DataFrame, records: pl.DataFrame) -> pl.DataFra
     return records.filter(~book_keys(records.select("title")).is_in(book_keys(others.select("title")).implode()))
 
 
-def _examples(records: pl.DataFrame) -> Examples:
+def _examples(records: pl.DataFrame, weight_of_other_books: float) -> Examples:
     weights = records["weight"].to_numpy() if "weight" in records.columns else np.ones(records.height)
-    weights = weights * np.where(records["textbook"].eq_missing("ne"), _WEIGHT_OF_OTHER_BOOKS, 1)
+    weights = weights * np.where(records["textbook"].eq_missing("ne"), weight_of_other_books, 1)
     return Examples(
         records.select(ROLES.inputs), ROLES, records.select(*CHOICES), weights.astype(np.float32), pl.DataFrame()
     )
