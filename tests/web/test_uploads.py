@@ -176,3 +176,13 @@ def test_any_other_model_marks_rows_by_precision(serve, topics, tmp_path):
     )
     assert numbers(client, path, review=True) == [1]
     assert correct(client, path, 1).json()["summary"]["to_review"] == 0
+
+
+@pytest.mark.parametrize("content", [SMALL, "Název;reason\nFyzika pro gymnázia;stará\n".encode()])
+def test_a_posted_file_gets_what_the_page_downloads_with_and_without_corrections(books, content):
+    path = upload(books, content)
+    for _ in range(2):
+        posted = books.post("/v1/predict/file", files={"file": ("katalog.csv", content)})
+        assert posted.json() == books.get(f"{path}/download", params={"format": "json"}).json()
+        correct(books, path, 0, subject="Chemie").raise_for_status()
+    assert "Chemie" in posted.json()["rows"][0].values()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import polars as pl
@@ -14,7 +15,9 @@ from tridic.pipeline.answers import Pipeline
 from tridic.pipeline.memory.identity import identify
 from tridic.pipeline.memory.known import CheckedTable, report_checks, saved_at
 from tridic.pipeline.memory.layout import Layout
-from tridic.tables import Origin, ReadOptions, sheet_names
+from tridic.pipeline.output import write_answers
+from tridic.runner import map_threads
+from tridic.tables import Origin, ReadOptions, find_column, sheet_names
 from tridic.tables.limits import MB
 from tridic.tables.roles import Renames, check_renames
 from tridic.web.limits import Limits, TooLargeError
@@ -32,6 +35,7 @@ class Asked(NamedTuple):
     language: str | None = None
     options: ReadOptions | None = None
     renames: Renames | None = None
+    written_as: str | None = None  # A format, if nobody will review the rows and no stored check can apply to them.
 
     def pipeline(self, served: Served, name: str) -> Pipeline:
         pipeline = served.for_file(name)
@@ -72,13 +76,21 @@ class Picture(NamedTuple):
     boxes: list[tuple[int, float, float, float, float]]  # A row's number; its left, top, width and height as shares.
 
 
-Event = Step | Shape | Part | About | Picture | Message
+class Written(NamedTuple):
+    """The finished output, in place of its parts."""
+
+    content: bytes
+
+
+Event = Step | Shape | Part | About | Picture | Written | Message
 Tell = Callable[[Event], None]
 
 
 def predict_upload(served: Served, name: str, asked: Asked, limits: Limits, tell: Tell) -> None:
     """`name` is a file in the current folder, which may be written to."""
     pipeline, about = asked.pipeline(served, name), About()
+    if asked.written_as and not is_scan(name) and (written := _write_at_once(pipeline, name, asked, limits)):
+        return tell(written)
     if is_scan(name):
         tables = [_read_scan(name, asked.language, limits, tell)]
     else:
@@ -116,6 +128,20 @@ def within_limits(batches: Iterable[pl.DataFrame], name: str, limits: Limits) ->
                 size=limits.unpacked_bytes // MB,
             )
         yield batch
+
+
+def _write_at_once(pipeline: Pipeline, name: str, asked: Asked, limits: Limits) -> Written | None:
+    """Batch by batch, as the commands do it. None for a file that has answers of its own, or columns of their names."""
+    origin = Origin(partial(pipeline.profile.columns_read, renames=pipeline.renames))
+    tables = within_limits(pipeline.profile.stream(name, asked.options, pipeline.renames, origin=origin), name, limits)
+    first = next(tables)
+    added = pipeline.columns(pipeline.answer(first.clear()).answers, known=True).columns
+    if Layout.of(first.columns, pipeline.labels).columns or any(find_column(first.columns, one) for one in added):
+        return None
+    parts = map_threads(pipeline.answer, pipeline.classifier.batches(chain([first], tables), pipeline.renames))
+    output = Path(f"{name}-tridic.{asked.written_as}")
+    write_answers(output, pipeline, parts, lambda: None, known=False, origin=origin, alone=True)
+    return Written(output.read_bytes())
 
 
 def _read_table(

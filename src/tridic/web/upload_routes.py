@@ -103,6 +103,7 @@ def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
     @app.post("/v1/predict/file", summary="Label a table, feed or scan", responses=_TABLE | problems(429))
     async def predict_file(file: UploadFile, asked: Reading, output: Format = "json") -> Response:
         """Answers when the whole file is done, and keeps nothing of it."""
+        asked = asked._replace(written_as=output)
         upload = await run_in_threadpool(uploads.add, file.file, file.filename or "", asked, False)
         try:
             await asyncio.wrap_future(upload.finished)
@@ -260,7 +261,10 @@ def _stem(upload: Upload) -> str:
 
 
 def _download(upload: Upload, output: str) -> Response:
-    response = download(_review(upload).write, f"{_stem(upload)}-tridic.{output}")
+    def write(path: Path) -> object:
+        return _review(upload).write(path) if upload.written is None else path.write_bytes(upload.written)
+
+    response = download(write, f"{_stem(upload)}-tridic.{output}")
     if output == "json":
         return Response(b'{"rows": ' + response.body + b"}", media_type="application/json")
     return response

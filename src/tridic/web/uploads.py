@@ -20,7 +20,7 @@ from tridic.labelling.review import Predictions, Review, ReviewRow
 from tridic.messages import Message, collect_notices
 from tridic.pipeline.memory.store import LabelStore
 from tridic.web.limits import BusyError, Limits, NotFoundError
-from tridic.web.reading import About, Asked, Part, Picture, Shape, Step, predict_parts
+from tridic.web.reading import About, Asked, Part, Picture, Shape, Step, Written, predict_parts
 from tridic.web.served import Served
 from tridic.web.worker import Worker
 
@@ -44,6 +44,7 @@ class Upload:
     notes: list[Message] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     review: Review | None = None
+    written: bytes | None = None  # The finished output, where the upload needed no review.
     failure: Exception | None = None
     finished: Future[None] = field(default_factory=Future)
     last_used: float = field(default_factory=time.monotonic)
@@ -182,6 +183,8 @@ class Uploads:
                 return
             self._running, upload.step = upload, Step("reading")
         parts: list[Part] = []
+        if upload.asked.written_as and self._store.answers():
+            upload.asked = upload.asked._replace(written_as=None)
         for event in self._worker.predict(path, upload.asked):
             match event:
                 case Step():
@@ -194,11 +197,14 @@ class Uploads:
                     upload.about = event
                 case Shape():
                     upload.shape = event
+                case Written():
+                    upload.written = event.content
                 case Message():
                     upload.notes.append(event)
-        with collect_notices() as notices:
-            self._review(upload, parts, upload.keep)
-        upload.notes += notices
+        if upload.written is None:
+            with collect_notices() as notices:
+                self._review(upload, parts, upload.keep)
+            upload.notes += notices
 
     def _predict_again(self, upload: Upload, table: pl.DataFrame) -> None:
         if upload.about.checks is not None:  # The others are in the database by now.
