@@ -10,10 +10,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from contextlib import chdir, contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import polars as pl
@@ -180,14 +178,10 @@ def over_http(name, root):
 @contextmanager
 def stand_ins(root):
     """Yields the shop's address. That of the translation service goes to the environment."""
-    handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
-    service = runpy.run_path(str(Path(__file__).parents[1] / "tests/translation/stand_in.py"))["StandIn"]()
-    os.environ |= {"SERVICE": service.url, "no_proxy": "127.0.0.1", "TRIDIC_CACHE": str(root / "cache")}
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=root)) as shop:
-        threading.Thread(target=shop.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{shop.server_port}"
-        shop.shutdown()
-    service.close()
+    loopback = runpy.run_path(str(Path(__file__).parents[1] / "tests/product/loopback.py"))
+    with loopback["shop"](root) as shop, loopback["translation_service"]() as service:
+        os.environ |= {"SERVICE": service, "no_proxy": "127.0.0.1", "TRIDIC_CACHE": str(root / "cache")}
+        yield shop
 
 
 def main():

@@ -2,7 +2,6 @@
 
 import errno
 import os
-from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,8 +17,6 @@ class TridicError(Exception):
     exit_code = 1
 
     def __init__(self, code: str | Message, template: str = "", /, **values: Any) -> None:
-        if isinstance(code, str) and not template:
-            code = Message("uncoded", "{text}", text=code)
         self.message = code if isinstance(code, Message) else Message(code, template, **values)
         super().__init__(self.message)
 
@@ -49,11 +46,6 @@ class ServiceError(TridicError):
     """An outside service failed."""
 
     exit_code = 5
-
-
-def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
-    """The first few names, for a message."""
-    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 _OS_CAUSES = {

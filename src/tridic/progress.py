@@ -9,7 +9,7 @@ from tridic.messages import Message
 
 
 @contextmanager
-def progress(description: Message | str, total: float | None = None) -> Iterator[Callable[[float], None]]:
+def progress(description: Message, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances the bar by so many steps."""
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
         yield lambda steps: None

@@ -9,7 +9,7 @@ import typer
 
 from tridic.cli import options as opt
 from tridic.errors import UsageError
-from tridic.messages import notify
+from tridic.messages import Message, notify
 
 app = typer.Typer()
 
@@ -153,7 +153,8 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
     if as_json:
         print(json.dumps(facts, ensure_ascii=False, indent=2))
         return
-    print(f"Model: {_kinds(facts)}, format {facts['format_version']}, learnt from {facts['training']['rows']:,} rows")
+    about = {"kinds": _kinds(facts), "version": facts["format_version"], "n": facts["training"]["rows"]}
+    print(Message("info-model", "Model: {kinds}, format {version}, learnt from {n:,} rows", **about))
     for role in ("text", "names", "pairs", "dialogue", "speaker", "group", "optional"):
         if columns := facts["roles"].get(role):
             listed = [columns] if isinstance(columns, str) else columns
@@ -161,12 +162,13 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
     for name, label in facts["labels"].items():
         print(f"\n{label_summary(name, label)}")
         if label["applies_when"]:
-            print("  only where {} is {}".format(*label["applies_when"]))
+            other, value = label["applies_when"]
+            print(Message("info-condition", "  only where {label} is {value}", label=other, value=value))
         commonest = sorted(label["classes"].items(), key=lambda item: -item[1])
         for class_name, rows in commonest[:_CLASSES_SHOWN]:
             print(f"{rows:>10,}  {class_name}")
         if len(commonest) > _CLASSES_SHOWN:
-            print(f"{'':>10}  and {len(commonest) - _CLASSES_SHOWN} more; --json lists all")
+            print(" " * 11, Message("info-more", "and {n} more; --json lists all", n=len(commonest) - _CLASSES_SHOWN))
 
 
 @app.command()
@@ -223,15 +225,41 @@ def split(
     )
 
 
-def label_summary(name: str, label: dict[str, Any]) -> str:
+def label_summary(name: str, label: dict[str, Any]) -> Message:
     """One line for a label of `Classifier.info`."""
-    classes = f"{name}: {len(label['classes']):,} {'tags' if label.get('tags') else 'classes'}"
+    classes, rows = count_classes(name, label), label["held_out_rows"]
     if label["held_out_accuracy"] is None:
-        return f"{classes}, accuracy cannot be measured: too few labelled rows to hold any out"
+        return Message(
+            "label-unmeasured",
+            "{classes}, accuracy cannot be measured: too few labelled rows to hold any out",
+            classes=classes,
+        )
     if label.get("tags"):
-        return f"{classes}, held-out micro F1 {label['held_out_f1']:.1%} on {label['held_out_rows']:,} rows"
-    return f"{classes}, held-out accuracy {label['held_out_accuracy']:.1%} on {label['held_out_rows']:,} rows"
+        return Message(
+            "label-f1",
+            "{classes}, held-out micro F1 {score:.1%} on {n:,} rows",
+            classes=classes,
+            score=label["held_out_f1"],
+            n=rows,
+        )
+    return Message(
+        "label-accuracy",
+        "{classes}, held-out accuracy {score:.1%} on {n:,} rows",
+        classes=classes,
+        score=label["held_out_accuracy"],
+        n=rows,
+    )
 
 
-def _kinds(node: dict[str, Any]) -> str:
-    return node["kind"] + (f" over {', '.join(map(_kinds, node['children']))}" if node["children"] else "")
+def count_classes(name: str, label: dict[str, Any]) -> Message:
+    if label.get("tags"):
+        return Message("label-tags", "{name}: {n:,} tags", name=name, n=len(label["classes"]))
+    return Message("label-classes", "{name}: {n:,} classes", name=name, n=len(label["classes"]))
+
+
+def _kinds(node: dict[str, Any]) -> str | Message:
+    if not node["children"]:
+        return node["kind"]
+    return Message(
+        "kind-over", "{kind} over {children:all}", kind=node["kind"], children=[*map(_kinds, node["children"])]
+    )

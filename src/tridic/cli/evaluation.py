@@ -9,7 +9,7 @@ import typer
 
 import tridic
 from tridic.cli import options as opt
-from tridic.cli.core import label_summary
+from tridic.cli.core import count_classes, label_summary
 from tridic.messages import notify
 
 app = typer.Typer()
@@ -135,7 +135,7 @@ def ensemble(
     reading = _reading(column_map, encoding, separator, sheet)
     joined = tridic.ensemble(models, dev, weights=weights, output=output, **reading)
     for name, facts in joined.info()["labels"].items():
-        print(label_summary(name, facts) if facts["held_out_rows"] else f"{name}: {len(facts['classes'])} classes")
+        print(label_summary(name, facts) if facts["held_out_rows"] else count_classes(name, facts))
     notify("ensemble-saved", "Saved {output}, which reads {columns:all}.", output=output, columns=joined.roles.inputs)
 
 

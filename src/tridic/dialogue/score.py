@@ -36,18 +36,31 @@ class Score:
     extra: int
 
     def __str__(self) -> str:
-        boundaries = (
-            f"{self.boundary_f1:.3f} (precision {self.boundary_precision:.3f}, recall {self.boundary_recall:.3f})"
+        lines = [
+            Message("score-cer", "CER               {share:.2%}", share=self.cer),
+            Message("score-wer", "WER               {share:.2%}", share=self.wer),
+            Message(
+                "score-boundaries",
+                "Boundary F1       {f1:.3f} (precision {precision:.3f}, recall {recall:.3f})",
+                f1=self.boundary_f1,
+                precision=self.boundary_precision,
+                recall=self.boundary_recall,
+            ),
+        ]
+        if self.act_accuracy is not None:
+            lines.append(Message("score-acts", "Act accuracy      {share:.1%}", share=self.act_accuracy))
+        if self.speaker_accuracy is not None:
+            lines.append(Message("score-speakers", "Speaker accuracy  {share:.1%}", share=self.speaker_accuracy))
+        lines.append(
+            Message(
+                "score-utterances",
+                "Utterances        {n:,} true, {missed:,} missed, {extra:,} extra",
+                n=self.utterances,
+                missed=self.missed,
+                extra=self.extra,
+            )
         )
-        lines = {
-            "CER": f"{self.cer:.2%}",
-            "WER": f"{self.wer:.2%}",
-            "Boundary F1": boundaries,
-            "Act accuracy": self.act_accuracy is not None and f"{self.act_accuracy:.1%}",
-            "Speaker accuracy": self.speaker_accuracy is not None and f"{self.speaker_accuracy:.1%}",
-            "Utterances": f"{self.utterances:,} true, {self.missed:,} missed, {self.extra:,} extra",
-        }
-        return "\n".join(f"{name:18}{value}" for name, value in lines.items() if value)
+        return "\n".join(map(str, lines))
 
 
 def score_dialogues(

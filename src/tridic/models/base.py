@@ -74,6 +74,11 @@ class Task:
             tag_sets={name: self.tag_sets[name] for name in labels if name in self.tag_sets},
         )
 
+    @property
+    def learnt(self) -> np.ndarray:
+        """The learnable rows that have any label."""
+        return self.learnable & np.any([self.labelled(label) for label in self.targets], axis=0)
+
     def labelled(self, label: str) -> np.ndarray:
         return self.targets[label] != UNLABELLED
 

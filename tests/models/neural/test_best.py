@@ -83,7 +83,7 @@ def test_members_are_chosen_by_the_time(minutes, tried, tiny_encoder, topics, mo
 
 def test_only_an_encoder_that_was_asked_for_is_indispensable(topics, monkeypatch, caplog):
     def fail(name, hardware):
-        raise MissingDependencyError(f"the model {name} could not be downloaded")
+        raise MissingDependencyError("absent", "the model {name} could not be downloaded", name=name)
 
     monkeypatch.setattr("tridic.models.neural.encoders.opening.load_encoder", fail)
     monkeypatch.setattr("tridic.models.neural.encoders.network.count_weights", lambda name: 1)

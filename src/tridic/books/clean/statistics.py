@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from tridic.messages import Message
+
 _RAREST_SHARE_SHOWN = 0.004
 _MOST_SHOWN = 12
 
@@ -27,34 +29,41 @@ class Statistics:
     description_languages: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
-        def share(label: str, count: int, whole: int = self.records) -> tuple[str, str, str]:
-            return f"  {label[:40]}", f"{count:,}", f"{count / max(whole, 1):.1%}"
+        def total(label: Message, count: int) -> Message:
+            return Message("count-line", "{label!s:<43}{n:>11,}", label=label, n=count)
 
-        rows = [
-            ("Records", f"{self.records:,}", ""),
-            share("with an ISBN", self.with_isbn),
-            share("with a code that is no valid ISBN", self.with_invalid_isbn),
-            share("with an author", self.with_authors),
-            share("with a publisher", self.with_publisher),
-            share("with a description", self.with_description),
-            ("Words in a description, on average", f"{self.description_words / max(self.with_description, 1):.0f}", ""),
-            ("Distinct ISBNs", f"{self.distinct_isbns:,}", ""),
-            ("Distinct authors", f"{self.authors:,}", ""),
-            ("Distinct publishers", f"{self.publishers:,}", ""),
-            *((f"Dropped: {reason}", f"{count:,}", "") for reason, count in self.dropped.most_common()),
+        def share(label: Message | str, count: int, whole: int = self.records) -> Message:
+            values = {"label": label, "n": count, "share": count / max(whole, 1)}
+            return Message("share-line", "  {label!s:<41.40}{n:>11,}{share:>8.1%}", **values)
+
+        mean_words = round(self.description_words / max(self.with_description, 1))
+        lines = [
+            total(Message("stat-records", "Records"), self.records),
+            share(Message("stat-isbn", "with an ISBN"), self.with_isbn),
+            share(Message("stat-invalid-isbn", "with a code that is no valid ISBN"), self.with_invalid_isbn),
+            share(Message("stat-author", "with an author"), self.with_authors),
+            share(Message("stat-publisher", "with a publisher"), self.with_publisher),
+            share(Message("stat-description", "with a description"), self.with_description),
+            total(Message("stat-words", "Words in a description, on average"), mean_words),
+            total(Message("stat-isbns", "Distinct ISBNs"), self.distinct_isbns),
+            total(Message("stat-authors", "Distinct authors"), self.authors),
+            total(Message("stat-publishers", "Distinct publishers"), self.publishers),
         ]
+        for reason, count in self.dropped.most_common():
+            lines.append(total(Message("stat-dropped", "Dropped: {reason}", reason=reason), count))
         breakdowns = {
-            "Sources": self.sources,
-            "Languages of titles": self.title_languages,
-            "Languages of descriptions": self.description_languages,
+            Message("stat-sources", "Sources"): self.sources,
+            Message("stat-title-languages", "Languages of titles"): self.title_languages,
+            Message("stat-description-languages", "Languages of descriptions"): self.description_languages,
         }
         for heading, counts in breakdowns.items():
             if whole := counts.total():
                 ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_SHOWN]
-                shown = [(name, count) for name, count in ranked if count >= whole * _RAREST_SHARE_SHOWN]
-                rest = whole - sum(count for _, count in shown)
-                rows += [(heading, "", ""), *(share(*one, whole) for one in shown + [("others", rest)] * bool(rest))]
-        return "\n".join(f"{label:<43}{count:>11}{percent:>8}".rstrip() for label, count, percent in rows)
+                shown = {name: count for name, count in ranked if count >= whole * _RAREST_SHARE_SHOWN}
+                lines += [heading, *(share(name, count, whole) for name, count in shown.items())]
+                if rest := whole - sum(shown.values()):
+                    lines.append(share(Message("stat-others", "others"), rest, whole))
+        return "\n".join(map(str, lines))
 
 
 def tally(values: pl.Series) -> Counter[str]:

@@ -229,7 +229,7 @@ def _write_pages(
             Image.fromarray(worn).save(stage / name / names[number], dpi=(dpi, dpi), quality=85, compress_level=3)
 
     try:
-        with progress("Printing", len(names)) as advance:
+        with progress(Message("bar-printing", "Printing"), len(names)) as advance:
             for _ in map_threads(save, rendered()):
                 advance(1)
     finally:

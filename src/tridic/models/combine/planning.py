@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tridic.models.base import UNLABELLED, Task
+from tridic.models.base import Task
 from tridic.models.neural.encoders import ENGLISH, MAX_TOKENS, MULTILINGUAL, is_english
 from tridic.tables.roles import Roles
 
@@ -71,8 +71,7 @@ def neural_recipes(task: Task, roles: Roles, named: str | None, deadline: float)
     tokens = estimate_tokens(task.table[list(roles.fields)], choice, MAX_TOKENS)
     speed = operations_per_second(choose_hardware())
 
-    labelled = np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
-    rows = np.count_nonzero(labelled & task.learnable)
+    rows = np.count_nonzero(task.learnt)
     tunes = rows >= _ROWS_TO_TUNE / (4 if roles.pair else 1)
     if tunes and not roles.pair and seconds_left() > 0:
         yield "bilstm" if roles.dialogue else "cnn", {"minutes": _NETWORK_SHARE * seconds_left() / 60}
