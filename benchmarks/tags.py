@@ -145,10 +145,26 @@ def compare_tags(tasks, data, peers, epochs):
 
 def score_products(data, model):
     train, test = PRODUCTS.read(data, "train"), PRODUCTS.read(data, "test")
-    rows = tridic.train(train, "category", model=model, **PRODUCTS.roles).predict(test)
+    rows = tridic.train(train, "category", model=model, **PRODUCTS.roles).predict(test, precision=0.95)
     paths = [rows[name].fill_null(" |  | ").str.split(" | ") for name in ("category", "category_predicted")]
     f1s = [100 * f1_score(*(parts.list.get(depth) for parts in paths), average="weighted") for depth in range(3)]
     print(f"products_gpc, {model}: weighted F1 by depth {', '.join(f'{f1:.1f}' for f1 in f1s)}; mean {mean(f1s):.1f}")
+    sure = rows.drop_nulls("category_sure")
+    print(
+        f"At precision 0.95: {1 - rows['category_review'].mean():.0%} unmarked, {sure.height / rows.height:.0%} with a "
+        f"sure part, {sure['category'].str.starts_with(sure['category_sure']).mean():.1%} of those right"
+    )
+
+
+def count_impossible_pairs(data):
+    train, test = (Task("clinc", "clinc").read(data, part) for part in ("train", "test"))
+    classifier, possible = tridic.train(train, ["domain", "intent"], text="text"), set(train["domain", "intent"].rows())
+    for way in ("together", "apart"):
+        pairs = classifier.predict(test.filter(test["intent"] != "oos"))["domain_predicted", "intent_predicted"].rows()
+        print(
+            f"clinc, answered {way}: {sum(pair not in possible for pair in pairs)} impossible pairs in {len(pairs):,}"
+        )
+        classifier.model.nestings.clear()
 
 
 def time_single_classes():
@@ -162,17 +178,19 @@ def time_single_classes():
 
 def main():
     parser = argument_parser(__doc__)
-    parser.add_argument("--only", nargs="+", help="names of sets, products_gpc or single")
+    parser.add_argument("--only", nargs="+", help="names of sets, products_gpc, clinc or single")
     parser.add_argument("--peers", nargs="*", default=["omikuji", "fasttext"])
     parser.add_argument("--fasttext-epochs", type=int, default=25, help="1 will do for timing its predictions")
     parser.add_argument("--model", default="fast", help="the kind for products_gpc")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    wanted = arguments.only or [*(task.name for task in SETS), PRODUCTS.name, "single"]
+    wanted = arguments.only or [*(task.name for task in SETS), PRODUCTS.name, "clinc", "single"]
     if tasks := [task for task in SETS if task.name in wanted]:
         compare_tags(tasks, arguments.data, arguments.peers, arguments.fasttext_epochs)
     if PRODUCTS.name in wanted:
         score_products(arguments.data, arguments.model)
+    if "clinc" in wanted:
+        count_impossible_pairs(arguments.data)
     if "single" in wanted:
         time_single_classes()
 

@@ -135,6 +135,8 @@ def read_examples(
     if weight_column:  # Its unit says nothing, but would change how closely a model fits.
         row_weights /= row_weights[row_weights > 0].mean()
     if find_tags and not exact_labels:
+        for name in tags:
+            _refuse_commas(cells[name])
         tags = tuple(column.name for column in cells if column.name in tags or _found_tags(column))
     cleaned = [
         clean_tags(column, exact_labels)
@@ -220,6 +222,21 @@ def _without_giveaways(text: Sequence[str], table: pl.DataFrame, labels: pl.Data
             names=found,
         )
     return tuple(name for name in text if name not in found)
+
+
+def _refuse_commas(cells: pl.Series) -> None:
+    """Names may have commas, so those never separate tags; but each such list would become a tag of its own."""
+    if (
+        cells.str.contains(",").any()
+        and not cells.str.contains(r"[;\[\n]").any()
+        and holds_tags(cells.str.replace_all(",", ";"))
+    ):
+        raise InputError(
+            "tags-by-commas",
+            "the tags in '{name}' seem to stand apart by commas; put ; between them, "
+            "or add --exact-labels if the commas belong to their names",
+            name=cells.name,
+        )
 
 
 def _found_tags(cells: pl.Series) -> bool:

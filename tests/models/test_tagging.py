@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import tridic
-from tridic.errors import UsageError
+from tridic.errors import InputError, UsageError
 
 TOPICS = ["sport", "money", "travel", "music", "health", "school"]
 
@@ -71,6 +71,12 @@ def test_lists_in_a_label_column_are_read_as_tags(caplog):
     assert tridic.train(tagged(300), "topics").labels["topics"].tags
     assert "read as --tags" in caplog.text
     assert "sport; music" in tridic.train(tagged(300), "topics", exact_labels=True).labels["topics"].classes
+
+
+def test_tags_apart_by_commas_are_refused():
+    table = tagged(300).with_columns(pl.col("topics").str.replace_all(";", ","))
+    with pytest.raises(InputError, match="apart by commas"):
+        tridic.train(table, tags="topics")
 
 
 def test_a_column_of_python_lists_will_do():

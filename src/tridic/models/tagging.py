@@ -55,7 +55,12 @@ class TagCalibration(BaseModel):
         offsets = favour * priors + _own_offsets(logits, classes, right, len(counts))
         if len(right):  # Keep the level of the odds, which `rivals` compares with 1.
             offsets += np.mean((weights[0] - sharpness) * own + (weights[1] - favour) * priors[classes]) + weights[2]
-        fitted = cls(**fitted.model_dump() | {"sharpness": sharpness, "offsets": offsets.round(3).tolist()})
+        fitted = cls(
+            sharpness=sharpness,
+            offsets=offsets.round(3).tolist(),
+            may_be_empty=fitted.may_be_empty,
+            most_tags=most_tags,
+        )
         evidence = [sharpness * own + offsets[classes], fitted._rivals_at(scores, places)]
         slope, rivalry, shift = logistic_regression(evidence, right, start=[1, 0, 0])
         fitted = fitted.model_copy(update={"slope": slope, "rivalry": rivalry, "shift": shift})

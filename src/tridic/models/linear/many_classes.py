@@ -277,7 +277,7 @@ def _with_branches(task: Task, label: str) -> tuple["csr_array", np.ndarray, np.
     tree = Tree(classes, separator)
     under, branches = tree.memberships(), tree.branches()
     column_of = dict(zip(branches.tolist(), range(len(classes), len(classes) + len(branches)), strict=True))
-    parent_of = {}
+    parent_of: dict[int, int] = {}
     for number, nodes in enumerate(tree.nodes.tolist()):
         line = [*(column_of[node] for node in nodes if node in column_of), number]
         parent_of.update(zip(line[1:], line, strict=False))

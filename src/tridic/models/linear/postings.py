@@ -55,8 +55,11 @@ def workspace(postings: Postings, links: Sparse, rows: Sparse) -> _Workspace:
 
 
 def workspace_of_size(postings: Postings, features: int, entries: int) -> _Workspace:
+    columns, amounts, sources = np.zeros((3, entries + WIDTH), np.float32)
     return _Workspace(
-        *(np.zeros(entries + WIDTH, np.float32) for _ in range(3)),
+        columns,
+        amounts,
+        sources,
         np.empty(features, np.uint32),
         np.empty(features, np.float32),
         np.empty(features, np.int64),
