@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import polars as pl
 
+from tridic.books.classify.evidence import translate_evidence, without_scraps
 from tridic.books.classify.grade_and_kind import grades, kinds
 from tridic.books.classify.misplaced import are_plainly_swapped, is_name_as_title, names_as_titles, titles_as_authors
 from tridic.books.classify.spelling import label_columns, standard_labels
@@ -42,8 +43,6 @@ _HOW_TO_CHECK = (
     "Řádky můžete řadit a filtrovat a můžete si přidat vlastní sloupce.",
     "Uložený sešit příště přetáhněte na stránku, nebo ho předejte jako --known.",
 )
-# A number, or a word of one or two letters that is no abbreviation, explains nothing to a reader.
-_SCRAP = r"(?:\d+|[^\s,;]|\p{L}\p{Ll})"
 _CZECH_LETTERS, _SHARE_OF_CZECH_TITLES = "(?i)[ěščřžůý]", 0.2
 
 
@@ -184,15 +183,18 @@ class BookProfile(Profile):
         return standard_labels(cells, label, self.choices[label], where, first_row, own_classes=True)
 
     def evidence(self) -> pl.Expr:
-        words = {label: _without_scraps(pl.col(f"{label}_explanation")) for label in self.classes}
-        parts = [own if label in self.tags else f"{label} (" + own + ")" for label, own in words.items()]
+        words = {label: without_scraps(pl.col(f"{label}_explanation")) for label in self.classes}
+        parts = [
+            own if label in self.tags else f"{self.label_words.get(label, label)} (" + own + ")"
+            for label, own in words.items()
+        ]
         evidence = pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)
         if "textbook" not in self.classes:
-            return evidence
+            return translate_evidence(evidence)
         before, _, after = str(Message("evidence-no-textbook", "not a textbook ({words})", words="\0")).partition("\0")
         no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
         against = (before + words["textbook"] + after).fill_null(no_sign)
-        return pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(evidence)
+        return translate_evidence(pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(evidence))
 
     def sheet_style(self, suffix: str) -> SheetStyle:
         widths = {"subject_predicted": 27, "level_predicted": 27, "kind_predicted": 16, "reason": 120}
@@ -274,12 +276,6 @@ class _OwnColumns(Profile):
 
     def spell(self, cells: pl.Series, label: str, where: Where = THE_TABLE, first_row: int = 0) -> pl.Series:
         return standard_labels(cells, label, self.choices[label], where, first_row)
-
-
-def _without_scraps(explanation: pl.Expr) -> pl.Expr:
-    """`title: 1, sešit, a; authors: J` as `title: sešit`."""
-    words = explanation.str.replace_all(rf"(?:, {_SCRAP})+([,;)]|$)", "$1").str.replace_all(rf": {_SCRAP}, ", ": ")
-    return words.str.replace_all(rf"^(?:\w+: {_SCRAP}(?:; |$))+|; \w+: {_SCRAP}$", "").replace("", None)
 
 
 def as_book_model(classifier: Classifier) -> Classifier:

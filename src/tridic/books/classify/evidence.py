@@ -1,0 +1,43 @@
+"""The words that decided a book's labels, made fit for its `reason`."""
+
+import polars as pl
+
+from tridic.messages import Message
+
+# A number, or a word of one or two letters that is no abbreviation, explains nothing to a reader.
+_SCRAP = r"(?:\d+|[^\s,;]|\p{L}\p{Ll})"
+# The model knows its fields and the starter's patterns by their English names.
+_FIELDS = (
+    Message("field-title", "title"),
+    Message("field-description", "description"),
+    Message("field-category", "category"),
+    Message("field-authors", "authors"),
+    Message("field-publisher", "publisher"),
+    Message("field-pattern", "pattern"),
+)
+_PATTERNS = (
+    Message("pattern-grade-1-5", "grade 1-5"),
+    Message("pattern-grade-6-9", "grade 6-9"),
+    Message("pattern-secondary", "secondary school"),
+    Message("pattern-university", "university"),
+    Message("pattern-preschool", "preschool"),
+    Message("pattern-language-level", "language level"),
+    Message("pattern-slovak", "Slovak"),
+    Message("pattern-toy", "toy or stationery"),
+    Message("pattern-two-subjects", "two subjects"),
+)
+
+
+def without_scraps(explanation: pl.Expr) -> pl.Expr:
+    """`title: 1, sešit, a; authors: J` as `title: sešit`."""
+    words = explanation.str.replace_all(rf"(?:, {_SCRAP})+([,;)]|$)", "$1").str.replace_all(rf": {_SCRAP}, ", ": ")
+    return words.str.replace_all(rf"^(?:\w+: {_SCRAP}(?:; |$))+|; \w+: {_SCRAP}$", "").replace("", None)
+
+
+def translate_evidence(evidence: pl.Expr) -> pl.Expr:
+    """With the names of fields and patterns in the language spoken. The book's own words stay as they are."""
+    for pattern in _PATTERNS:
+        if (name := str(pattern)) != pattern.template:
+            evidence = evidence.str.replace_all(rf"(pattern: (?:[^;)]*, )?){pattern.template}", f"${{1}}{name}")
+    fields = {f"{field.template}: ": f"{field}: " for field in _FIELDS if str(field) != field.template}
+    return evidence.str.replace_many(fields) if fields else evidence
