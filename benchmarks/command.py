@@ -1,4 +1,4 @@
-"""The whole `tridic predict`, CSV to CSV, beside a fastText script that does the same; and start-up times."""
+"""The whole `tridic predict`, CSV to CSV, beside a fastText script and one that only copies; and start-up times."""
 
 import sys
 import tempfile
@@ -12,6 +12,8 @@ from tasks import TASKS, TRIDIC, argument_parser, print_table, run_command
 
 import tridic
 
+COPY = "import sys, polars; polars.read_csv(sys.argv[1], infer_schema=False).write_csv(sys.argv[2])"
+
 
 def write_books(test, millions, path):
     """Unseen books with their cells shuffled among the rows, so that hardly a row repeats."""
@@ -21,34 +23,43 @@ def write_books(test, millions, path):
             writer.write(pl.DataFrame(drawn))
 
 
+def timed(command, repeats):
+    return min(run_command(*command) for _ in range(repeats))
+
+
+def row(job, command, repeats, peers=()):
+    seconds, megabytes = timed(command, repeats)
+    ratios = [f"{timed(peer, 2)[0] / seconds:.2f}" for peer in peers] or ["", ""]
+    return [job, f"{seconds:.2f}", f"{megabytes:.0f}", *ratios]
+
+
 def main():
-    arguments, task = argument_parser(__doc__).parse_args(), TASKS[0]
+    parser, task = argument_parser(__doc__), TASKS[0]
+    parser.add_argument("--quick", action="store_true", help="leave out ten million rows, and Ray")
+    arguments = parser.parse_args()
     train, test = task.read(arguments.data, "train"), task.read(arguments.data, "test")
     with tempfile.TemporaryDirectory() as name:
         model, peer_model, data, out = (Path(name, file) for file in ("m.tridic", "m.bin", "books.csv", "out.csv"))
         tridic.train(train, task.label, **task.roles).save(model)
         settings = fasttext_peer.SETTINGS["fastText words"]
         fasttext_peer.trainer(joined(train, task), train[task.label], 25, settings)().save_model(str(peer_model))
-        ours = (TRIDIC, "predict", model, data, "-o", out)
-        peer = (sys.executable, fasttext_peer.__file__, peer_model, data, out, *task.fields)
-
-        def row(job, command, repeats, peer_command=None):
-            seconds, megabytes = min(run_command(*command) for _ in range(repeats))
-            ratio = f"{min(run_command(*peer_command) for _ in range(2))[0] / seconds:.1f}x" if peer_command else ""
-            return [job, f"{seconds:.2f}", f"{megabytes:.0f}", ratio]
-
+        ours, theirs = (TRIDIC, "predict", model, data, "-o", out), Path(name, "theirs.csv")
+        peers = [
+            (sys.executable, fasttext_peer.__file__, peer_model, data, theirs, *task.fields),
+            (sys.executable, "-c", COPY, data, theirs),
+        ]
         tridic.write_table(test.head(1), data)
         rows = [row("`--help`", (TRIDIC, "--help"), 5), row("1 row", ours, 5)]
         write_books(test, 1, data)
-        rows += [row("1,000,000 rows", ours, 3, peer)]
+        rows += [row("1,000,000 rows", ours, 3, peers)]
         rows += [row("1,000,000 rows, `--explain --precision 0.98`", (*ours, "--explain", "--precision", 0.98), 1)]
-        rows += [row("1,000,000 rows, `--cluster local`", (*ours, "--cluster", "local"), 1)] if find_spec("ray") else []
-        write_books(test, 10, data)
-        rows += [row("10,000,000 rows", ours, 1)]
-        rows += (
-            [row("10,000,000 rows, `--cluster local`", (*ours, "--cluster", "local"), 1)] if find_spec("ray") else []
-        )
-    print_table(["Command", "Seconds", "Peak MB", "To the fastText script"], rows)
+        on_ray = [] if arguments.quick or not find_spec("ray") else [(*ours, "--cluster", "local")]
+        rows += [row("1,000,000 rows, `--cluster local`", command, 1) for command in on_ray]
+        if not arguments.quick:
+            write_books(test, 10, data)
+            rows += [row("10,000,000 rows", ours, 1)]
+            rows += [row("10,000,000 rows, `--cluster local`", command, 1) for command in on_ray]
+    print_table(["Command", "Seconds", "Peak MB", "The fastText script's time to it", "The copy's time to it"], rows)
 
 
 if __name__ == "__main__":

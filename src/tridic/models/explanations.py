@@ -130,6 +130,7 @@ def explain_by_omission(
 def _cut(words: Tokens, starts: np.ndarray, ends: np.ndarray) -> pl.Series:
     if not len(starts):
         return pl.Series(dtype=pl.String)
-    whole = pl.lit(words.text.tobytes(), pl.Binary)
-    spans = pl.DataFrame({"start": starts, "length": ends - starts})
+    first = starts.min()  # The text may hold other fields too.
+    whole = pl.lit(words.text[first : ends.max()].tobytes(), pl.Binary)
+    spans = pl.DataFrame({"start": starts - first, "length": ends - starts})
     return spans.select(whole.bin.slice(pl.col("start"), pl.col("length")).cast(pl.String)).to_series()
