@@ -233,3 +233,17 @@ def test_any_model_remembers_through_predict(cli, tmp_path, spreadsheet):
     assert out["known"].to_list() == [True, False, True]
     assert (out["oddělení_predicted"] == "reality").to_list() == [True, False, False]
     assert not os.path.exists(f"{second}.known")
+
+
+def test_a_workbook_of_the_first_release_gives_only_what_was_checked():
+    """There the subject of row 2 was changed, the mark of row 3 cleared, and row 5 set to `ne`."""
+    books = [*WEEK, {"Kód": 5, "Název": "Chemie pro gymnázia"}]
+    checked = checked_labels(classify_books(books, known=Path(__file__).with_name("first-release.xlsx")))
+    assert [sorted(labels) for labels in checked] == [
+        [],
+        ["subject"],
+        ["level", "subject", "textbook"],
+        [],
+        ["textbook"],
+    ]
+    assert (checked[1]["subject"], checked[4]["textbook"]) == ("Dějepis", "ne")

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -41,55 +42,67 @@ class Changes:
         checks = {}
         for label in self.present:
             values, mark = self.shown[f"{label}_predicted"], self._mark_of(label)
-            changed = pl.lit(~states.shows(label, values).fill_null(values.is_null()))
-            was_marked, earlier = pl.lit(states.was_marked(mark)), pl.lit(states.checked_at(label, values))
-            cleared = was_marked & ~self._is_true(mark) & (mark in self.shown.columns)
-            checked = self._checked(label, changed, cleared)
-            withdrawn = ~checked & earlier.is_not_null() & ~was_marked & self._is_true(mark)
-            value = pl.when(checked | (earlier.is_not_null() & ~withdrawn)).then(pl.lit(values).fill_null(""))
+            changed, earlier = (
+                ~states.shows(label, values).fill_null(values.is_null()),
+                states.checked_at(label, values),
+            )
+            was_marked, is_marked = states.was_marked(mark), self._is_true(mark)
+            checked = self._checked(label, changed, was_marked & ~is_marked & (mark in self.shown.columns))
+            withdrawn = ~checked & earlier.is_not_null() & ~was_marked & is_marked
+            value = pl.when(checked | (earlier.is_not_null() & ~withdrawn)).then(values.fill_null(""))
             checks[label] = value, pl.when(checked | withdrawn).then(now).otherwise(earlier)
         return self._entries(checks)
 
     def against_model(self, inputs: pl.DataFrame, certain_only: bool) -> pl.DataFrame:
-        """For a table with no states: the model answers again, and the confidences tell if it is the one that wrote it.
+        """For a table with no states: the model answers again, and the confidences tell if it wrote the table.
 
-        If it is not, a label that this model finds likely too may be the other model's and no person's: it is `unsure`.
+        If not, a label that this model finds likely too may be the other model's and no person's: it is `unsure`.
         """
-        pipeline, conditions = self.pipeline, self.pipeline.profile.conditions
-        confidences = {label: self._confidence(label) for label in pipeline.profile.classes}
-        # A label that did not apply was written without a confidence, which tells what its parent was.
-        asked = {parent: (value, confidences[label].is_not_null()) for label, (parent, value) in conditions.items()}
-        asked = {parent: told for parent, told in asked.items() if f"{parent}_confidence" in self.shown.columns}
-        given = {
-            parent: self.shown.select(pl.when(was).then(pl.lit(value)))[:, 0] for parent, (value, was) in asked.items()
-        }
+        pipeline, given = self.pipeline, self._parents_as_written()
         said = pipeline.classifier.prediction_columns(inputs, precision=pipeline.precision, given=given)
-        differing = {
-            label: self.shown[f"{label}_predicted"].ne_missing(said[f"{label}_predicted"]) for label in confidences
-        }
-        runners_up = self._runners_up(inputs, pl.select(pl.any_horizontal(*differing.values()))[:, 0], given)
-        checks, certain, doubted = {}, [pl.lit(False)], [pl.lit(False)]
-        for label in (label for label in self.present if label in confidences):
-            value, confidence, mark = pl.col(f"{label}_predicted"), confidences[label], self._mark_of(label)
+        labels = [label for label in self.present if label in pipeline.profile.classes]
+        differs = {name: self.shown[f"{name}_predicted"].ne_missing(said[f"{name}_predicted"]) for name in labels}
+        runners_up = self._runners_up(inputs, reduce(or_, differs.values(), self._nowhere), given)
+        checks, any_certain, any_doubted = {}, self._nowhere, self._nowhere
+        for label in labels:
+            value, confidence = self.shown[f"{label}_predicted"], self._confidence(label)
             same_model = ((confidence - said[f"{label}_confidence"]).abs() < _SAME_CONFIDENCE).fill_null(False)
-            changed, is_plain = pl.lit(differing[label]), same_model | (confidence.is_null() != value.is_null())
-            if f"{label}_confidence" not in self.shown.columns:
-                changed, is_plain = changed | ~self._is_true(mark), pl.lit(False)
-            elif label in asked:
-                changed, is_plain = (value.eq_missing(asked[label][0]) != asked[label][1]), pl.lit(True)
-            elif label in conditions:
-                changed = pl.when(confidence.is_null()).then(value.is_not_null()).otherwise(changed)
-            was_lent = (confidence == OF_A_GUESS).fill_null(False) & ~same_model & self._is_true(mark)
-            cleared = self._was_marked(label, said, same_model) & ~self._is_true(mark)
-            for_certain = self._checked(label, changed & is_plain, cleared) | self._written_as_checked(label)
-            perhaps = (self._checked(label, changed, pl.lit(False)) | was_lent) & ~for_certain & (not certain_only)
-            may_be_a_model_s = was_lent | (value.eq(runners_up[label]) & confidence.is_not_null()).fill_null(False)
-            certain.append(for_certain | (perhaps & ~may_be_a_model_s))
-            doubted.append(perhaps & may_be_a_model_s)
-            checks[label] = self._check(label, for_certain | perhaps)
+            is_marked = self._is_true(self._mark_of(label))
+            changed, is_plain = self._changed(label, differs[label], same_model, given)
+            cleared = self._was_marked(label, said, same_model) & ~is_marked
+            certain = self._checked(label, changed & is_plain, cleared) | self._written_as_checked(label)
+            was_lent = confidence.eq_missing(OF_A_GUESS) & ~same_model & is_marked
+            perhaps = (self._checked(label, changed, self._nowhere) | was_lent) & ~certain & (not certain_only)
+            may_be_a_model_s = was_lent | ((value == runners_up[label]) & confidence.is_not_null()).fill_null(False)
+            any_certain = any_certain | certain | (perhaps & ~may_be_a_model_s)
+            any_doubted = any_doubted | (perhaps & may_be_a_model_s)
+            checks[label] = self._check(label, certain | perhaps)
         for label in (label for label in self.present if label in pipeline.rules):
             checks[label] = self._check(label, self._departs_from_rule(label, said, inputs))
-        return self._entries(checks, pl.any_horizontal(doubted) & ~pl.any_horizontal(certain))
+        # Where one change is plainly a person's, the row's others are too.
+        return self._entries(checks, pl.lit(any_doubted & ~any_certain))
+
+    def _parents_as_written(self) -> dict[str, pl.Series]:
+        """A label that did not apply was written without a confidence, which tells what its parent was."""
+        return {
+            parent: pl.select(pl.when(self._confidence(label).is_not_null()).then(pl.lit(value))).to_series()
+            for label, (parent, value) in self.pipeline.profile.conditions.items()
+            if {f"{parent}_confidence", f"{label}_confidence"} <= set(self.shown.columns)
+        }
+
+    def _changed(
+        self, label: str, differs: pl.Series, same_model: pl.Series, parents: dict[str, pl.Series]
+    ) -> tuple[pl.Series, pl.Series]:
+        """Where a cell seems changed, and where that is beyond doubt."""
+        value, conditions = self.shown[f"{label}_predicted"], self.pipeline.profile.conditions
+        if f"{label}_confidence" not in self.shown.columns:
+            return differs | ~self._is_true(self._mark_of(label)), self._nowhere
+        if label in parents:
+            needed = next(needed for parent, needed in conditions.values() if parent == label)
+            return value.eq_missing(needed) != parents[label].is_not_null(), ~self._nowhere
+        was_empty = self._confidence(label).is_null()
+        changed = value.is_not_null().zip_with(was_empty, differs) if label in conditions else differs
+        return changed, same_model | (was_empty != value.is_null())
 
     def _entries(self, checks: Mapping[str, tuple[pl.Expr, pl.Expr]], unsure: pl.Expr | None = None) -> pl.DataFrame:
         columns = []
@@ -99,41 +112,50 @@ class Changes:
         found = self.shown.with_columns(*columns, unsure=False if unsure is None else unsure)
         return found.drop(self.shown.columns)
 
-    def _check(self, label: str, is_checked: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        return pl.when(is_checked).then(pl.col(f"{label}_predicted").fill_null("")), pl.when(is_checked).then(
-            self.saved
-        )
+    def _check(self, label: str, is_checked: pl.Series) -> tuple[pl.Expr, pl.Expr]:
+        where = pl.when(is_checked)
+        return where.then(pl.col(f"{label}_predicted").fill_null("")), where.then(self.saved)
 
-    def _checked(self, label: str, changed: pl.Expr, cleared: pl.Expr) -> pl.Expr:
+    def _checked(self, label: str, changed: pl.Series, cleared: pl.Series) -> pl.Series:
         """A cleared mark vouches for the model's labels that apply. What a rule gave follows from those."""
-        conditions, filled = self.pipeline.profile.conditions, pl.col(f"{label}_predicted").is_not_null()
-        vouched = cleared & applies(label, conditions) & (filled | (label not in conditions))
-        return (changed & (filled | applies(label, conditions))) | (vouched & (label not in self.pipeline.rules))
+        filled, applies = self.shown[f"{label}_predicted"].is_not_null(), self._applies(label)
+        vouched = cleared & applies & (filled | (label not in self.pipeline.profile.conditions))
+        return (changed & (filled | applies)) | (vouched & (label not in self.pipeline.rules))
+
+    def _applies(self, label: str) -> pl.Series:
+        return self.shown.select(applies(label, self.pipeline.profile.conditions) | self._nowhere).to_series()
+
+    @property
+    def _nowhere(self) -> pl.Series:
+        return pl.repeat(False, self.shown.height, eager=True)
 
     def _mark_of(self, label: str) -> str:
         return "review" if "review" in self.shown.columns else f"{label}_review"
 
-    def _text(self, name: str) -> pl.Expr:
-        return pl.col(name).str.strip_chars() if name in self.shown.columns else pl.lit(None, pl.String)
+    def _text(self, name: str) -> pl.Series:
+        return self.shown.get_column(name, default=pl.Series(dtype=pl.String).clear(self.shown.height))
 
-    def _is_true(self, name: str) -> pl.Expr:
-        return self._text(name).str.to_lowercase().is_in(_TRUE).fill_null(False)
+    def _is_true(self, name: str) -> pl.Series:
+        cells = self._text(name)
+        return cells.is_in([cell for cell in cells.drop_nulls().unique() if cell.strip().lower() in _TRUE]).fill_null(
+            False
+        )
 
-    def _confidence(self, label: str) -> pl.Expr:
+    def _confidence(self, label: str) -> pl.Series:
         return self._text(f"{label}_confidence").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
-    def _was_marked(self, label: str, said: pl.DataFrame, same_model: pl.Expr) -> pl.Expr:
+    def _was_marked(self, label: str, said: pl.DataFrame, same_model: pl.Series) -> pl.Series:
         if self._mark_of(label) not in self.shown.columns:
-            return pl.lit(False)
+            return self._nowhere
         # In every language a doubt is a sentence with a capital letter, and what follows it has none.
         if "reason" in self.shown.columns:
             return self._text("reason").str.contains(r"^\p{Lu}").fill_null(False)
         return same_model & said.get_column(f"{label}_review", default=False)
 
-    def _written_as_checked(self, label: str) -> pl.Expr:
-        why = pl.coalesce(self._text("reason"), self._text(f"{label}_explanation"))
+    def _written_as_checked(self, label: str) -> pl.Series:
+        why = self._text("reason" if "reason" in self.shown.columns else f"{label}_explanation")
         is_known = self._is_true("known") | why.eq_missing(_CHECKED_ON_THE_FIRST_PAGE)
-        filled = pl.col(f"{label}_predicted").is_not_null() & applies(label, self.pipeline.profile.conditions)
+        filled = self.shown[f"{label}_predicted"].is_not_null() & self._applies(label)
         return is_known & self._confidence(label).eq_missing(1) & filled
 
     def _runners_up(self, inputs: pl.DataFrame, rows: pl.Series, given: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -152,13 +174,16 @@ class Changes:
             for label in classifier.profile.classes
         }
 
-    def _departs_from_rule(self, label: str, said: pl.DataFrame, inputs: pl.DataFrame) -> pl.Expr:
-        """The rule may have been another one then, so what most rows with the same labels have is no correction."""
-        value, rule = pl.col(f"{label}_predicted"), partial(self.pipeline.by_rule, label, inputs=inputs)
-        departs = value.ne_missing(rule(self.shown)) & value.ne_missing(rule(said))
+    def _departs_from_rule(self, label: str, said: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+        """From what the rule gives for the row's labels, and also from what it gives for the model's."""
+        value = self.shown[f"{label}_predicted"]
+        rows = value.ne_missing(self.pipeline.by_rule(label, self.shown, inputs)).arg_true()
+        rows = rows.filter(value[rows].ne_missing(self.pipeline.by_rule(label, said[rows], inputs[rows])))
+        departs = self._nowhere.scatter(rows, True)
         if label in self.pipeline.profile.rules:
             return departs
+        # A user's rule may have been another then, so what most rows with the same labels have is no correction.
         labels = [f"{name}_predicted" for name in self.pipeline.profile.classes]
-        alike = pl.len().over(*labels, value)
-        is_usual = (alike > 2) & (2 * alike > pl.len().over(labels))
+        alike = pl.len().over(*labels, value.name)
+        is_usual = self.shown.select((alike > 2) & (2 * alike > pl.len().over(labels))).to_series()
         return value.is_not_null() & departs & ~is_usual
