@@ -237,7 +237,8 @@ def test_any_model_remembers_through_predict(cli, tmp_path, spreadsheet):
 
 def test_a_workbook_of_the_first_release_gives_only_what_was_checked():
     """There the subject of row 2 was changed, the mark of row 3 cleared, and row 5 set to `ne`."""
-    books = [*WEEK, {"Kód": 5, "Název": "Chemie pro gymnázia"}]
+    titles = [NOVEL, MATHS, "Fyzika 67", "Matematika 12", "Chemie pro gymnázia"]
+    books = [{"Kód": code, "Název": title} for code, title in enumerate(titles, 1)]
     checked = checked_labels(classify_books(books, known=Path(__file__).with_name("first-release.xlsx")))
     assert [sorted(labels) for labels in checked] == [
         [],

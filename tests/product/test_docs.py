@@ -70,7 +70,7 @@ def ports(monkeypatch):
             with httpx.Client(base_url=f"http://127.0.0.1:{started[-1]}", timeout=120, trust_env=False) as client:
                 use_as_people_would(client)
 
-    monkeypatch.setattr(server, "listen", lambda access, port: listen(Access(), 0))
+    monkeypatch.setattr(server, "listen", lambda access, port, or_any: listen(Access(), 0))
     monkeypatch.setattr(server, "run", run)
     monkeypatch.delenv("TRIDIC_TOKEN", raising=False)
     with ExitStack() as running:

@@ -13,6 +13,7 @@ from tridic.files import atomic_path, written_together
 from tridic.labelling.session import Session, open_session
 from tridic.messages import collect_notices
 from tridic.pipeline.memory.identity import identify, record_of
+from tridic.pipeline.memory.recall import IN_ORDER
 from tridic.pipeline.memory.store import LabelStore, now
 from tridic.pipeline.memory.stored import StoredChecks
 from tridic.profile import Profile
@@ -153,7 +154,7 @@ class Project:
         profile, labels = self._profile, list(self._profile.classes)
         memory = StoredChecks(self.store, profile, labels).memory()
         people_s = {one.key: one.time or 0 for one in self.store.answers() if one.labels and one.origin != "file"}
-        times = [people_s.get(key) for key in memory.entries.sort("source", "position")["key"]]
+        times = [people_s.get(key) for key in memory.entries.sort(IN_ORDER)["key"]]
         examples = memory.examples().with_columns((pl.Series(times, dtype=pl.Int64) > since).alias(_IS_NEW))
         checks = examples.filter(
             examples[_IS_NEW].is_not_null(), pl.any_horizontal(examples[name].is_not_null() for name in labels)

@@ -12,6 +12,12 @@ from tridic.pipeline.memory.matching import LOOSEST_OFFERED, LOOSEST_SURE, Index
 from tridic.profile import Profile
 
 NOTE = "note:"
+# As in their sources; but a dialogue's turns together and in order, however its workbook was sorted.
+IN_ORDER = [
+    pl.col("source"),
+    pl.when(pl.col("dialogue").is_null()).then("position").otherwise(pl.col("position").min().over("dialogue")),
+    pl.col("place"),
+]
 
 
 class Recalled(NamedTuple):
@@ -89,9 +95,7 @@ class Memory:
             for label, (parent, value) in profile.conditions.items()
         )
         columns = [column if column.name in profile.tags else column.replace("", None) for column in labels]
-        return inputs_of(self.entries, profile).hstack(columns)[
-            self.entries.select(pl.arg_sort_by("source", "position"))[:, 0]
-        ]
+        return inputs_of(self.entries, profile).hstack(columns)[self.entries.select(pl.arg_sort_by(IN_ORDER))[:, 0]]
 
     def unused(self, used: pl.Series) -> pl.DataFrame:
         """The rows that hold something and are not among the `used` entries, each once; of a turn, its dialogue."""
@@ -100,9 +104,7 @@ class Memory:
         if self.entries["source"].n_unique() > 1:
             left = pl.concat([left.clear(), *self._merged(left)])
         in_dialogue = pl.col("dialogue").is_in(left.filter(self._holds)["dialogue"].drop_nulls().implode())
-        return pl.concat([left.filter(self._holds | in_dialogue), entries.filter(in_dialogue, is_used)]).sort(
-            "source", "position"
-        )
+        return pl.concat([left.filter(self._holds | in_dialogue), entries.filter(in_dialogue, is_used)]).sort(IN_ORDER)
 
     def _merged(self, left: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The latest source's entry of a row takes over what the earlier ones say of it."""
