@@ -25,7 +25,7 @@ def trainer(texts, labels, epochs, settings):
     lines = (f"__label__{label.replace(' ', '~')} {prepare(text)}\n" for text, label in zip(texts, labels, strict=True))
     Path(folder.name, "train.txt").write_text("".join(lines))
     return lambda: fasttext.train_supervised(
-        f"{folder.name}/train.txt", dim=50, wordNgrams=2, thread=2, epoch=epochs, verbose=0, **settings
+        f"{folder.name}/train.txt", dim=50, wordNgrams=2, epoch=epochs, verbose=0, **{"thread": 2} | settings
     )
 
 

@@ -29,8 +29,9 @@ def microseconds(predict, rows):
 def measure(task, data):
     train, test = task.read(data, "train"), task.read(data, "test").head(ROWS)
     classifier = tridic.train(train, task.label, **task.roles)
-    # The epochs change nothing in the time of a prediction.
-    peer = fasttext_peer.trainer(joined(train, task), train[task.label], 1, fasttext_peer.SETTINGS["fastText words"])()
+    # Neither epochs nor threads change the time of a prediction. On two threads, fasttext-turbo stopped with a NaN.
+    settings = fasttext_peer.SETTINGS["fastText words"] | {"thread": 11}
+    peer = fasttext_peer.trainer(joined(train, task), train[task.label], 1, settings)()
     texts = joined(test, task)
     rows = texts if len(task.fields) == 1 else test.select(task.fields).to_dicts()
     expected = classifier.predict(rows).select(f"{task.label}_predicted", f"{task.label}_confidence").to_dicts()
