@@ -130,9 +130,8 @@ def as_typed(typed, folder):
 def check(folder, truth):
     table = read_dialogues(folder, lang="en", dialogue_per="folder").table
     score = score_dialogues(table, truth)
-    assert (score.boundary_f1, score.missed, score.speaker_accuracy or 1) == (1, 0, 1), table.select(
-        "speaker", "text"
-    ).rows()
+    assert (score.boundary_f1, score.missed) == (1, 0)
+    assert score.speaker_accuracy == (1 if truth["speaker"].count() else None)
     assert score.cer < 0.01
 
 

@@ -90,6 +90,12 @@ def test_a_turn_runs_over_a_page_break(set_page):
     assert texts_of(set_page(FULL, "yes", top=950), set_page("no")) == [f"{FULL} yes", "no"]
 
 
+def test_a_last_page_of_one_paragraph_wraps_as_narrowly_as_the_page_before(set_page):
+    narrow = FULL[:33]
+    first = set_page("Yes.", "", narrow, narrow, narrow, narrow, "ends.", "", "No.")
+    assert texts_of(first, set_page(narrow, "too."))[-1] == f"{narrow} too."
+
+
 def test_sentences_keep_their_speaker_and_their_own_box(set_page):
     dialogue = Dialogue()
     dialogue.add_page(set_page("A: Dr. Smith came. Did he? Yes!", "B: No."), 0)

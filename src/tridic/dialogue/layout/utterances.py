@@ -114,7 +114,7 @@ class Dialogue:
     def add_page(self, page: PageText, number: int) -> None:
         if not page.lines:
             return
-        wrapping = Wrapping(page)
+        wrapping = Wrapping(page, self._previous[0].line_width if self._previous else None)
         wrapped = list(wrapping.wrapped)
         lines = self._with_usual_names(page.lines)
         labels = self._speaker_labels(lines, wrapped)

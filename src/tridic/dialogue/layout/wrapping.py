@@ -1,7 +1,7 @@
 """Which lines of a page only continue the line above, judged by how the page is set."""
 
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from statistics import median
 
 from tridic.dialogue.page import Line, PageText
@@ -16,16 +16,18 @@ class Wrapping:
     """`wrapped[i]` says that line i continues line i - 1. For the first line, ask `continues`.
 
     `may_wrap[i]` says only that line i - 1 is long enough to go on, which settles it where turns are marked.
+    `line_width` is that of wrapped lines, in heights of a letter. A page with too few of them takes the one before's.
     """
 
-    def __init__(self, page: PageText) -> None:
+    def __init__(self, page: PageText, line_width: float | None = None) -> None:
+        self.line_width = line_width
         self._page, self._lines = page, page.lines
         self.wrapped = [False] * len(page.lines)
         self.may_wrap = list(self.wrapped)
         self._start_indent: float | None = None
         if not page.lines:
             return
-        self._margins = _margins(page)
+        self._margins = _margins(page, line_width)
         pairs = list(pairwise(page.lines))
         full = [self._is_full(above, below) for above, below in pairs]
         if within_turns := _within_spaced_turns(pairs):
@@ -55,6 +57,9 @@ class Wrapping:
             else:
                 wraps = full[index] or (len(above.text) > 20 and not _between_sentences(above, below))
             self.wrapped[index + 1] = wraps
+        widths = [(line.box.right - line.box.left) / line.size for line in compress(page.lines, self.wrapped[1:])]
+        if len(widths) >= 3:
+            self.line_width = max(widths)
 
     def continues(self, earlier: "Wrapping") -> bool:
         """Whether this page's first line goes on from the last line of the `earlier` page."""
@@ -137,7 +142,7 @@ def _within_spaced_turns(pairs: list[tuple[Line, Line]]) -> list[bool] | None:
     return close if is_spaced else None
 
 
-def _margins(page: PageText) -> dict[int, tuple[float, float]]:
+def _margins(page: PageText, line_width: float | None) -> dict[int, tuple[float, float]]:
     """The left and right edge of each line's column. A new column begins where the lines go back up."""
     columns: list[list[Line]] = [[page.lines[0]]]
     for above, below in pairwise(page.lines):
@@ -150,7 +155,8 @@ def _margins(page: PageText) -> dict[int, tuple[float, float]]:
         if len(columns) == 1 and not _share_right_edge(column, right):
             # No line may have reached the margin, which is seldom much wider than the left one.
             paper = page.paper
-            right = max(right, paper.right - 1.5 * (left - paper.left) - 0.05 * (paper.right - paper.left))
+            guess = paper.right - 1.5 * (left - paper.left) - 0.05 * (paper.right - paper.left)
+            right = max(right, min(guess, left + line_width * column[0].size) if line_width else guess)
         margins |= {id(line): (left, right) for line in column}
     return margins
 
