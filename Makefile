@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium curl openssl strace iproute2
+SYSTEM_PACKAGES := tesseract-ocr tesseract-ocr-ces tesseract-ocr-deu chromium firefox-esr curl openssl strace iproute2
 WINE_PACKAGES := wine wine64 gcc-mingw-w64-x86-64-win32 locales
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test test-install windows test-windows messages api bench system
+.PHONY: demo test test-browsers test-install windows test-windows messages api pictures bench system
 
 demo: .venv/.core
 	mkdir -p demo
@@ -14,11 +14,14 @@ demo: .venv/.core
 	$(BIN)/tridic evaluate demo/dotazy.tridic demo/test.csv
 	$(BIN)/tridic predict demo/dotazy.tridic demo/test.csv --explain -o demo/dotazy.xlsx
 
-test: .venv/.all system
+test: .venv/.all .venv/axe.min.js system
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q
+
+test-browsers: .venv/.all .venv/axe.min.js system
+	TRIDIC_ALL_BROWSERS=1 $(BIN)/pytest -q tests/web/test_browser_*.py
 
 test-install: .venv/.all system
 	$(BIN)/pytest -q -m install
@@ -35,6 +38,9 @@ messages: .venv/.core
 
 api: .venv/.all
 	$(BIN)/python scripts/api_reference.py
+
+pictures: .venv/.all system
+	$(BIN)/python scripts/take_pictures.py
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/linear.py
@@ -54,6 +60,11 @@ $(BIN)/python:
 .venv/.uv: | $(BIN)/python
 	$(BIN)/pip install -q "uv>=0.9"
 	touch $@
+
+# Debian's npm conflicts with other builds of Node.js, so it is installed only where there is none.
+.venv/axe.min.js: | $(BIN)/python
+	$(if $(shell command -v npm),,$(MAKE) system SYSTEM_PACKAGES=npm)
+	cd .venv && tar -xzf "$$(npm pack --silent --no-update-notifier axe-core@4.14.0)" --strip-components=1 package/axe.min.js
 
 # PyTorch goes first and pinned: left to the resolver, it may bring gigabytes of CUDA libraries.
 .venv/.all: pyproject.toml | $(BIN)/python

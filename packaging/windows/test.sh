@@ -7,7 +7,7 @@ tools=$PWD/build/windows/testing
     --only-binary=:all: pytest hypothesis httpx openpyxl pandas pyarrow python-docx
 # Left out: tests that need named pipes, signals, a browser, the runtime extra, or a second compiling of the kernels.
 [ $# -gt 0 ] || set -- packaging/windows/test_download.py tests/{cli,pipeline,tables,text,labelling,web} \
-    tests/test_{files,locale,one_text,stored_models}.py --ignore=tests/web/test_{browser,openapi}.py \
+    tests/test_{files,locale,one_text,stored_models}.py --ignore-glob='*test_browser_*' --ignore=tests/web/test_openapi.py \
     -k 'not (and_pipes or stops_cleanly or format1-cnn or within_bounds)'
 # These come with the tools, and must not stand in for those of the zip.
 rm -rf "$tools"/{numpy,lxml}*

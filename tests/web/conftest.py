@@ -1,9 +1,15 @@
+import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import ExitStack, contextmanager
-from itertools import product
+from functools import cache
+from itertools import count, product
+from pathlib import Path
 
 import httpx
 import polars as pl
@@ -15,6 +21,33 @@ from tridic.books.starter import load_starter
 from tridic.web.guard import Access
 from tridic.web.server import listen
 from tridic.web.serving_app import create_serving_app
+
+AXE = Path(sys.prefix, "axe.min.js")  # The Makefile fetches it.
+AUDIT = """async () => (await axe.run({ resultTypes: ["violations"] })).violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .map(({ id, nodes }) => `${id}: ${nodes[0].html}`)"""
+DROP = """([name, bytes]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+    document.body.dispatchEvent(Object.assign(new Event("drop", { bubbles: true }), { dataTransfer }));
+}"""
+FIREFOX_CALLS_NOBODY = dict.fromkeys(
+    [
+        "app.normandy.enabled",
+        "app.update.enabled",
+        "browser.region.update.enabled",
+        "datareporting.healthreport.uploadEnabled",
+        "media.gmp-manager.updateEnabled",
+        "network.captive-portal-service.enabled",
+        "network.connectivity-service.enabled",
+        "network.proxy.allow_bypass",
+        "network.proxy.failover_direct",
+        "dom.push.connection.enabled",
+        "toolkit.telemetry.enabled",
+        "toolkit.telemetry.unified",
+    ],
+    False,
+) | {"network.trr.mode": 5, "network.dns.disablePrefetch": True, "network.dns.forceResolve": "127.0.0.1"}
 
 
 @contextmanager
@@ -103,3 +136,114 @@ def command(tmp_path):
     for process in processes:
         process.kill()
         process.communicate()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "main_flow: runs in Firefox too; `make test-browsers` runs every flow there")
+
+
+def pytest_generate_tests(metafunc):
+    if "browser_name" in metafunc.fixturenames:
+        in_both = metafunc.definition.get_closest_marker("main_flow") or os.environ.get("TRIDIC_ALL_BROWSERS")
+        metafunc.parametrize("browser_name", ["chromium", "firefox"] if in_both else ["chromium"])
+
+
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def launch(downloads):
+    """Start a browser when it is first wanted. Its proxy is a closed port, so it reaches nothing but loopback."""
+    from playwright.sync_api import expect, sync_playwright
+
+    @cache
+    def start(name):
+        program = shutil.which(f"{name}-esr") or shutil.which(name)
+        if program is None:
+            pytest.skip(f"{name} is not installed")
+        port = closed.getsockname()[1]
+        if name == "chromium":
+            no_lookups = "--host-resolver-rules=MAP * 127.0.0.1"
+            return playwright.chromium.launch(
+                executable_path=program, args=[f"--proxy-server=127.0.0.1:{port}", no_lookups]
+            )
+        proxy = {"type": 1, "http": "127.0.0.1", "http_port": port, "ssl": "127.0.0.1", "ssl_port": port}
+        preferences = FIREFOX_CALLS_NOBODY | {f"network.proxy.{key}": value for key, value in proxy.items()}
+        return playwright.firefox.launch(
+            channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences, downloads_path=downloads
+        )
+
+    expect.set_options(timeout=30_000)
+    with socket.socket() as closed, sync_playwright() as playwright:
+        closed.bind(("127.0.0.1", 0))
+        yield start
+
+
+class Visitor:
+    """A person at a page. Anything that it does not have is Playwright's page's."""
+
+    def __init__(self, page, downloads, pictures):
+        self.page, self._downloads, self._pictures = page, downloads, pictures
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name)
+
+    def answer(self, text):
+        """In the dialog that is open."""
+        self.page.locator("dialog input").fill(text)
+        self.page.keyboard.press("Enter")
+
+    def drop(self, name, content):
+        self.page.locator("#start:visible, #results:visible").wait_for()
+        self.page.evaluate(DROP, [name, list(content.encode() if isinstance(content, str) else content)])
+
+    def download(self, button=None):
+        """The saved file. Firefox tells Playwright of no download that a script starts, so its folder is watched."""
+        if button:
+            button.click()
+        for _ in range(1200):
+            self.page.wait_for_timeout(50)
+            files = [path for path in self._downloads.iterdir() if path.suffix in (".xlsx", ".xml")]
+            if files and files[0].stat().st_size:
+                return files[0].rename(Path(tempfile.mkdtemp(dir=self._downloads), files[0].name))
+        pytest.fail("nothing was downloaded")
+
+    def audit(self):
+        """The page as it is now has no serious fault of accessibility, and does not slide sideways."""
+        if folder := os.environ.get("TRIDIC_SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder, next(self._pictures)), caret="initial")
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text("utf-8"))
+        assert self.page.evaluate(AUDIT) == []
+        assert self.page.evaluate("document.documentElement.scrollWidth") <= self.page.viewport_size["width"]
+
+
+@pytest.fixture
+def visit(launch, downloads, browser_name, request):
+    """Open a page, by default as Jana in Czech. A script error, a blocked resource or another host fails the test."""
+    faults, pictures = [], (f"{request.node.name}-{number}.png" for number in count(1))
+
+    def open_page(server, path="/", *, name="Jana", phone=False, locale="cs-CZ", **options):
+        address = httpx.URL(getattr(server, "base_url", server))
+        viewport = {"width": 360, "height": 740} if phone else {"width": 1366, "height": 768}
+        context = launch(browser_name).new_context(locale=locale, viewport=viewport, has_touch=phone, **options)
+        stack.callback(context.close)
+        context.set_default_timeout(30_000)
+        if name:
+            context.add_init_script(f"location.host && localStorage.setItem('tridic.name', {name!r})")
+        page, own = context.new_page(), (str(address), "blob:", "data:")
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda line: re.search("Content.Security.Policy", line.text) and faults.append(line.text))
+        page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        page.on("download", lambda file: file.path().rename(downloads / file.suggested_filename))
+        page.goto(str(address.join(path)))
+        return Visitor(page, downloads, pictures)
+
+    with ExitStack() as stack:
+        yield open_page
+    assert faults == []

@@ -18,7 +18,7 @@ from tridic.tables.limits import MB
 from tridic.web.limits import Limits
 
 SHORTEST_TOKEN = 8
-_FILE_ROUTES = ("/v1/uploads", "/v1/predict/file")
+_FILE_ROUTES = ("/v1/uploads", "/v1/predict/file", "/v1/tasks", "/v1/tasks/outline")
 _HEADERS = [
     (
         b"content-security-policy",

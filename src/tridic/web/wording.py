@@ -66,9 +66,7 @@ _ON_THE_PAGE = {
     ),
     "database-unusable": Message(
         "page-database-unusable",
-        "the corrections cannot be saved or read ({cause}). Your file is fine; check the free space on the "
-        "disk and try again",
-        cause="",
+        "the corrections cannot be saved or read. Your file is fine; check the free space on the disk and try again",
     ),
     "tags-found": Message(
         "page-tags-found", "The cells of “{name}” hold several labels each, and are read so.", name=""
@@ -89,7 +87,44 @@ _ON_THE_PAGE = {
         n=0,
         most=0,
     ),
+    # The parsers of XML and JSON give their causes only in English.
+    "xml-broken": Message(
+        "page-xml-broken", "{name} is broken on line {line}; export or download the file again", name="", line=0
+    ),
+    "json-invalid": Message("page-json-invalid", "this record is not valid JSON"),
+    "language-found": Message(
+        "page-language-found",
+        "The scan was read as {languages:all}. Another language can be chosen under “Read it differently”.",
+        languages=[],
+    ),
+    "page-foreign": Message(
+        "page-page-foreign",
+        "{page}: read as {language}, but few of its words are. Choose its language under “Read it differently”.",
+        page="",
+        language="",
+    ),
+    "word-columns-unread": Message(
+        "page-columns-unread", "{name}: the columns {columns} were left out.", name="", columns=[]
+    ),
+    "extra-missing": Message(
+        "page-extra-missing", "this copy of tridic cannot read such files, as it lacks its part “{extra}”", extra=""
+    ),
+    "column-clash": Message(
+        "page-column-clash", "the file already has a column “{name}”; rename or delete it in Excel", name=""
+    ),
+    "class-names-meaningless": Message(
+        "page-class-names-meaningless",
+        "the classes' names are no words that the model knows; use everyday words, or label some rows yourself",
+    ),
+    "changed-meanwhile": Message("page-changed-meanwhile", "{who} has meanwhile chosen “{value}”", who="", value=""),
+    "nothing-to-label": Message(
+        "page-nothing-to-label", "every row is empty in {columns:all}; choose other columns", columns=[]
+    ),
+    "too-many-to-label": Message(
+        "page-too-many-to-label", "the column “{name}” has {n:,} different values; choose another", name="", n=0
+    ),
 }
+_ON_THE_PAGE["database-folder"] = _ON_THE_PAGE["database-unusable"]
 _ON_THE_PAGE |= dict.fromkeys(("marc-encoding", "xml-misdeclared"), _ON_THE_PAGE["encoding-guessed"])
 
 

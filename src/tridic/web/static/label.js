@@ -52,12 +52,12 @@ function showSuggestions() {
   const done = takesTags() && button("primary", () => give([...ticked].join(TAG_JOINT)), enter, ticked.size ? [...ticked].join(TAG_JOINT) : say("noTags"));
   const earlier = answered && say("answeredBefore", { answer: Object.values(answered).filter(Boolean).join(" · ") || "—" });
   fill(byId("suggestions"), done, suggested);
-  byId("hint").textContent = earlier || say(is_random ? "randomRow" : suggested.length ? "hardRow" : "noSuggestions");
+  byId("hint").textContent = earlier || say(is_random ? "randomRow" : usualAnswer() ? "likelyAnswer" : suggested.length ? "hardRow" : "noSuggestions");
 }
 
 // Someone who is typing names stays in the field: outside it, the next name's letters would each answer a row.
 function showStep(keepTyping) {
-  byId("find").value = "";
+  if (!keepTyping) byId("find").value = "";
   byId("prompt").textContent = nameOf(askedLabel());
   fill(byId("steps"), Object.entries(known()).map(([label, value]) => make("li.pill", {}, `${nameOf(label)}: ${value || "—"}`)));
   showSuggestions();
@@ -111,6 +111,7 @@ async function step(path, body = {}, note = "") {
 
 function choose(value) {
   if (isBusy) return;
+  byId("find").value = ""; // Now, so that what is typed during the save is kept whole.
   if (!takesTags()) return give(value);
   if (!ticked.delete(value)) ticked.add(value);
   showStep(document.activeElement === byId("find"));
@@ -122,6 +123,7 @@ async function give(value) {
   given.set(label, value);
   if (askedLabel()) {
     ticked = new Set();
+    scrollTo(0, 0);
     return showStep(document.activeElement === byId("find"));
   }
   const reply = { key: state.question.key, labels: Object.fromEntries(given) };
@@ -142,6 +144,7 @@ function back() {
   hasFinished = false;
   if (!given.size) return stepsBack < state.progress.answers && step("question", { back: stepsBack + 1 });
   given.delete([...given.keys()].at(-1));
+  scrollTo(0, 0);
   showStep();
 }
 

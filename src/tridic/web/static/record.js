@@ -37,6 +37,7 @@ function answer(model, row, recalled, label) {
   );
 }
 
+// Gives a function that asks again, for when the model or the corrections have changed.
 export function setUpRecord(model) {
   const fields = new Map();
   for (const name of model.fields) {
@@ -74,4 +75,5 @@ export function setUpRecord(model) {
   };
   byId("record").onsubmit = (event) => event.preventDefault();
   showHint();
+  return () => [...fields.values()].some((field) => field.value) && predict();
 }

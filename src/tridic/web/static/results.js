@@ -159,6 +159,7 @@ export class Results {
   // Afterwards all the rows on screen are fetched again: copies of the row change with it, and others work too.
   #save(row, labels) {
     const { path } = this;
+    toast("");
     const saved = inTurn(async () => {
       const labeller = knownName() ?? (await askName(true));
       const body = { labeller, labels, revision: row.data.revision, request: uniqueName() };
@@ -188,6 +189,6 @@ export class Results {
       await this.reload();
     };
     const actions = [["remove", say("removeUtterance")], ["ok", say("saveText")]];
-    return openDialog(say("mend"), text, { actions, wide: true, submit }).then(() => this.#goToRow(row.data.number));
+    return openDialog(say("mend"), text, { actions, wide: true, submit }).then(() => this.#goToRow(Math.min(row.data.number, this.status.summary.rows - 1)));
   }
 }

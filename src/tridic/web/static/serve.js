@@ -8,15 +8,16 @@ import { setUpTeaching } from "./teach.js";
 import { say } from "./words.js";
 
 const POLL_MILLISECONDS = 150;
-let model, results, cancelling;
-let sent = {}; // The file that was sent last, how it was to be read, and what came of it.
+let model, results, cancelling, refreshRecord;
+let opened, refused; // The open file and the last that failed: each with how it was to be read, and what came of it.
 
 const inAddress = () => new URLSearchParams(location.hash.slice(1));
 const forget = (status) => status && call("DELETE", `uploads/${status.id}`).catch(() => {});
 
 function showPart(part) {
   for (const id of ["start", "results"]) byId(id).hidden = id !== part;
-  byId("reread").hidden = !sent.file || sent.status?.id !== results.status?.id;
+  byId("reread").hidden = !opened || opened.status.id !== results.status?.id;
+  if (part === "start") refreshRecord();
 }
 
 function showProblem(text, mayRetry = false) {
@@ -61,17 +62,19 @@ async function send(file, query = []) {
   form.append("file", file);
   showProblem("");
   onProgress(0);
+  scrollTo(0, 0);
   try {
     await allSaved();
     const status = await follow(await call("POST", `uploads?${new URLSearchParams(query)}`, form, { onProgress, signal }), signal);
-    sent = { file, query, status };
     const chosen = !query.length && columnsChosenBefore(status);
     if (chosen) return await forget(status).then(() => send(file, chosen));
     if (status.stage === "failed") {
       forget(status);
+      refused = { file, query, status };
       return showProblem(say(status.problem_status >= 500 ? "failed" : "unreadable", { detail: status.problem }), status.problem_status === 422);
     }
     forget(results.status);
+    opened = { file, query, status };
     if (!inAddress().has("file")) history.pushState(null, "", `#file=${status.id}`);
     await open(status);
   } catch (failure) {
@@ -87,7 +90,12 @@ function take(files) {
   send(files[0]);
 }
 
-async function readDifferently() {
+function giveToDialog(files) {
+  const input = document.querySelector("dialog input[type=file]");
+  if (input && files.length === 1) Object.assign(input, { files }).dispatchEvent(new Event("change"));
+}
+
+async function readDifferently(sent) {
   const query = await askHowToRead(model, sent.status, sent.query);
   if (query) send(sent.file, query);
 }
@@ -96,8 +104,17 @@ async function readDifferently() {
 async function followAddress() {
   await allSaved();
   const kept = inAddress();
+  showProblem("");
   if (!kept.has("file")) return showPart("start");
-  await call("GET", `uploads/${encodeURIComponent(kept.get("file"))}`).then((status) => open(status, kept), onGone);
+  try {
+    const status = await call("GET", `uploads/${encodeURIComponent(kept.get("file"))}`);
+    if (status.stage === "done") return await open(status, kept);
+    cancelling = new AbortController();
+    const finished = await follow(status, cancelling.signal).finally(() => showProgress(""));
+    await (finished.problem ? onGone(new Error(finished.problem)) : open(finished));
+  } catch (failure) {
+    onGone(cancelling?.signal.aborted ? new Error() : failure);
+  }
 }
 
 function onGone(failure) {
@@ -124,15 +141,18 @@ function listen() {
   };
   for (const type of ["dragover", "dragleave", "drop"]) {
     addEventListener(type, (event) => {
-      if (!event.dataTransfer.types.includes("Files") || document.querySelector("dialog")) return;
-      event.preventDefault();
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault(); // Else the browser would leave the page for the file.
+      if (document.querySelector("dialog")) return type === "drop" && giveToDialog(event.dataTransfer.files);
       document.body.classList.toggle("dragging", type === "dragover");
       if (type === "drop") take([...event.dataTransfer.files]);
     });
   }
   addEventListener("popstate", followAddress);
   byId("cancel").onclick = () => cancelling.abort();
-  byId("retry").onclick = byId("reread").onclick = readDifferently;
+  byId("retry").onclick = () => readDifferently(refused);
+  byId("reread").onclick = () => readDifferently(opened);
+  byId("dismiss").onclick = () => showProblem("");
   byId("another").onclick = async () => {
     history.pushState(null, "", location.pathname);
     await followAddress();
@@ -157,14 +177,14 @@ async function start() {
   model = await call("GET", "model");
   results = new Results(model, onGone);
   describeModel();
-  setUpRecord(model);
+  refreshRecord = setUpRecord(model);
   listen();
   call("POST", "warm-up");
   const onTaught = async () => {
     Object.assign(model, await call("GET", "model"));
-    if (results.status) await results.reload();
+    await (byId("results").hidden ? refreshRecord() : results.reload());
   };
-  await Promise.all([followAddress(), setUpTasks((address) => (location.href = address)), setUpTeaching(onTaught)]);
+  await Promise.all([followAddress(), setUpTasks(), setUpTeaching(onTaught)]);
 }
 
 start();

@@ -38,7 +38,12 @@ async function startTask(root) {
     for (const [name, value] of new FormData(file.form)) data.append(name, value);
     if (!data.has("text")) throw new Error(say("chooseText"));
     const { id } = await call("POST", "tasks", data);
-    location.href = `${root}tasks/${id}/${data.get("start") === "labelling" ? "label/" : ""}`;
+    const task = `${root}tasks/${id}/`;
+    if (data.get("start") !== "names") return location.assign(data.get("start") === "labelling" ? `${task}label/` : task);
+    // The table has no labels yet, so it is the first file to sort.
+    const chosen = Object.entries(controls).map(([name, control]) => [name, control.value]).filter(([, value]) => value);
+    const upload = await call("POST", `../${task}v1/uploads?${new URLSearchParams(chosen)}`, form());
+    location.assign(`${task}#file=${upload.id}`);
   };
   await openDialog(say("newTask"), [field(say("taskFile"), file), reading, details], { wide: true, actions: [["ok", say("createTask")]], submit });
 }
@@ -50,6 +55,7 @@ function makeDetails({ rows, columns }, name) {
   const texts = columns.map((one) => check("checkbox", "text", one.name, one.is_text && one !== labelled, make("b", {}, one.name), sample(one)));
   const starts = STARTS.map((one) => check("radio", "start", one, one === (labelled ? "column" : "names"), say(`start.${one}`)));
   const column = make("select", { name: "label" }, columns.map((one) => new Option(one.name, one.name, false, one === labelled)));
+  column.onchange = () => (texts[column.selectedIndex].control.checked = false);
   const parts = {
     column: field(say("labelColumn"), column),
     label: field(say("newColumn"), make("input", { name: "label", required: true, maxLength: 200, value: say("newColumnName") })),
@@ -71,12 +77,12 @@ function makeDetails({ rows, columns }, name) {
   ];
 }
 
-export async function setUpTasks(leave) {
+export async function setUpTasks() {
   const { can_add, current, first, tasks } = await call("GET", "tasks");
   const root = current ? "../../" : "./";
   const link = (id, name) => make("a.tab", { href: id ? `${root}tasks/${id}/` : root, ariaCurrent: id === current ? "page" : null }, name);
   const remove = async () => {
-    const submit = () => call("DELETE", `tasks/${current}`).then(() => leave(root));
+    const submit = () => call("DELETE", `tasks/${current}`).then(() => location.assign(root));
     await openDialog(say("removeTask"), make("p", {}, say("removeTaskWhy")), { actions: [["ok", say("removeTask")]], submit });
   };
   byId("tasks").ariaLabel = say("tasks");

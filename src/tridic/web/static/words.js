@@ -1,6 +1,7 @@
 // Everything that the pages say, as [English, Czech].
 const WORDS = {
   otherLanguage: ["Česky", "English"],
+  close: ["Close", "Zavřít"],
   cancel: ["Cancel", "Zrušit"],
   carryOn: ["Continue", "Pokračovat"],
   yourName: ["What is your name?", "Jak se jmenujete?"],
@@ -93,7 +94,6 @@ const WORDS = {
   next: ["Next", "Další"],
   correctionsKept: ["Each correction is saved at once, and is applied again when the row comes back.", "Každá oprava se hned ukládá a použije se i příště."],
   downloadCorrections: ["Download all corrections", "Stáhnout všechny opravy"],
-  noCorrections: ["Nothing has been corrected yet.", "Zatím nebylo nic opraveno."],
   gone: ["The server no longer has this file. Drop it again; your corrections will be there.", "Server už tento soubor nemá. Nahrajte ho znovu, vaše opravy zůstaly."],
 
   teach: ["Teach the model", "Doučit model"],
@@ -135,6 +135,7 @@ const WORDS = {
   withdraw: ["Take this answer back", "Zrušit tuto odpověď"],
   answeredBefore: ["You answered: {answer}. Choose again to change it.", "Vaše odpověď: {answer}. Novou volbou ji změníte."],
   hardRow: ["These are the rows that the model is least sure of, so it is often wrong here.", "Dostáváte řádky, u kterých si je model nejméně jistý, a proto se tu často plete."],
+  likelyAnswer: ["You get the hard rows, so look before you take the suggestion.", "Dostáváte ty těžké řádky, proto si návrh před potvrzením přečtěte."],
   noTags: ["No label", "Žádný štítek"],
   answeredMeanwhile: ["Someone else has answered this row", "Tento řádek mezitím označil někdo jiný"],
   useMine: ["Use mine", "Použít moji odpověď"],
