@@ -169,3 +169,19 @@ def test_textbooks_that_the_map_misses_are_counted(caplog):
     out = classify_books([MATHS, NOVEL], categories=[{"subject": SUBJECTS[0], "category": "AJ"}])
     assert out["category_predicted"].to_list() == [None, None]
     assert "no category for 1 textbook" in caplog.text
+
+
+def test_reasons_name_whole_words_only():
+    reasons = classify_books(["Matematika 1, 2 a 3", "Naruto 9 a 10", "1, 2, 3"])["reason"]
+    assert "Matematika" in reasons[0]
+    assert not reasons.str.contains(r"[:,] (?:\d+|\S)[,;)]").any()
+
+
+def test_grade_and_kind_are_corrected_like_any_label(tmp_path):
+    books = classify_books([MATHS, NOVEL])
+    assert books["grade_predicted", "kind_predicted"].rows() == [("7", "pracovní sešit"), (None, None)]
+    corrected = books.with_columns(
+        grade_predicted=pl.Series(["7.-8. ročník", None]), kind_predicted=pl.Series(["Plakát", None])
+    )
+    again = classify_books([MATHS], known=corrected)
+    assert again["grade_predicted", "kind_predicted", "known"].row(0) == ("7; 8", "Plakát", True)

@@ -86,3 +86,13 @@ def test_plain_train_and_predict_read_feeds(stock):
 def test_rules_need_the_starters_labels(model):
     with pytest.raises(UsageError, match="leave out --categories"):
         classify_books(["A"], model=model, categories=[{"textbook": "ano", "category": "B"}])
+
+
+def test_the_root_of_the_whole_tree_replaces_no_category(tmp_path, stock):
+    books = import_books(stock).select(
+        "title", category="E-shop | " + pl.col("category").str.replace("; ", "; E-shop | ")
+    )
+    new = feed_of(tmp_path / "nove.xml", [("Xylofon", "Od dodavatele")])
+    model = train_books(books, label="category")
+    assert classify_books(new, model=model)["category_sure"].to_list() == ["E-shop"]
+    assert classify_file(new, tmp_path / "out.xml", model=model).changes.is_empty()

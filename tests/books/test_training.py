@@ -54,3 +54,10 @@ def test_another_kind_learns_too_and_one_id_may_be_two_books():
 def test_a_wrong_kind_is_refused_before_any_reading():
     with pytest.raises(UsageError, match="quick"):
         train_books("absent.xlsx", model="quick")
+
+
+def test_a_class_of_the_shops_own_is_learnt():
+    titles = ["Latinská mluvnice pro mediky", "Latinská cvičení pro mediky", "Latinská četba pro mediky"]
+    model = train_books(pl.DataFrame({"title": titles, "subject": "Latina", "level": "Vysoká škola"}))
+    found = model.predict(["Latinská slovíčka pro mediky"])
+    assert found["subject_predicted", "level_predicted"].row(0) == ("Latina", "Vysoká škola")

@@ -5,7 +5,14 @@ import polars as pl
 from tridic.messages import Message
 
 # A number, or a word of one or two letters that is no abbreviation, explains nothing to a reader.
-_SCRAP = r"(?:\d+|[^\s,;]|\p{L}\p{Ll})"
+_SCRAP = r"(?:\d+|\S|\p{L}\p{Ll})"
+_SCRAPS = {
+    rf"(?:, {_SCRAP})+,": ",",
+    rf", {_SCRAP};": ";",
+    rf", {_SCRAP}\);": ");",  # Each tag has its words in brackets.
+    rf": {_SCRAP}, ": ": ",
+    rf"(?:^| )[a-z]+: {_SCRAP};": "",
+}
 # The model knows its fields and the starter's patterns by their English names.
 _FIELDS = (
     Message("field-title", "title"),
@@ -30,8 +37,10 @@ _PATTERNS = (
 
 def without_scraps(explanation: pl.Expr) -> pl.Expr:
     """`title: 1, sešit, a; authors: J` as `title: sešit`."""
-    words = explanation.str.replace_all(rf"(?:, {_SCRAP})+([,;)]|$)", "$1").str.replace_all(rf": {_SCRAP}, ", ": ")
-    return words.str.replace_all(rf"^(?:\w+: {_SCRAP}(?:; |$))+|; \w+: {_SCRAP}$", "").replace("", None)
+    words = explanation + ";"  # With a mark after every word, no pattern needs a group, which is slow.
+    for pattern, left in _SCRAPS.items():
+        words = words.str.replace_all(pattern, left)
+    return words.str.strip_chars("; ").replace("", None)
 
 
 def translate_evidence(evidence: pl.Expr) -> pl.Expr:

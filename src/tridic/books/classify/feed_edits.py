@@ -55,8 +55,12 @@ class FeedEdits:
         self, old: str | None, new: str | None, is_checked: bool, is_no_textbook: bool | None, was_seen: bool
     ) -> Sequence[str]:
         wanted = [category for category in split_categories(new) if levels(category)]
-        if is_checked or not wanted:
+        if is_checked:
             return wanted
+        if len(self._shelves) > 1:  # To be sure of the root that the whole tree shares is to know nothing.
+            wanted = [one for one in wanted if not self._is_root(category_key(one))]
+        if not wanted:
+            return ()
         present = [category for category in split_categories(old) if not is_unsorted(category)]
         if any(is_within(category, wanted[0]) for category in present):
             return ()
@@ -68,3 +72,6 @@ class FeedEdits:
             # "No textbook" says less than "Detektivky". Only a person's word moves a book off the textbooks' shelf.
             return wanted if was_seen and "ucebnic" in " ".join(category_key(telling[0])) else ()
         return wanted
+
+    def _is_root(self, key: tuple[str, ...]) -> bool:
+        return all(shelf[: len(key)] == key for shelf in self._shelves)

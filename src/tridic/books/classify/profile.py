@@ -183,7 +183,8 @@ class BookProfile(Profile):
         return standard_labels(cells, label, self.choices[label], where, first_row, own_classes=True)
 
     def evidence(self) -> pl.Expr:
-        words = {label: without_scraps(pl.col(f"{label}_explanation")) for label in self.classes}
+        is_no_textbook = pl.col("textbook_predicted") == "ne" if "textbook" in self.classes else pl.lit(False)
+        words = {label: without_scraps(pl.when(~is_no_textbook).then(f"{label}_explanation")) for label in self.classes}
         parts = [
             own if label in self.tags else f"{self.label_words.get(label, label)} (" + own + ")"
             for label, own in words.items()
@@ -193,8 +194,8 @@ class BookProfile(Profile):
             return translate_evidence(evidence)
         before, _, after = str(Message("evidence-no-textbook", "not a textbook ({words})", words="\0")).partition("\0")
         no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
-        against = (before + words["textbook"] + after).fill_null(no_sign)
-        return translate_evidence(pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(evidence))
+        against = (before + without_scraps(pl.col("textbook_explanation")) + after).fill_null(no_sign)
+        return translate_evidence(pl.when(is_no_textbook).then(against).otherwise(evidence))
 
     def sheet_style(self, suffix: str) -> SheetStyle:
         widths = {"subject_predicted": 27, "level_predicted": 27, "kind_predicted": 16, "reason": 120}
