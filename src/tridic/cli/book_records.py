@@ -26,8 +26,8 @@ def import_(
 ) -> None:
     """Gather feeds, MARC files, saved pages and tables into records.
 
-    Reads Heureka, Zboží and Google Merchant feeds, ONIX 2.1 and 3, MARCXML, MARC 21, tables, and pages with JSON-LD,
-    microdata or OpenGraph.
+    Reads Heureka, Zboží, Google and Shoptet feeds, other XML with titles and authors, ONIX 2.1 and 3, MARC 21,
+    UNIMARC, tables, and pages with JSON-LD, microdata or OpenGraph.
     """
     from tridic.books import import_books
     from tridic.tables import ReadOptions
