@@ -21,16 +21,34 @@ from PIL import Image
 from tasks import TRIDIC, print_table, quickest, run_command
 
 import tridic
+from tridic.books.schema.labels import CHOICES, SUBJECTS
 from tridic.books.starter.records import check_records
 from tridic.pipeline.memory.store import Answer, LabelStore, Row
 
-ROWS = (100, 20_000, 200_000)
+ROWS = (100, 20_000, 200_000)  # Small, usual and tenfold.
 ROWS_TO_A_PAGE, TURNS_TO_A_PAGE, BOOKS_TO_A_CRAWLED_PAGE = 2000, 14, 100
 ROLES = {"label": "label", "text": "text"}
 # The command, and the same through the library. `t` gives a file's table as a pandas frame, read beforehand.
 JOBS = {
     "train": ("train texts.csv --label label --text text -o out.tridic", lambda t: tridic.train(t("texts"), **ROLES)),
     "predict": ("predict fast.tridic new.csv -o out.csv", lambda t: tridic.load("fast.tridic").predict(t("new"))),
+    "train --tags": (
+        "train tagged.csv --tags tags --text text -o out.tridic",
+        lambda t: tridic.train(t("tagged"), tags="tags", text="text"),
+    ),
+    "predict, tags": ("predict tags.tridic new.csv -o out.csv", lambda t: tridic.load("tags.tridic").predict(t("new"))),
+    "train --classes": (
+        "train books.csv --label subject --text title --classes subjects.txt -o out.tridic",
+        lambda t: tridic.train(t("books"), "subject", text="title", classes="subjects.txt"),
+    ),
+    "predict --precision": (
+        "predict fast.tridic new.csv --precision 0.9 -o out.csv",
+        lambda t: tridic.load("fast.tridic").predict(t("new"), precision=0.9),
+    ),
+    "predict, xlsx to xlsx": (
+        "predict fast.tridic new.xlsx -o out.xlsx",
+        lambda t: tridic.predict_file(tridic.load("fast.tridic"), "new.xlsx", "out.xlsx"),
+    ),
     "evaluate": (
         "evaluate fast.tridic new.csv --report out.html",
         lambda t: tridic.evaluate("fast.tridic", t("new"), report="out.html"),
@@ -68,6 +86,10 @@ JOBS = {
     "books sheet": ("books sheet books.csv -o out.xlsx", lambda t: tridic.books.make_sheet(t("books"))),
     "books train": ("books train checked.csv -o out.tridic", lambda t: tridic.books.train_books(t("checked"))),
     "books classify": ("books classify books.csv -o out.csv", lambda t: tridic.books.classify_books(t("books"))),
+    "books classify --known": (
+        "books classify books.csv --known checked.csv -o out.csv",
+        lambda t: tridic.books.classify_books(t("books"), known=t("checked")),
+    ),
     "translate": (
         "translate texts.csv --column text --from cs --to en --engine libre --url {url} --cache out/db -o out.csv",
         lambda t: tridic.translate(
@@ -93,6 +115,11 @@ def write_inputs(rows, shop):
     both.tail(rows).with_columns(pl.col("id") - rows).write_csv("new.csv")
     for kind in ("fast", "bayes"):
         tridic.train("texts.csv", **ROLES, model=kind).save(f"{kind}.tridic")
+    two_tags = pl.format("tag {}; tag {}", "label", pl.col("text").str.head(1))
+    both.head(rows).select("text", tags=two_tags).write_csv("tagged.csv")
+    tridic.train("tagged.csv", tags="tags", text="text").save("tags.tridic")
+    tridic.write_table(tridic.read_table("new.csv"), "new.xlsx")
+    pl.DataFrame({"class": SUBJECTS}).write_csv("subjects.txt")
     stored = {f"r{row}": {"text": text} for row, text in enumerate(both["text"].head(rows))}
     LabelStore("labels.sqlite").add(
         [Answer(key, {"label": "a"}, "", "file") for key in stored], {key: Row(cells) for key, cells in stored.items()}
@@ -100,7 +127,9 @@ def write_inputs(rows, shop):
 
     write_catalogue(Path("books.csv"), rows, titles)
     books = tridic.read_table("books.csv")
-    tridic.write_table(tridic.books.classify_books(books.head(max(100, rows // 10))), "checked.csv")
+    some = books.head(max(100, rows // 10))
+    labels = tridic.books.classify_books(some).select(**{label: f"{label}_predicted" for label in CHOICES})
+    some.hstack(labels).write_csv("checked.csv")
     tags = {"isbn": "EAN", "title": "PRODUCTNAME", "publisher": "MANUFACTURER", "description": "DESCRIPTION"}
     cells = (f"<{tag}><![CDATA[" + pl.col(name) + f"]]></{tag}>" for name, tag in tags.items())
     items = books.select(("<SHOPITEM>" + pl.concat_str(cells, ignore_nulls=True) + "</SHOPITEM>\n").str.join("")).item()
@@ -120,6 +149,12 @@ def write_inputs(rows, shop):
 
 def clear():
     shutil.rmtree("out", ignore_errors=True)
+    for earlier in Path().glob("out.*"):
+        earlier.unlink()
+
+
+def sizes(root):
+    return [rows for rows in ROWS if (root / str(rows)).exists()]
 
 
 def time_library(job, root):
@@ -127,7 +162,7 @@ def time_library(job, root):
     import pandas
 
     names = [word.removesuffix(".csv") for word in JOBS[job][0].split() if word.endswith(".csv") and word != "out.csv"]
-    for rows in (ROWS[0], *ROWS):
+    for rows in (ROWS[0], *sizes(root)):
         with chdir(root / str(rows)):
             frames = {name: pandas.read_csv(f"{name}.csv", dtype=str) for name in names}
             clear()
@@ -137,7 +172,7 @@ def time_library(job, root):
 
 def command_and_library(job, root):
     figures = []
-    for rows in ROWS:
+    for rows in sizes(root):
         with chdir(root / str(rows)):
             clear()
             figures.append(run_command(TRIDIC, *JOBS[job][0].format(url=os.environ["SERVICE"]).split()))
@@ -169,7 +204,7 @@ CALLS = {
 
 def over_http(name, root):
     figures = []
-    for rows in ROWS:
+    for rows in sizes(root):
         with chdir(root / str(rows)):
             figures.append(time_served(*CALLS[name]))
     return [name, *(f"{seconds:.2f}" for seconds, _ in figures), f"{figures[-1][1]:,.0f}"]
@@ -180,13 +215,19 @@ def stand_ins(root):
     """Yields the shop's address. That of the translation service goes to the environment."""
     loopback = runpy.run_path(str(Path(__file__).parents[1] / "tests/product/loopback.py"))
     with loopback["shop"](root) as shop, loopback["translation_service"]() as service:
-        os.environ |= {"SERVICE": service, "no_proxy": "127.0.0.1", "TRIDIC_CACHE": str(root / "cache")}
+        os.environ |= {
+            "SERVICE": service,
+            "no_proxy": "127.0.0.1",
+            "TRIDIC_CACHE": str(root / "cache"),
+            "TRIDIC_HOME": str(root / "home"),
+        }
         yield shop
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", help="rows whose name has this text; repeatable")
+    parser.add_argument("--quick", action="store_true", help="leave out the tenfold size")
     parser.add_argument("--library", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.library:
@@ -194,14 +235,14 @@ def main():
         return
     jobs, calls = ([one for one in each if any(part in one for part in options.only or [""])] for each in (JOBS, CALLS))
     with tempfile.TemporaryDirectory() as name, stand_ins(root := Path(name)) as shop:
-        for rows in ROWS:
+        names = ["small", "usual"] if options.quick else ["small", "usual", "tenfold"]
+        for rows in ROWS[: len(names)]:
             (root / str(rows)).mkdir()
             with chdir(root / str(rows)):
                 write_inputs(rows, shop)
-        sizes = ["small", "usual", "tenfold", "MB"]
-        header = ["Job", *(f"{way}, {size}" for way in ("Command", "Library") for size in sizes)]
+        header = ["Job", *(f"{way}, {size}" for way in ("Command", "Library") for size in (*names, "MB"))]
         print_table(header, (command_and_library(job, root) for job in jobs))
-        print_table(["Over HTTP", *map(str.capitalize, sizes[:3]), "MB"], (over_http(call, root) for call in calls))
+        print_table(["Over HTTP", *map(str.capitalize, names), "MB"], (over_http(call, root) for call in calls))
 
 
 if __name__ == "__main__":
