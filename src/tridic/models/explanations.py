@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tridic.kernels import kernel
+from tridic.kernels import kernel, kernel_in_place
 from tridic.models.base import Model
 from tridic.models.scores import places_of, values
 from tridic.text.tokens import Tokens, tokenize
@@ -130,7 +130,18 @@ def explain_by_omission(
 def _cut(words: Tokens, starts: np.ndarray, ends: np.ndarray) -> pl.Series:
     if not len(starts):
         return pl.Series(dtype=pl.String)
-    first = starts.min()  # The text may hold other fields too.
-    whole = pl.lit(words.text[first : ends.max()].tobytes(), pl.Binary)
-    spans = pl.DataFrame({"start": starts - first, "length": ends - starts})
+    lengths = np.maximum(ends - starts, 0)  # Tokens that one sign expands to overlap.
+    gathered = np.empty(lengths.sum(), np.uint8)  # polars would take milliseconds just to receive the whole text.
+    _gather(words.text, np.ascontiguousarray(starts), lengths, gathered)
+    whole = pl.lit(gathered.tobytes(), pl.Binary)
+    spans = pl.DataFrame({"start": np.cumsum(lengths) - lengths, "length": lengths})
     return spans.select(whole.bin.slice(pl.col("start"), pl.col("length")).cast(pl.String)).to_series()
+
+
+@kernel_in_place
+def _gather(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray, gathered: np.ndarray) -> None:
+    count = 0
+    for span in range(len(starts)):
+        for at in range(starts[span], starts[span] + lengths[span]):
+            gathered[count] = text[at]
+            count += 1
