@@ -47,6 +47,16 @@ def map_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: 
         pool.shutdown(cancel_futures=True)
 
 
+def start(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Begin `work` on a thread of its own, if there may be another. Returns a function that waits for the result."""
+    if thread_count() == 1:
+        return work
+    pool = ThreadPoolExecutor(1, initializer=_mark_pool_thread)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 @dataclass
 class Runner:
     """Runs batches on local threads or, given a Ray address (or "local") as `cluster`, on Ray workers."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from tridic.models import create_model
 from tridic.models.base import MOST_CLASSES, UNLABELLED, Model, Scores, Task
 from tridic.models.calibration import Calibration
 from tridic.models.label import Label
-from tridic.models.novelty import Novelty
+from tridic.models.novelty import Novelty, TrainingWords
 from tridic.models.scores import places_of, values
 from tridic.models.tagging import has_tags
 from tridic.models.trees import Nesting, nested_labels
+from tridic.runner import start
 from tridic.tables import ReadOptions
 from tridic.tables.class_lists import ClassList, read_classes
 from tridic.tables.frames import to_polars
@@ -45,6 +47,7 @@ _LARGEST_GROUP_SHARE = 0.9
 _NOISY_COPIES = 3
 _MOST_NOISE = 0.5
 _FEWEST_ROWS_TO_MEASURE = 10
+_QUICK_KINDS = ("fast", "bayes", "vectors")
 _GUESSES_WHILE_MEASURING = 1200  # Few enough for a quick kind to score every fold.
 # Held-out guesses agree with the model far more often than the truth does, so its log odds are scaled and shifted.
 _GUESSED_SLOPE, _GUESSED_SHIFT = 0.4, -0.6
@@ -168,7 +171,9 @@ def fit(
     if classes is not None:
         return _fit_from_classes(Guesser(examples, classes, learner, seed), learner, dev, seed, noise)
     task = make_task(examples, dev, seed, applies_when or {})
-    return calibrated(learner, task, _learn(learner, task, noise), examples, applies_when)
+    words = start(partial(TrainingWords, task, examples.roles))
+    held_out = _learn(learner, task, noise)
+    return calibrated(learner, task, held_out, examples, applies_when, words=words())
 
 
 def _learn(learner: Model[Any], task: Task, noise: float) -> Scores:
@@ -188,15 +193,16 @@ def _fit_from_classes(
         targets = {name: np.where(is_labelled, codes, UNLABELLED) for name, codes in task.targets.items()}
         return task, replace(task, targets=targets), _learn(learner, task, noise)
 
+    # A held-out row would flatter a model whose guesses it had a say in. A quick kind is measured without that say,
+    # and then learns again with it. A slow one does without.
+    holds_out = dev is None and guesser.labelled_rows >= _FEWEST_ROWS_TO_MEASURE
     measured = None
-    if dev is None and guesser.labelled_rows >= _FEWEST_ROWS_TO_MEASURE:
-        # A held-out row would flatter a model whose guesses it had a say in, so one without that say is measured.
+    if holds_out and learner.kind in _QUICK_KINDS:
         with collect_notices():
             measured = learn(guesser.guess(from_labels=False, most=_GUESSES_WHILE_MEASURING))[1:]
-    guessed = guesser.guess()
+    guessed = guesser.guess(from_labels=not holds_out or measured is not None)
     whole, task, held_out = learn(guessed)
-    unmeasured = dev is None and measured is None
-    task, scores = measured or (task, task.no_scores() if unmeasured else held_out)
+    task, scores = measured or (task, held_out if holds_out or dev is not None else task.no_scores())
     guesses = sum(column.count() for column in guessed.examples.labels) - guesser.labelled_rows - guesser.class_count
     classifier = calibrated(learner, task, scores, guessed.examples.take(guessed.is_labelled), guessed_rows=guesses)
     for name, label in classifier.labels.items():
@@ -214,6 +220,7 @@ def calibrated(
     examples: Examples,
     conditions: Conditions | None = None,
     guessed_rows: int | None = None,
+    words: TrainingWords | None = None,
 ) -> Classifier:
     """Calibrate a fitted model by the scores that its `fit` returned.
 
@@ -233,7 +240,7 @@ def calibrated(
                 name=name,
                 classes=lone,
             )
-    novelty = Novelty.fit(task, examples.roles, held_out)
+    novelty = Novelty.fit(task, words or TrainingWords(task, examples.roles), held_out)
     labels |= {name: _with_foreign_rows(labels[name], name, learner, task, held_out, novelty) for name in task.foreign}
     labels |= {
         name: labels[name].model_copy(update={"applies_when": when})

@@ -13,7 +13,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from tridic.messages import Message
-from tridic.models.base import Scores, State, Task
+from tridic.models.base import UNLABELLED, Scores, State, Task
 from tridic.models.calibration import thinned
 from tridic.models.linear.keys import build_index, look_up_all, number_keys
 from tridic.models.scores import best_classes, values
@@ -22,7 +22,7 @@ from tridic.text.tokens import combine, tokenize_columns
 
 _ANY_CLASS = np.uint64(0)
 _SEVERAL_GROUPS = -1
-_MOST_ROWS = 4000  # To set the bars by.
+_MOST_ROWS = 3000  # To set the bars by.
 _FEWEST_ROWS = 20
 _ATYPICAL_SHARE = 0.06  # Of held-out rows.
 _MOST_ATYPICAL_SHARE = 0.15  # Even if more would catch more of the foreign dev rows.
@@ -83,7 +83,7 @@ class _Words(NamedTuple):
     @classmethod
     def of(cls, table: pl.DataFrame, fields: tuple[str, ...]) -> Self:
         tokens = tokenize_columns([table[field] for field in fields])
-        rows = np.repeat(np.tile(np.arange(table.height), len(fields)), np.diff(tokens.offsets))
+        rows = np.repeat(np.tile(np.arange(table.height, dtype=np.int32), len(fields)), np.diff(tokens.offsets))
         return cls(tokens.hashes, rows, tokens.spans[:, 1] - tokens.spans[:, 0], table.height)
 
     def keys(self, classes: np.ndarray | None = None) -> np.ndarray:
@@ -102,14 +102,51 @@ class _Seen:
 
     def __init__(self, keys: np.ndarray, groups: np.ndarray) -> None:
         numbers, firsts = number_keys(keys)
-        self.keys, self._only_group = keys[firsts], groups[firsts].astype(np.int64)
+        self.keys, self._only_group = keys[firsts], groups[firsts]
         self._only_group[numbers[groups != self._only_group[numbers]]] = _SEVERAL_GROUPS
+        self._index = build_index(self.keys, np.arange(len(self.keys), dtype=np.uint32))
 
     def elsewhere(self, keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
-        found = look_up_all(build_index(self.keys, np.arange(len(self.keys), dtype=np.uint32)), keys)
+        found = look_up_all(self._index, keys)
         known = found > 0
         known[known] = self._only_group[found[known] - 1] != groups[known]
         return known
+
+
+class TrainingWords:
+    """What `Novelty` needs of a task's text. It needs no scores, so it can be gathered while the model learns."""
+
+    def __init__(self, task: Task, roles: Roles) -> None:
+        prose = [field for field in roles.fields if field not in (*roles.names, *roles.hints)]
+        self.fields, self._task = tuple(prose or roles.fields), task
+        learnable = np.flatnonzero(task.learnable)
+        learnt = _Words.of(task.table[learnable] if task.has_dev else task.table, self.fields)
+        groups = task.groups[learnable].astype(np.int32)[learnt.rows]
+        self._vocabulary = _Seen(learnt.keys(), groups)
+        self._by_class: dict[str, _Seen] = {}
+        self.first_classes: dict[str, int] = {}
+        first = 1
+        for label, classes in task.classes.items():
+            if label not in task.tag_sets:  # The words of each tag would take many times the room.
+                targets = task.targets[label][learnable]
+                self._by_class[label] = _Seen(learnt.keys(np.where(targets == UNLABELLED, 0, first + targets)), groups)
+                self.first_classes[label] = first
+                first += len(classes)
+        sample = thinned(learnable, _MOST_ROWS)
+        self.known = self.shares(sample)
+        self.punctuated = float(_is_punctuated(task.table[sample], self.fields).mean())
+
+    @property
+    def keys(self) -> np.ndarray:
+        return np.concatenate([seen.keys for seen in (self._vocabulary, *self._by_class.values())])
+
+    def shares(self, rows: np.ndarray, label: str = "", classes: np.ndarray | None = None) -> np.ndarray:
+        """How much of each row other groups have; if the label's words are kept by class, with the row's class."""
+        words = _Words.of(self._task.table[rows], self.fields)
+        groups = self._task.groups[rows][words.rows]
+        if classes is None or label not in self._by_class:
+            return words.share(self._vocabulary.elsewhere(words.keys(), groups))
+        return words.share(self._by_class[label].elsewhere(words.keys(self.first_classes[label] + classes), groups))
 
 
 class Novelty:
@@ -117,50 +154,28 @@ class Novelty:
         self._facts, self._keys = facts, keys
 
     @classmethod
-    def fit(cls, task: Task, roles: Roles, held_out: Scores) -> Self:
+    def fit(cls, task: Task, words: TrainingWords, held_out: Scores) -> Self:
         """From the task's rows, and the scores that they got while held out."""
-        fields = tuple(field for field in roles.fields if field not in (*roles.names, *roles.hints)) or tuple(
-            roles.fields
-        )
-        learnable = np.flatnonzero(task.learnable)
-        table = task.table[learnable] if task.has_dev else task.table
-        learnt = _Words.of(table, fields)
-        groups = task.groups[learnable][learnt.rows]
-        vocabulary = _Seen(learnt.keys(), groups)
-
-        usual = thinned(learnable, _MOST_ROWS)
-        words = _Words.of(task.table[usual], fields)
-        known = words.share(vocabulary.elsewhere(words.keys(), task.groups[usual][words.rows]))
-        highest = _HIGHEST_BAR * np.median(known)
-        least_known, low_known = (min(_low_value(known, share), highest) for share in (_UNKNOWN_SHARE, _LOW_SHARE))
-
-        keys, labels, first_class = [vocabulary.keys], {}, 1
+        labels = {}
         for label, scores in held_out.items():
-            rows = thinned(np.flatnonzero(task.scored_rows(label, scores)), _MOST_ROWS)
-            if len(rows) < _FEWEST_ROWS:
-                continue
-            foreign = task.foreign_rows(label, scores)
-            judged = np.concatenate([rows, foreign])
-            words, seen, classes = _Words.of(task.table[judged], fields), vocabulary, None
-            if label not in task.tag_sets:  # The words of each tag would take many times the room.
-                targets = task.targets[label][learnable]
-                seen = _Seen(learnt.keys(np.where(targets < 0, 0, first_class + targets)), groups)
-                classes = first_class + best_classes(scores[judged])
-                keys.append(seen.keys)
-            shares = words.share(seen.elsewhere(words.keys(classes), task.groups[judged][words.rows]))
-            labels[label] = _fit_typicality(scores[judged], shares, len(rows), None if classes is None else first_class)
-            first_class += len(task.classes[label])
-
-        punctuated = _is_punctuated(table.gather_every(1 + table.height // _MOST_ROWS), fields).mean()
+            usual = thinned(np.flatnonzero(task.scored_rows(label, scores)), _MOST_ROWS)
+            if len(usual) >= _FEWEST_ROWS:
+                rows = np.concatenate([usual, task.foreign_rows(label, scores)])
+                shares = words.shares(rows, label, best_classes(scores[rows]))
+                labels[label] = _fit_typicality(scores[rows], shares, len(usual), words.first_classes.get(label))
+        highest = _HIGHEST_BAR * np.median(words.known)
+        least_known, low_known = (
+            min(_low_value(words.known, share), highest) for share in (_UNKNOWN_SHARE, _LOW_SHARE)
+        )
         facts = _Facts(
-            fields=fields,
-            punctuated=punctuated,
+            fields=words.fields,
+            punctuated=words.punctuated,
             low_known=low_known,
-            low_known_share=float(np.mean(known <= low_known)),
+            low_known_share=float(np.mean(words.known <= low_known)),
             least_known=least_known,
             labels=labels,
         )
-        return cls(facts, np.concatenate(keys))
+        return cls(facts, words.keys)
 
     def state(self) -> State:
         return State({"novelty": self._facts.model_dump(mode="json")}, {"novelty": self._keys})

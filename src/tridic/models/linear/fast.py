@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from tridic.models.linear.one_vs_rest import fit_one_vs_rest
 from tridic.models.linear.solver import shuffles
 from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSHARED, WORDS
 from tridic.models.linear.weighting import Weighting
+from tridic.runner import start
 
 _CLASS_NAME_WEIGHT = 0.5  # Of a row, with dense weights.
 _SIDE_WEIGHT = 0.4
@@ -146,13 +147,16 @@ class Fast(LinearModel[FastSettings]):
         orders = shuffles(len(design.rows.offsets) - 1, epochs, random)
         # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
         cost = self.settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
+        meanings = None
+        if self.roles.text and self.settings.meaning_weight != 0:
+            fields, keep_accents = len(self.roles.text), self.settings.keep_accents
+            meanings = start(partial(WordMeanings, task, design, texts, fields, keep_accents))
         branched, lineage = with_branches(task)
         learnt = fit_one_vs_rest(branched, design, texts, cost, orders, scored_folds)
         if lineage:
             learnt = hand_down(learnt, lineage)
-        if self.roles.text and self.settings.meaning_weight != 0:
-            meanings = WordMeanings(design, texts, len(self.roles.text), self.settings.keep_accents)
-            learnt = meanings.add_to(learnt, task, self.columns, self.settings.meaning_weight, _BARE_WORD)
+        if meanings:
+            learnt = meanings().add_to(learnt, self.columns, self.settings.meaning_weight, _BARE_WORD)
         held_out = {label: learnt.held_out[:, columns] for label, columns in self.columns.items()}
         for label, scores in held_out.items():
             if label not in task.tag_sets:  # The calibration of tags has offsets of its own.

@@ -21,7 +21,7 @@ from tridic.models.words import DIMENSIONS, Language, find_meanings, name_vector
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_LEAST_COVERAGE = 0.3  # Text in another language has about so many words that the table has too.
+_LEAST_COVERAGE = 0.4  # Of the words of a text in another language, the table has up to a third.
 _MOST_ROWS = 12_000  # For one label's head.
 _SHRINKAGE = 5 * DIMENSIONS  # The rows' covariance is mixed with that of so many imagined rows that have none.
 _NO_SPREAD = 1e-4  # Keeps rounding errors from being scaled up where the classes do not differ.
@@ -32,6 +32,7 @@ _USUAL_WEIGHT = 0.5  # Of the head, until held-out rows say otherwise.
 _ROWS_TO_COUNT_ERRORS = 1000
 _LEAST_WEIGHT = 0.04  # Under this it changes too little to be worth its room in the model file.
 _MOST_TABLE_SCORES = 2_000_000  # With many classes, the table's rarer words are left out.
+_WORDS_AT_ONCE = 2048  # Their vectors stay in the processor's cache.
 _MOST_LEVEL = 32_000
 
 
@@ -43,46 +44,58 @@ class Head(NamedTuple):
         return vectors @ self.weights + self.biases
 
 
-class WordMeanings:
-    """The vectors of a design's words, from so many `fields` of text. `texts` has each row's place in the design."""
+class _Sample(NamedTuple):
+    """The rows from which one label's heads learn."""
 
-    def __init__(self, design: Design, texts: np.ndarray, fields: int, keep_accents: bool) -> None:
+    rows: np.ndarray
+    vectors: np.ndarray
+    members: "csr_array"
+    sums: dict[int, "_Sums"]  # By fold.
+    names: np.ndarray
+
+
+class WordMeanings:
+    """A task's rows as vectors, from so many `fields` of text. `texts` has each row's place in the design."""
+
+    def __init__(self, task: Task, design: Design, texts: np.ndarray, fields: int, keep_accents: bool) -> None:
         from scipy.sparse import csr_array
 
         words = np.flatnonzero(design.text_words)
         self._meanings = find_meanings(word_keys(design.text_words[words]), keep_accents)
-        self._fields, self._texts, self._terms = fields, texts, words[self._meanings.places]
+        self._task, self._fields, self._texts, self._terms = task, fields, texts, words[self._meanings.places]
         offsets, columns, values = design.rows
         self._rows = csr_array((values, columns.view(np.int32), offsets), (len(offsets) - 1, len(design.term_keys)))
+        understood = self._meanings.coverage >= _LEAST_COVERAGE
+        self._samples = {label: self._sample(label) for label in task.classes if understood}
 
-    def add_to(
-        self, learnt: Learnt, task: Task, columns: dict[str, slice], weight: float | None, bare_word: float
-    ) -> Learnt:
+    def add_to(self, learnt: Learnt, columns: dict[str, slice], weight: float | None, bare_word: float) -> Learnt:
         """The model and its held-out scores with the heads in them. Without a `weight`, held-out rows choose each."""
-        if self._meanings.coverage < _LEAST_COVERAGE:
-            return learnt
         class_count = len(learnt.biases)
         head = Head(np.zeros((DIMENSIONS, class_count), np.float32), np.zeros(class_count, np.float32))
-        for label, own in columns.items():
-            head.weights[:, own], head.biases[own] = self._fit(task, label, learnt.held_out[:, own], weight)
+        for label in self._samples:
+            own = columns[label]
+            head.weights[:, own], head.biases[own] = self._fit(label, learnt.held_out[:, own], weight)
         return self._fold_in(learnt, head, bare_word) if head.weights.any() else learnt
 
     def _vectors(self, rows: np.ndarray) -> np.ndarray:
         return self._rows[self._texts[rows]][:, self._terms] @ self._meanings.vectors
 
-    def _fit(self, task: Task, label: str, held_out: np.ndarray, weight: float | None) -> Head:
-        """One label's head, already weighted. Its held-out scores are added to `held_out`."""
-        random = np.random.default_rng(task.seed)
+    def _sample(self, label: str) -> _Sample:
+        task = self._task
         usable = np.flatnonzero(task.labelled(label) & (task.weights > 0))
-        rows = np.sort(random.permutation(usable)[:_MOST_ROWS])
-        vectors, members = self._vectors(rows), task.memberships(label)[rows]
-        folds, learnable, scored = task.folds[rows], task.learnable[rows], ~np.isnan(held_out[:, 0])
+        rows = np.sort(np.random.default_rng(task.seed).permutation(usable)[:_MOST_ROWS])
+        vectors, members, folds = self._vectors(rows), task.memberships(label)[rows], task.folds[rows]
         weights = task.weights[rows] / task.weights[rows].mean()
         sums = {
             fold: _sums(vectors[folds == fold], members[folds == fold], weights[folds == fold])
-            for fold in np.unique(folds[learnable])
+            for fold in np.unique(folds[task.learnable[rows]])
         }
-        names, exclusive = name_vectors(task.classes[label]), label not in task.tag_sets
+        return _Sample(rows, vectors, members, sums, name_vectors(task.classes[label]))
+
+    def _fit(self, label: str, held_out: np.ndarray, weight: float | None) -> Head:
+        """One label's head, already weighted. Its held-out scores are added to `held_out`."""
+        task, (rows, vectors, members, sums, names) = self._task, self._samples[label]
+        folds, scored, exclusive = task.folds[rows], ~np.isnan(held_out[:, 0]), label not in task.tag_sets
         heads = {
             fold: _discriminant([of_fold for other, of_fold in sums.items() if other != fold], names, exclusive)
             for fold in np.unique(task.folds[scored])
@@ -100,7 +113,8 @@ class WordMeanings:
             scored[rows] = False
             for fold, head in heads.items():
                 further = np.flatnonzero(scored & (task.folds == fold))
-                held_out[further] += weight * head.scores(self._vectors(further))
+                if len(further):
+                    held_out[further] += weight * head.scores(self._vectors(further))
         final = _discriminant(list(sums.values()), names, exclusive)
         return Head(weight * final.weights, weight * final.biases)
 
@@ -222,6 +236,9 @@ def _table_scores(languages: list[Language], weights: np.ndarray) -> tuple[np.nd
         kept = language.rows < most
         keys.append(language.keys[kept])
         rows.append(language.rows[kept] + np.uint32(first_row))
-        scores.append(language.at(slice(most)) @ weights)
-        first_row += len(scores[-1])
+        count = min(most, len(language.vectors))
+        for first in range(0, count, _WORDS_AT_ONCE):
+            block = slice(first, min(first + _WORDS_AT_ONCE, count))
+            scores.append(language.vectors[block].astype(np.float32) @ weights * language.steps[block, None])
+        first_row += count
     return np.concatenate(keys), np.concatenate(rows), np.concatenate(scores)

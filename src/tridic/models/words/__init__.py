@@ -30,7 +30,7 @@ class Language(NamedTuple):
     steps: np.ndarray  # For each vector, what 1 in it is worth.
     slots: np.ndarray  # The index of `keys`.
 
-    def at(self, rows: np.ndarray | slice) -> np.ndarray:
+    def at(self, rows: np.ndarray) -> np.ndarray:
         return self.vectors[rows] * self.steps[rows, None]
 
 
