@@ -50,7 +50,7 @@ _FEWEST_ROWS_TO_MEASURE = 10
 _QUICK_KINDS = ("fast", "bayes", "vectors")
 _GUESSES_WHILE_MEASURING = 1200  # Few enough for a quick kind to score every fold.
 # Held-out guesses agree with the model far more often than the truth does, so its log odds are scaled and shifted.
-_GUESSED_SLOPE, _GUESSED_SHIFT = 0.4, -0.6
+_GUESSED_SLOPE, _GUESSED_SHIFT = 0.3, -0.6
 
 Conditions = Mapping[str, tuple[str, str]]  # A label, to the other label and the value under which it applies.
 

@@ -155,6 +155,8 @@ def info(model: opt.ModelFile, as_json: opt.Json = False) -> None:
         return
     about = {"kinds": _kinds(facts), "version": facts["format_version"], "n": facts["training"]["rows"]}
     print(Message("info-model", "Model: {kinds}, format {version}, learnt from {n:,} rows", **about))
+    if (guessed := facts["training"]["guessed_rows"]) is not None:
+        print(Message("info-guessed", "  and from the classes' names and {n:guessed row|guessed rows}", n=guessed))
     for role in ("text", "names", "pairs", "dialogue", "speaker", "group", "optional"):
         if columns := facts["roles"].get(role):
             listed = [columns] if isinstance(columns, str) else columns

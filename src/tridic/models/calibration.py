@@ -79,7 +79,9 @@ class Calibration(BaseModel):
         return min(enough, default=2.0)
 
     def _weigh(self, scores: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return weigh_rows(np.require(scores, np.float32, "CW"), self.sharpness, self.slope, self.shift, probabilities)
+        return weigh_rows(
+            np.require(scores, np.float32, ["C", "W"]), self.sharpness, self.slope, self.shift, probabilities
+        )
 
 
 class Factor(NamedTuple):

@@ -48,6 +48,6 @@ def _quotes_class(cells: pl.Series, classes: pl.Series) -> bool:
     """Whether nearly every cell has the name of its own row's class in it, and not that of others."""
     cells, names = cells.fill_null("").str.to_lowercase(), classes.str.to_lowercase()
     others = names.shuffle(seed=0)
-    own = cells.str.contains(names, literal=True)
-    foreign = cells.str.contains(others, literal=True).filter(others != names)
+    own = cells.str.contains(pl.lit(names), literal=True)
+    foreign = cells.str.contains(pl.lit(others), literal=True).filter(others != names)
     return own.sum() >= _NEARLY_ALL * len(own) and 2 * foreign.sum() < len(foreign)

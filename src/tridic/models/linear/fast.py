@@ -113,7 +113,8 @@ class Fast(LinearModel[FastSettings]):
     def explained_scores(
         self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None
     ) -> tuple[Scores, dict[str, pl.Series]]:
-        scores, reasons = {}, {}
+        scores: Scores = {}
+        reasons: dict[str, pl.Series] = {}
         for node in [self, *self.children]:
             assert isinstance(node, Fast)
             own = chosen and {label: picks for label, picks in chosen.items() if label in node.columns}
