@@ -96,3 +96,8 @@ def test_the_root_of_the_whole_tree_replaces_no_category(tmp_path, stock):
     model = train_books(books, label="category")
     assert classify_books(new, model=model)["category_sure"].to_list() == ["E-shop"]
     assert classify_file(new, tmp_path / "out.xml", model=model).changes.is_empty()
+
+
+def test_a_feed_given_without_label_names_the_option(stock):
+    with pytest.raises(InputError, match="add --label category"):
+        train_books(stock)

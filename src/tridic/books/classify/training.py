@@ -51,7 +51,16 @@ def train_books(
     check_renames(renames, pipeline.profile.mappable)
     if label is not None and label not in CHOICES:
         return train_own_label(as_sources(data), label, model, settings, seed, renames, options)
-    checked = read_known(as_sources(data), pipeline, options=options).examples()
+    try:
+        checked = read_known(as_sources(data), pipeline, options=options).examples()
+    except InputError as error:
+        if error.message.code != "known-no-labels":
+            raise
+        raise InputError(
+            "books-train-no-labels",
+            "{cause}. To learn the shop's categories, add --label category",
+            cause=error.message,
+        ) from error
     own = checked.drop_nulls(["title", "textbook"]).unique(maintain_order=True)
     if checked["textbook"].count() and own.is_empty():
         raise InputError("labelled-untitled", "no labelled row has a title; fill in the titles")
