@@ -73,13 +73,13 @@ class Guesser:
     def class_count(self) -> int:
         return len(self._names)
 
-    def guess(self, *, from_labels: bool = True, most: int = _MOST_GUESSES) -> Guessed:
-        """With at most so many guessed rows. Unless `from_labels`, the labelled rows have no say in the guesses."""
+    def guess(self, *, from_labels: bool) -> Guessed:
+        """Unless `from_labels`, the labelled rows have no say in the guesses."""
         targets, weights = self._targets.copy(), self._examples.weights.copy()
         if len(self._rows):
             known = self._targets[self._rows] if from_labels else np.full(len(self._rows), UNLABELLED)
             shares = guess_classes(self._vectors, self._class_vectors, known)
-            chosen = np.flatnonzero(self._targets[self._rows] == UNLABELLED)[:most]
+            chosen = np.flatnonzero(self._targets[self._rows] == UNLABELLED)
             classes, sureness = shares[chosen].argmax(axis=1), shares[chosen].max(axis=1)
             # Guesses are wrong a third of the time, so each label makes them count for less.
             usual = min(_GUESS_WEIGHT, _GUESSED_ROWS_WORTH * len(self._names) / max(len(chosen), 1))

@@ -12,7 +12,7 @@ import polars as pl
 from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError
 from tridic.examples import Examples, Sources, Weights, as_sources, read_with_dev
-from tridic.guessing import Guessed, Guesser
+from tridic.guessing import Guesser
 from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
 from tridic.models.base import MOST_CLASSES, UNLABELLED, Model, Scores, Task
@@ -47,8 +47,7 @@ _LARGEST_GROUP_SHARE = 0.9
 _NOISY_COPIES = 3
 _MOST_NOISE = 0.5
 _FEWEST_ROWS_TO_MEASURE = 10
-_QUICK_KINDS = ("fast", "bayes", "vectors")
-_GUESSES_WHILE_MEASURING = 1200  # Few enough for a quick kind to score every fold.
+_QUICK_KINDS = ("fast", "bayes", "vectors")  # They can afford to score every fold, so that each labelled row counts.
 # Held-out guesses agree with the model far more often than the truth does, so its log odds are scaled and shifted.
 _GUESSED_SLOPE, _GUESSED_SHIFT = 0.3, -0.6
 
@@ -176,9 +175,9 @@ def fit(
     return calibrated(learner, task, held_out, examples, applies_when, words=words())
 
 
-def _learn(learner: Model[Any], task: Task, noise: float) -> Scores:
+def _learn(learner: Model[Any], task: Task, noise: float, scored_folds: int | None = None) -> Scores:
     learner.check(task)
-    scores = learner.fit(_with_misread_copies(task, learner.roles, noise) if noise else task)
+    scores = learner.fit(_with_misread_copies(task, learner.roles, noise) if noise else task, scored_folds)
     return {name: of_label[: task.table.height] for name, of_label in scores.items()}
 
 
@@ -186,23 +185,15 @@ def _fit_from_classes(
     guesser: Guesser, learner: Model[Any], dev: Examples | None, seed: int, noise: float
 ) -> Classifier:
     """Only labelled rows measure the model. Guesses are never taken for the truth."""
-
-    def learn(guessed: Guessed) -> tuple[Task, Task, Scores]:
-        task = make_task(guessed.examples, dev, seed, {})
-        is_labelled = np.pad(guessed.is_labelled, (0, task.table.height - len(guessed.examples)), constant_values=True)
-        targets = {name: np.where(is_labelled, codes, UNLABELLED) for name, codes in task.targets.items()}
-        return task, replace(task, targets=targets), _learn(learner, task, noise)
-
-    # A held-out row would flatter a model whose guesses it had a say in. A quick kind is measured without that say,
-    # and then learns again with it. A slow one does without.
+    # A held-out row would flatter a model in whose guesses it had a say.
     holds_out = dev is None and guesser.labelled_rows >= _FEWEST_ROWS_TO_MEASURE
-    measured = None
-    if holds_out and learner.kind in _QUICK_KINDS:
-        with collect_notices():
-            measured = learn(guesser.guess(from_labels=False, most=_GUESSES_WHILE_MEASURING))[1:]
-    guessed = guesser.guess(from_labels=not holds_out or measured is not None)
-    whole, task, held_out = learn(guessed)
-    task, scores = measured or (task, held_out if holds_out or dev is not None else task.no_scores())
+    guessed = guesser.guess(from_labels=not holds_out)
+    whole = make_task(guessed.examples, dev, seed, {})
+    held_out = _learn(learner, whole, noise, FOLDS if holds_out and learner.kind in _QUICK_KINDS else None)
+    is_labelled = np.pad(guessed.is_labelled, (0, whole.table.height - len(guessed.examples)), constant_values=True)
+    targets = {name: np.where(is_labelled, codes, UNLABELLED) for name, codes in whole.targets.items()}
+    task = replace(whole, targets=targets)
+    scores = held_out if holds_out or dev is not None else task.no_scores()
     guesses = sum(column.count() for column in guessed.examples.labels) - guesser.labelled_rows - guesser.class_count
     classifier = calibrated(learner, task, scores, guessed.examples.take(guessed.is_labelled), guessed_rows=guesses)
     for name, label in classifier.labels.items():
