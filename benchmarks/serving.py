@@ -154,7 +154,7 @@ def main():
     print(f"| | {' | '.join(results)} |\n|---|{'---|' * len(results)}")
     for place, title in enumerate(MEASURES):
         cells = [figures[place] if place < len(figures) else None for figures in results.values()]
-        shown = ["" if cell is None else f"{cell:,.{1 if cell < 100 else 0}f}" for cell in cells]
+        shown = ["" if cell is None else f"{cell:,.{2 if cell < 100 else 0}f}" for cell in cells]
         print(f"| {title} | {' | '.join(shown)} |")
 
 
