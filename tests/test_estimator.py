@@ -105,4 +105,4 @@ def test_scikit_learns_checks_pass():
     results = check_estimator(OnNumbers(), on_fail=None, on_skip=None)
     failed = {result["check_name"] for result in results if result["status"] == "failed"}
     assert len(results) > 50
-    assert failed <= {"check_sample_weight_equivalence_on_dense_data", "check_all_zero_sample_weights_error"}
+    assert failed <= {"check_sample_weight_equivalence_on_dense_data"}  # Repeated rows change which are held out.
