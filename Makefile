@@ -44,6 +44,7 @@ pictures: .venv/.all system
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/linear.py
+	$(BIN)/python benchmarks/one_text.py
 	$(BIN)/python benchmarks/command.py
 
 system:
