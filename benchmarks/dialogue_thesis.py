@@ -30,7 +30,8 @@ def main(data: Path, dialogues: int, kinds: list[str], folder: Path) -> None:
     letters = "".join(sorted(set("".join(truth["text"]))))
     set_ups = {"`--raw`": {"raw": True}, "`--raw --whitelist`": {"raw": True, "whitelist": letters}, "default": {}}
     readings = {
-        name: [read_dialogues(folder / part, **options).table for part in SETS] for name, options in set_ups.items()
+        name: [read_dialogues(folder / part / "*.jpg", lang="en", **options).table for part in SETS]
+        for name, options in set_ups.items()
     }
     scores = {name: [score_dialogues(table, truth) for table in tables] for name, tables in readings.items()}
     errors = {

@@ -1,5 +1,6 @@
 import io
 import json
+import unicodedata
 
 import docx
 import pytest
@@ -69,7 +70,8 @@ def test_timed_text_files(tmp_path, name, head, pattern, newline, encoding):
 
 @pytest.mark.parametrize("pattern", ["{who}: {text}", "{who}:\n{text}\n", "{who}\t{text}", "{n}  {who}: {text}"])
 def test_plain_text(tmp_path, pattern):
-    assert read(written(tmp_path, "talk.txt", "\n".join(each(pattern)))) == TURNS
+    decomposed = unicodedata.normalize("NFD", "\n".join(each(pattern)))
+    assert read(written(tmp_path, "talk.txt", decomposed)) == TURNS
 
 
 def test_a_wrapped_turn_stays_whole_and_a_new_paragraph_keeps_its_speaker(tmp_path):

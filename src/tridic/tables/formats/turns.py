@@ -108,12 +108,17 @@ def _read_label(text: str, layout: str) -> Turn | None:
     return Turn(found["name"], found["text"], *time_span(found["before"] or found["after"])) if found else None
 
 
+def _split_lines(paragraph: str) -> list[str]:
+    composed = unicodedata.normalize("NFC", paragraph).replace("\xa0", " ")
+    return [line.strip() for line in composed.splitlines() if line.strip()]
+
+
 def _lines(paragraphs: Sequence[str | Turn]) -> list[_Line]:
     lines = [
         _Line(text, at, number == 0)
         for at, paragraph in enumerate(paragraphs)
         if isinstance(paragraph, str)
-        for number, text in enumerate(filter(None, map(str.strip, paragraph.replace("\xa0", " ").splitlines())))
+        for number, text in enumerate(_split_lines(paragraph))
     ]
     numbers = [int(found[1]) for line in lines if (found := _LINE_NUMBER.match(line.text))]
     rising = sum(0 < later - earlier <= 10 for earlier, later in pairwise(numbers))
