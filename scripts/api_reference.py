@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 from textwrap import dedent
-from typing import Any
+from typing import Any, Never
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 # None stands for all that the module exports. The others export more, for use within tridic.
@@ -42,7 +42,8 @@ def public_names(module_name: str) -> Iterator[tuple[str, Callable[..., Any]]]:
 
 def _is_for_users(method: Callable[..., Any]) -> bool:
     """Its docstring has `Args:`, or the manual uses it."""
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGE.parent.glob("*.md") if page != PAGE)
+    pages = (page for page in PAGE.parent.glob("*.md") if page.stem not in ("api", "architecture"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     in_manual = re.search(rf"[.`]{method.__name__}\(|{method.__qualname__}\b", manual)
     return not method.__name__.startswith("_") and bool(explanations(method) or in_manual)
 
@@ -58,7 +59,8 @@ def parameters(member: Callable[..., Any]) -> list[inspect.Parameter]:
     """None for a class that users get back rather than make, which its docstring shows by having no `Args:`."""
     if inspect.isclass(member) and not explanations(member):
         return []
-    return [parameter for parameter in inspect.signature(member).parameters.values() if parameter.name != "self"]
+    listed = inspect.signature(member).parameters.values()
+    return [parameter for parameter in listed if parameter.name != "self" and parameter.annotation is not Never]
 
 
 def _entry(name: str, member: Callable[..., Any]) -> Iterator[str]:

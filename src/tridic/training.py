@@ -238,8 +238,7 @@ def calibrated(
         for name, when in conditions.items()
         if name in labels
     }
-    learnt = task.learnable & np.any([codes != UNLABELLED for codes in task.targets.values()], axis=0)
-    facts = TrainingFacts(rows=int(learnt.sum()), guessed_rows=guessed_rows, seed=task.seed, has_dev=task.has_dev)
+    facts = TrainingFacts(rows=int(task.learnt.sum()), guessed_rows=guessed_rows, seed=task.seed, has_dev=task.has_dev)
     seen = pl.Series(examples.identities).unique().sort().to_numpy()
     return Classifier(learner, examples.roles, labels, facts, seen, novelty)
 

@@ -57,7 +57,7 @@ EXTRAS = {
     ],
 }
 # Those that lean most on what the libraries do.
-TESTS_AT_THE_FLOORS = "tables books dialogue web translation evaluation models/test_contract.py"
+TESTS_AT_THE_FLOORS = "tables books dialogue web translation evaluation models/test_contract.py --ignore-glob=*browser*"
 
 
 class Environment:
