@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from tridic.dialogue import read_dialogues
+from tridic.dialogue.ocr.engine import Engine
 from tridic.dialogue.printing.wear import Wear, wear_page
 from tridic.errors import InputError
 
@@ -123,3 +124,15 @@ def test_raw_reads_a_clean_page_and_a_whitelist_limits_the_characters(sheet, tmp
         text = read(sheet("room 12, please"), tmp_path, raw=raw, whitelist="romplease")["text"].item()
         assert text.startswith("room") and set(text) <= set("romplease ")
     assert read(sheet("room 12, please"), tmp_path)["text"].item() == "room 12, please"
+
+
+def test_a_long_line_that_is_too_unsure_to_keep_is_named(sheet, tmp_path, monkeypatch, caplog):
+    read_line = Engine.read_line
+
+    def unsure_of_the_heading(engine, grey):
+        words = read_line(engine, grey)
+        return [word._replace(confidence=0.05) for word in words] if words[0].text == "Chapter" else words
+
+    monkeypatch.setattr(Engine, "read_line", unsure_of_the_heading)
+    assert read(sheet((300, "Chapter the first"), "", *LINES), tmp_path, lang="en")["text"].to_list() == TEXTS
+    assert "illegible: Chapter the first" in caplog.text

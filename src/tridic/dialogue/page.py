@@ -72,6 +72,7 @@ class PageText:
     sheet: Box | None = None
     language: str | None = None  # In which it was recognised; None for a text layer.
     unreadable: bool = False  # It has no lines, yet is far from blank.
+    illegible: list[str] = field(default_factory=list)  # Long runs that were read too unsurely to keep.
 
     @property
     def paper(self) -> Box:

@@ -177,6 +177,8 @@ def _count_page(page: ReadPage, reading: Reading) -> None:
 
 def _warn_if_doubtful(block: PageText, page: str) -> None:
     words = block.words
+    if block.illegible:
+        warn("lines-illegible", "{page}: left out as illegible: {lines}", page=page, lines=block.illegible)
     if block.unreadable:
         warn("page-illegible", "{page}: has marks but no readable text; check --lang and the scan", page=page)
     elif words and (confidence := mean_confidence(words)) < _DOUBTFUL_PAGE:

@@ -18,7 +18,7 @@ RIGHT_LANGUAGE, WRONG_LANGUAGE = 0.8, 0.6  # Shares of dictionary words.
 LIKELY_LANGUAGES = 4
 TELLING_WORDS = 8
 READABLE, NO_TEXT = 0.5, 0.3
-FEW_STAINS = 15
+FEW_STAINS, LONGEST_STAIN = 15, 12  # The second is in characters.
 SMALLEST_X_HEIGHT = 5
 
 
@@ -74,11 +74,13 @@ def _read_page(
     if best.confidence < NO_TEXT and len(best.reader) > FEW_STAINS:
         return PageText([], size, unreadable=True)
     if has_columns(best.ink):
-        lines = _asides_last(engine.read_page(255 - best.ink.pixels))
-        lines = [line for line in lines if mean_confidence(line.words) >= READABLE]
+        runs = _asides_last(engine.read_page(255 - best.ink.pixels))
+        kept = lines = [run for run in runs if mean_confidence(run.words) >= READABLE]
     else:
-        lines = join_runs(_without_junk(best.reader.read_all()))
-    page = PageText(lines, size, best.ink.to_image, language=best.language)
+        runs = best.reader.read_all()
+        lines = join_runs(kept := _without_junk(runs))
+    illegible = [run.text for run in runs if len(run.text) > LONGEST_STAIN and run not in kept]
+    page = PageText(lines, size, best.ink.to_image, language=best.language, illegible=illegible)
     return page if lines and not _is_one_stain(page) else None
 
 
@@ -182,7 +184,9 @@ def _asides_last(blocks: list[list[Line]]) -> list[Line]:
 
 def _without_corners(runs: list[Line]) -> list[Line]:
     """A dark or torn corner reads as a letter or two, above or below the text and also to its side."""
-    text = [run for run in runs if len(run.text) > 12 or (len(run.text) > 3 and mean_confidence(run.words) > 0.8)]
+    text = [
+        run for run in runs if len(run.text) > LONGEST_STAIN or (len(run.text) > 3 and mean_confidence(run.words) > 0.8)
+    ]
     if not text:
         return runs
     left, top, right, bottom = Box.around(run.box for run in text)
@@ -198,7 +202,9 @@ def _without_junk(runs: list[Line]) -> list[Line]:
     """Stains and specks read as a few unsure characters. Unsure words that stand with the text are kept."""
     runs = _without_corners([run for run in runs if re.search(r"[\w?…]|^[-–—]", run.text)])
     wordy = [run for run in runs if re.search(r"\w\S|\S\w", run.text) and run.size >= SMALLEST_X_HEIGHT]
-    body = [run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > 12 else 0.75)]
+    body = [
+        run for run in wordy if mean_confidence(run.words) >= (READABLE / 2 if len(run.text) > LONGEST_STAIN else 0.75)
+    ]
     # A page may hold just one hard word, such as "mhm".
     if not (body := body or sorted(wordy, key=lambda run: len(run.text))[-1:]):
         return []
@@ -208,6 +214,8 @@ def _without_junk(runs: list[Line]) -> list[Line]:
         confidence = mean_confidence(run.words)
         if np.abs(lefts - run.box.left).min() < 1.5 * run.size:
             return confidence > 0.1 or len(run.text) > 1
-        return confidence >= (READABLE / 2 if len(run.text) > 12 else READABLE if len(run.text) > 3 else 0.75)
+        if len(run.text) > LONGEST_STAIN:
+            return confidence >= NO_TEXT / 2
+        return confidence >= (READABLE if len(run.text) > 3 else 0.75)
 
     return list(filter(stands_with_text, runs))
