@@ -88,7 +88,7 @@ def test_a_forgotten_tag_is_a_suspect(models, trained_on_them, tmp_path):
 
 
 def test_compare_goes_by_micro_f1(cli, saved, tmp_path):
-    common = ("compare", saved(tagged()), "--tags", "topics", "--text", "title", "--folds", 3, "--repeats", 1)
+    common = ("compare", saved(tagged()), "--tags", "topics", "--text", "title", "--repeats", 1)
     done = cli(*common, "--model", "fast", "--model", "fast fields=blurb", "--report", tmp_path / "report.html")
     assert "“fast” is better: it has a micro F1 of 9" in done.out
     assert list(json.loads(cli(*common, "--json").out)["candidates"]) == ["fast"]
