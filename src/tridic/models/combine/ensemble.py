@@ -134,7 +134,7 @@ def fit_weights(by_member: np.ndarray, truth: np.ndarray, are_tags: bool = False
     from scipy.optimize import minimize
     from scipy.special import log_softmax, softmax
 
-    answered = by_member.any(axis=2).astype(np.float64)
+    answered = np.asarray(by_member.any(axis=2), np.float64)
     # The probability that each member gave to what was so: to a row's class, or to each tag's being there or not.
     if are_tags:
         for_truth = np.where(truth, by_member, answered[:, :, None] - by_member)
