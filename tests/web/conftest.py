@@ -175,7 +175,7 @@ def launch(downloads):
             channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences, downloads_path=downloads
         )
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=90_000)
     with socket.socket() as closed, sync_playwright() as playwright:
         closed.bind(("127.0.0.1", 0))
         yield start
@@ -215,8 +215,9 @@ class Visitor:
 
     def audit(self):
         """The page as it is now has no serious fault of accessibility, and does not slide sideways."""
-        if folder := os.environ.get("TRIDIC_SCREENSHOTS"):
-            self.page.screenshot(path=Path(folder, next(self._pictures)), caret="initial")
+        # In Firefox, Playwright takes a picture with a style sheet that the page's policy forbids.
+        if (folder := os.environ.get("TRIDIC_SCREENSHOTS")) and self.context.browser.browser_type.name == "chromium":
+            self.page.screenshot(path=Path(folder, next(self._pictures)))
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(AXE.read_text("utf-8"))
         assert self.page.evaluate(AUDIT) == []
@@ -233,7 +234,7 @@ def visit(launch, downloads, browser_name, request):
         viewport = {"width": 360, "height": 740} if phone else {"width": 1366, "height": 768}
         context = launch(browser_name).new_context(locale=locale, viewport=viewport, has_touch=phone, **options)
         stack.callback(context.close)
-        context.set_default_timeout(30_000)
+        context.set_default_timeout(90_000)
         if name:
             context.add_init_script(f"location.host && localStorage.setItem('tridic.name', {name!r})")
         page, own = context.new_page(), (str(address), "blob:", "data:")

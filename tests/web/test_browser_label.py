@@ -163,12 +163,12 @@ def test_a_row_is_freed_by_a_mended_name_and_the_waiting_page_outlasts_a_failure
     expect(petr.locator("#row h1")).to_have_text("Všechny řádky jsou označeny")
 
 
-def test_the_later_of_two_people_chooses_whose_answer_holds(visit, labelling, tmp_path):
-    jana = visit(labelling(notes(1), choices={"topic": ["a", "b"]}))
-    expect(jana.locator("#row h1")).to_contain_text("some note")
-    petr = visit(labelling(notes(1), choices={"topic": ["a", "b"]}), name="Petr")  # As after a restart.
+def test_the_later_of_two_people_chooses_whose_answer_holds(visit, serve, tmp_path):
+    session = open_session(notes(1), "topic", tmp_path / "db", TEXT, choices={"topic": ["a", "b"]})
+    petr = visit(serve(create_labelling_app(session)), name="Petr")
     expect(petr.locator("#row h1")).to_contain_text("some note")
-    press(jana, ["a"], "Uloženo: a")
+    session.release("Petr")  # As after a restart, or a long lunch.
+    session.answer("Jana", session.question("Jana").key, {"topic": "a"})
     petr.keyboard.press("b")
     expect(petr.locator("dialog")).to_contain_text(re.compile("někdo jiný.*Jana"))
     petr.audit()

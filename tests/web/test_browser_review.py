@@ -51,7 +51,7 @@ def test_a_file_is_filtered_corrected_and_downloaded(visit, books, corrections):
     expect(page.locator("#totals")).to_contain_text("1 zkontrolováno")
     assert export_labels(corrections).select("subject", "labeller_id").rows() == [("Chemie", "Jana")]
     download = page.download(page.button("Stáhnout sešit"))
-    expect(page.button("Stáhnout sešit")).to_be_focused()
+    assert page.evaluate("document.activeElement.id") == "download"
     table = tridic.read_table(download)
     assert (download.name, table.height) == ("katalog-tridic.xlsx", total)
     assert table.filter(pl.col("Název").str.contains("Optika"))["subject_predicted"].item() == "Chemie"
@@ -140,7 +140,7 @@ def test_the_later_of_two_people_sees_a_clash(visit, books, corrections):
     expect(rows_of(petr).get_by_label("Předmět")).to_have_value("Chemie")
     petr.audit()
     rows_of(jana).get_by_label("Úroveň").select_option("Střední škola")
-    expect(rows_of(jana)).to_have_class("checked")
+    expect(rows_of(jana).get_by_text("Hotovo")).to_have_count(2)
     with petr.expect_response(lambda response: response.request.method == "PUT"):
         rows_of(petr).get_by_label("Předmět").select_option("Zeměpis")
     assert export_labels(corrections).select("subject", "level").rows() == [("Zeměpis", "Střední škola")]

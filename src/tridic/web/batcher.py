@@ -4,6 +4,8 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from tridic.locale import catalogue
+from tridic.messages import speaking
 from tridic.tables import refuse_clash
 from tridic.web.served import Served
 
@@ -21,6 +23,7 @@ class Shape(NamedTuple):
     explain: bool
     precision: float | None
     suffix: str
+    language: str  # Of the explanations.
 
 
 class Batcher:
@@ -65,7 +68,9 @@ class Batcher:
                     done.set_result(None)
 
     def _fill(self, records: Records, shape: Shape) -> None:
-        added = self._served.predict_records(records, **shape._asdict())
+        options = shape._asdict()
+        with speaking(catalogue(options.pop("language"))):
+            added = self._served.predict_records(records, **options)
         refuse_clash(shape.headers, added.columns)
         for column in added:
             name = column.name

@@ -10,6 +10,8 @@ from pydantic_core import to_json
 from starlette.middleware import Middleware
 
 from tridic.errors import InputError
+from tridic.locale import choose_language
+from tridic.models.novelty import REASONS
 from tridic.web.base_app import describe_invalid
 from tridic.web.batcher import Batcher, Shape
 from tridic.web.limits import Limits, TooLargeError
@@ -67,7 +69,10 @@ def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) 
                 n=limits.request_columns,
             )
         if asked.rows:
-            shape = Shape(headers or profile.roles.inputs, asked.top, asked.explain, asked.precision, asked.suffix)
+            language = choose_language(request.headers.get("accept-language", "")[:200]) if asked.explain else "en"
+            shape = Shape(
+                headers or profile.roles.inputs, asked.top, asked.explain, asked.precision, asked.suffix, language
+            )
             await batcher.add_predictions(asked.rows, shape, len(content) > _LONG_BYTES)
         return Response(to_json({"rows": asked.rows}, inf_nan_mode="null"), media_type="application/json")
 
@@ -92,7 +97,7 @@ def add_predict_routes(app: FastAPI, served: Served, name: str, limits: Limits) 
     @app.get("/v1/model", summary="What the model reads and answers")
     async def model() -> dict[str, Any]:
         """What `tridic info --json` prints, with the classes on offer and the server's limits."""
-        return facts
+        return facts | {"unlike_reasons": [str(reason) for reason in REASONS.values()]}
 
 
 def _parse(content: bytes, query: bytes, field: str) -> PredictRequest:

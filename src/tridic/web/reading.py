@@ -36,6 +36,7 @@ class Asked(NamedTuple):
     options: ReadOptions | None = None
     renames: Renames | None = None
     written_as: str | None = None  # A format, if nobody will review the rows and no stored check can apply to them.
+    speech: str = ""  # Their Accept-Language: some explanations are sentences.
 
     def pipeline(self, served: Served, name: str) -> Pipeline:
         pipeline = served.for_file(name)

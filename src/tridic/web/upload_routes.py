@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import polars as pl
-from fastapi import Depends, FastAPI, Query, Response, UploadFile
+from fastapi import Depends, FastAPI, Query, Request, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,12 +27,14 @@ _TABLE: Responses = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
 
 
 def _asked(
+    request: Request,
     columns: Annotated[list[str], Query(default_factory=list, alias="map", description="`FIELD=HEADER`; repeatable.")],
     lang: Annotated[str | None, Query(pattern="^[a-z]{2,3}$", description="Of a scan. By default it is found.")] = None,
     sheet: Annotated[str | None, Query(max_length=200)] = None,
     encoding: Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_-]{1,40}$")] = None,
 ) -> Asked:
-    return Asked(lang, ReadOptions(encoding, None, sheet), _pairs(columns))
+    speech = request.headers.get("accept-language", "")[:200]
+    return Asked(lang, ReadOptions(encoding, None, sheet), _pairs(columns), speech=speech)
 
 
 Reading = Annotated[Asked, Depends(_asked)]

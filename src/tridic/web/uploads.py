@@ -9,15 +9,17 @@ import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
-from tridic.errors import TridicError
+from tridic.errors import InputError, TridicError
 from tridic.labelling.review import Predictions, Review, ReviewRow
-from tridic.messages import Message, collect_notices
+from tridic.locale import catalogue
+from tridic.messages import Message, collect_notices, speaking
 from tridic.pipeline.memory.store import LabelStore
 from tridic.web.limits import BusyError, Limits, NotFoundError
 from tridic.web.reading import About, Asked, Part, Picture, Shape, Step, Written, predict_parts
@@ -162,7 +164,9 @@ class Uploads:
                 content.seek(0)
                 with path.open("wb") as file:
                     shutil.copyfileobj(content, file)
-                writes_back = upload.keep and self._served.profile.writes_back(path)
+                writes_back = False
+                with suppress(InputError):  # Reading it tells what is wrong, without the server's folder.
+                    writes_back = upload.keep and self._served.profile.writes_back(path)
                 self._predict(upload, path)
                 upload.feed = content if writes_back else None
         except Exception as failure:
@@ -210,7 +214,8 @@ class Uploads:
         if upload.about.checks is not None:  # The others are in the database by now.
             upload.about = upload.about._replace(checks=upload.about.checks.filter("unsure"))
         parts = predict_parts(upload.asked.pipeline(self._served, upload.name), [table], upload.about.notes)
-        self._review(upload, list(parts), keep=False)
+        with speaking(catalogue(upload.asked.speech)):
+            self._review(upload, list(parts), keep=False)
 
     def _review(self, upload: Upload, parts: list[Part], keep: bool) -> None:
         table = pl.concat([part.table for part in parts], how="diagonal_relaxed")

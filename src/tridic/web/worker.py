@@ -19,7 +19,8 @@ from typing import IO, Any
 from polars.exceptions import PanicException
 
 from tridic.errors import InputError, TridicError
-from tridic.messages import collect_notices
+from tridic.locale import catalogue
+from tridic.messages import collect_notices, speaking
 from tridic.web.limits import Limits
 from tridic.web.reading import Asked, Event, predict_upload
 from tridic.web.served import Served
@@ -80,7 +81,7 @@ def _serve_files(pipe: IO[bytes]) -> None:
         ending = None
         try:
             # In the file's folder, messages name it as its owner knows it.
-            with collect_notices() as notices, contextlib.chdir(path.parent):
+            with collect_notices() as notices, contextlib.chdir(path.parent), speaking(catalogue(asked.speech)):
                 predict_upload(served, path.name, asked, limits, lambda event: _send(pipe, event))
         except TridicError as failure:
             ending = failure

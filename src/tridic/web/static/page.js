@@ -69,7 +69,7 @@ export function openDialog(title, content, { actions = [["ok", say("carryOn")]],
         await submit(event.submitter?.value);
         dialog.close(event.submitter?.value ?? "ok");
       } catch (failure) {
-        Object.assign(problem, { textContent: failure.message, hidden: false });
+        Object.assign(problem, { textContent: failure.message, hidden: false }).scrollIntoView();
       }
       waiting.hidden = true;
     };

@@ -5,13 +5,17 @@ import { confidence, nameOf, phrase, say } from "./words.js";
 const PAUSE_MILLISECONDS = 120;
 const SURE = 0.8;
 
-// An explanation reads `title: algebra, matematica; authors: Bergamini`.
-export function decidingWords(explanation, fields) {
-  const words = explanation.split(/[,;] /).map((part) => {
-    const field = [...fields, "pattern"].find((name) => part.startsWith(`${name}: `));
+// An explanation reads `title: algebra, matematica; authors: Bergamini`, and that of tags `tag (title: algebra); …`.
+// Before it may stand a sentence on how the row is unlike the training rows.
+export function readExplanation(model, label, explanation) {
+  const unlike = model.unlike_reasons.find((reason) => explanation?.startsWith(reason)) ?? "";
+  const rest = (explanation ?? "").slice(unlike.length).trim();
+  const lists = model.tags.includes(label) ? [...rest.matchAll(/ \((.*?)\)(?:; |$)/g)].map(([, list]) => list) : [rest];
+  const words = lists.flatMap((list) => list.split(/[,;] /)).map((part) => {
+    const field = [...model.fields, "pattern"].find((name) => part.startsWith(`${name}: `));
     return phrase(field ? part.slice(field.length + 2) : part);
   });
-  return [...new Set(words)].filter(Boolean);
+  return { unlike, words: [...new Set(words)].filter(Boolean) };
 }
 
 // `row` is the model's own answer, and `recalled` the same record with what people have checked.
@@ -24,7 +28,7 @@ function answer(model, row, recalled, label) {
     return make("div.answer", {}, make("span.muted", {}, nameOf(label)), make("strong", {}, value), how);
   }
   const isUnsure = part("confidence") < SURE;
-  const words = decidingWords(part("explanation") ?? "", model.fields);
+  const { unlike, words } = readExplanation(model, label, part("explanation"));
   const second = isUnsure && !model.tags.includes(label) && part("predicted_2") && say("orElse", { value: part("predicted_2"), share: confidence(part("confidence_2")) });
   return make(
     isUnsure ? "div.answer.unsure" : "div.answer",
@@ -33,6 +37,7 @@ function answer(model, row, recalled, label) {
     make("span", {}, make("strong", {}, part("predicted")), second && make("span.muted.small", {}, ` ${second}`)),
     make("span", {}, confidence(part("confidence"))),
     make("progress", { value: part("confidence"), ariaHidden: "true" }),
+    unlike && make("span.small.why", {}, unlike),
     words.length > 0 && make("p.muted.small", {}, say("decidedBy"), words.map((word) => [" ", make("mark", {}, word)])),
   );
 }

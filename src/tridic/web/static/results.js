@@ -32,13 +32,15 @@ export class Results {
 
   // The filters are kept in the address, so that a reload keeps them.
   async open(status, kept = new URLSearchParams()) {
-    Object.assign(this, { status, path: `uploads/${status.id}`, scan: new Scan(status, (row) => this.#goToRow(row)) });
+    this.#follow(status);
     this.chosen = new Map(kept.getAll("label").map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]));
     byId("search").value = kept.get("search") ?? "";
     byId("only-doubtful").checked = kept.has("review");
     byId("only-checked").checked = kept.has("checked");
     byId("file-name").textContent = status.name;
-    fill(byId("notes"), status.notes.map((note) => make("li", {}, note)));
+    const { rows, to_review } = status.summary;
+    const allMarked = rows > 1 && to_review === rows && !this.model.profile ? [say("allMarked")] : [];
+    fill(byId("notes"), [...status.notes, ...allMarked].map((note) => make("li", {}, note)));
     this.#showName();
     await this.#turnTo({ offset: Number(kept.get("offset")) || 0 });
   }
@@ -48,6 +50,11 @@ export class Results {
   }
 
   onFailure = (failure) => (failure.status === 404 ? this.onGone() : toast(failure.message));
+
+  #follow(status) {
+    const scan = new Scan(status, this.model.choices[this.labels[0]], (row) => this.#goToRow(row));
+    Object.assign(this, { status, scan, path: `uploads/${status.id}` });
+  }
 
   #filters(more) {
     const query = new URLSearchParams([...this.chosen].map(([label, value]) => ["label", `${label}=${value}`]));
@@ -185,7 +192,7 @@ export class Results {
     const text = make("textarea", { rows: 5, required: true, value: row.data.fields[this.model.fields[0]] ?? "", ariaLabel: say("mend") });
     const submit = async (action) => {
       const status = await inTurn(() => call("PATCH", `${this.path}/rows/${row.data.number}`, { text: action === "remove" ? null : text.value }));
-      Object.assign(this, { status, scan: new Scan(status, (one) => this.#goToRow(one)) });
+      this.#follow(status);
       await this.reload();
     };
     const actions = [["remove", say("removeUtterance")], ["ok", say("saveText")]];

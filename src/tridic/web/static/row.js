@@ -1,7 +1,7 @@
 // One row of a file under review: its text, a control for each label, and the button that confirms it.
 import { assignKeys, pickClass } from "./classes.js";
 import { button, fill, make } from "./page.js";
-import { decidingWords } from "./record.js";
+import { readExplanation } from "./record.js";
 import { confidence, nameOf, number, say } from "./words.js";
 
 const SHORT_CLASS = 7;
@@ -47,7 +47,7 @@ export class Row {
         control.value = value ?? "";
       }
       const own = data.confidences[label];
-      share.textContent = data.checked_labels.includes(label) ? say("checkedLabel") : own == null ? "" : confidence(own);
+      share.textContent = data.checked_labels.includes(label) ? say("checked") : own == null ? "" : confidence(own);
     }
   }
 
@@ -122,14 +122,15 @@ export class Row {
     const { data, model } = this;
     const [first, ...others] = model.fields.map((name) => data.fields[name]);
     const speaker = data.fields[model.roles.speaker];
-    const words = decidingWords(Object.values(data.explanations).filter(Boolean).join("; "), model.fields);
+    const explained = Object.entries(data.explanations).map(([label, explanation]) => readExplanation(model, label, explanation));
+    const words = [...new Set(explained.flatMap((one) => one.words))];
     const decided = words.length ? `${say("decidedBy")}: ${words.join(", ")}` : "";
     const ids = [data.ids.id && `${say("code")} ${data.ids.id}`, data.ids.isbn && `ISBN ${data.ids.isbn}`];
     const derived = Object.entries(data.derived).filter(([, value]) => value);
     return [
       make("strong", { title: decided }, speaker && `${speaker}: `, first ?? say("noText")),
       make("span.muted.small", {}, [...derived.map(([label, value]) => `${nameOf(label)}: ${value}`), ...ids, ...others].filter(Boolean).join(" · ")),
-      data.review && make("span.small.why", {}, [data.doubt, decided].filter(Boolean).join(" ")),
+      data.review && make("span.small.why", {}, [data.doubt, explained.find((one) => one.unlike)?.unlike, decided].filter(Boolean).join(" ")),
     ];
   }
 }

@@ -2,13 +2,13 @@
 import { byId, call, fill, make } from "./page.js";
 import { say } from "./words.js";
 
-const hueOf = (act) => [...(act ?? "")].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 7);
+const GOLDEN_ANGLE = 137.5; // Hues this far apart stay distinct the longest.
 
 export class Scan {
   #shown;
 
-  constructor(status, onPick) {
-    Object.assign(this, { status, onPick, acts: new Map() });
+  constructor(status, classes, onPick) {
+    Object.assign(this, { status, classes, onPick, acts: new Map() });
     byId("scan").hidden = !status.pages.length;
   }
 
@@ -24,8 +24,11 @@ export class Scan {
       URL.revokeObjectURL(byId("picture").src);
       Object.assign(byId("picture"), { src: URL.createObjectURL(picture), alt: say("page", { number: page + 1 }) });
       byId("scan-caption").textContent = say("pageOf", { number: page + 1, total: this.status.pages.length });
+      await byId("picture").decode().catch(() => {}); // It fails if another page has replaced it.
     }
     this.draw();
+    const box = byId("boxes").querySelector(".current");
+    if (box) byId("scan").scrollTop = box.offsetTop - byId("scan").clientHeight / 3;
   }
 
   draw(rows = []) {
@@ -34,7 +37,7 @@ export class Scan {
       const caption = make("span", {}, [row + 1, this.acts.get(row)].filter(Boolean).join(" "));
       const box = make(row === this.current ? "div.box.current" : "div.box", { onclick: () => this.onPick(row) }, caption);
       ["left", "top", "width", "height"].forEach((side, place) => box.style.setProperty(side, `${100 * shares[place]}%`));
-      box.style.setProperty("--hue", hueOf(this.acts.get(row)));
+      box.style.setProperty("--hue", GOLDEN_ANGLE * this.classes.indexOf(this.acts.get(row)));
       return box;
     });
     fill(byId("boxes"), boxes);

@@ -50,9 +50,10 @@ async function startTask(root) {
 
 function makeDetails({ rows, columns }, name) {
   // A likely column of labels has few values, each of them several times.
-  const labelled = columns.filter((one) => one.distinct > 1 && (one.has_tags || one.distinct * 3 <= one.filled)).at(-1);
+  const likelyLabels = columns.filter((one) => one.distinct > 1 && (one.has_tags || one.distinct * 3 <= one.filled));
+  const labelled = likelyLabels.at(-1);
   const sample = (one) => make("span.muted.small.clipped", {}, one.values.join(" · "));
-  const texts = columns.map((one) => check("checkbox", "text", one.name, one.is_text && one !== labelled, make("b", {}, one.name), sample(one)));
+  const texts = columns.map((one) => check("checkbox", "text", one.name, one.is_text && !likelyLabels.includes(one), make("b", {}, one.name), sample(one)));
   const starts = STARTS.map((one) => check("radio", "start", one, one === (labelled ? "column" : "names"), say(`start.${one}`)));
   const column = make("select", { name: "label" }, columns.map((one) => new Option(one.name, one.name, false, one === labelled)));
   column.onchange = () => (texts[column.selectedIndex].control.checked = false);

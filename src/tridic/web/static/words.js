@@ -87,6 +87,10 @@ const WORDS = {
   confirm: ["Confirm", "Potvrdit"],
   checked: ["✓ Checked", "✓ Hotovo"],
   noText: ["(no text)", "(bez textu)"],
+  allMarked: [
+    "Every row is marked, as the model cannot vouch for any yet. It needs more checked rows to learn from.",
+    "Ke kontrole jsou všechny řádky, protože model zatím za žádný neručí. Potřebuje se naučit z více zkontrolovaných řádků.",
+  ],
   noRows: ["No row matches.", "Žádný řádek neodpovídá."],
   allReviewed: ["Nothing is left to review here.", "Tady už není co kontrolovat."],
   range: ["{first}–{last} of {total}", "{first}–{last} z {total}"],
