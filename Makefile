@@ -18,7 +18,7 @@ test: .venv/.all .venv/axe.min.js system
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 test-browsers: .venv/.all .venv/axe.min.js system
 	TRIDIC_ALL_BROWSERS=1 $(BIN)/pytest -q tests/web/test_browser_*.py

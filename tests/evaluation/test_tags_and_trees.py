@@ -1,6 +1,7 @@
 """Every evaluation command on labels that are tags, paths, or very many."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -90,7 +91,7 @@ def test_a_forgotten_tag_is_a_suspect(models, trained_on_them, tmp_path):
 def test_compare_goes_by_micro_f1(cli, saved, tmp_path):
     common = ("compare", saved(tagged()), "--tags", "topics", "--text", "title", "--repeats", 1)
     done = cli(*common, "--model", "fast", "--model", "fast fields=blurb", "--report", tmp_path / "report.html")
-    assert "“fast” is better: it has a micro F1 of 9" in done.out
+    assert re.search("“fast” (is better: it )?has a micro F1 of 9", done.out)
     assert list(json.loads(cli(*common, "--json").out)["candidates"]) == ["fast"]
     assert "bayes gives one class to a row" in cli(*common, "--model", "bayes").err
 

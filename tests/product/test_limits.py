@@ -72,7 +72,7 @@ CASES = {
     "nested.jsonl": (text(('{"title": ', 1), ("[", MB)), PREDICT, "nested too deeply"),
     "columns.csv": (text(("title", 1), (",c", 100_000), ("\nChemie", 1), (",1", 100_000)), PREDICT, "16,384 columns"),
     "packed.csv.gz": (gzip_of_8_gb, "train FILE --label title", "400 times"),
-    "packed.xlsx": (archive_of_2_gb("xl/worksheets/sheet1.xml"), PREDICT, "400 times"),
+    "packed.xlsx": (archive_of_2_gb("xl/workbook.xml"), PREDICT, "400 times"),
     "spread.xlsx": (workbook_with_a_far_cell, PREDICT, "100,000,000 cells"),
     "packed.tridic": (archive_of_2_gb("tridic.json"), "predict FILE test.csv", "past the limit"),
     "classes.csv": (many_classes, "train FILE --label label", "100,000 classes"),
