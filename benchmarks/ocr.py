@@ -51,8 +51,7 @@ def speed(data: Path) -> None:
             subprocess.run([sys.executable, "-m", "tridic", *arguments], check=True, capture_output=True)
 
     ways = {
-        "`pytesseract.image_to_string` in a loop": tesseract_rows,
-        "The same with `OMP_THREAD_LIMIT=1`": tesseract_rows_on_one_thread,
+        "`pytesseract.image_to_string` in a loop, with `OMP_THREAD_LIMIT=1`": tesseract_rows_on_one_thread,
         "`read_dialogues`, first call": lambda files, language: read_dialogues(files, lang=language),
         "`read_dialogues`, engines loaded": lambda files, language: read_dialogues(files, lang=language),
         "The same, finding the language": lambda files, _: read_dialogues(files),

@@ -149,7 +149,7 @@ def _cut(ink: Ink, path: _Path) -> list[Strip]:
     floats = (top > 0) & (bottom > CORE.start - 0.9 * X_HEIGHT) & (top < CORE.stop + 0.4 * X_HEIGHT)
     # In a typeface with very tall letters they reach the top too, but then nothing stands above them.
     ink_above = np.convolve(tall[max(0, offset - slack + 2)] > ink.threshold, np.ones(2 * X_HEIGHT), "full")[X_HEIGHT:]
-    floats |= (bottom > X_HEIGHT // 4) & (bottom < CORE.start) & (ink_above[marks[:, 0]] == 0)
+    floats |= (bottom > X_HEIGHT // 4) & (bottom < CORE.start) & (ink_above[marks[:, 0].astype(np.intp)] == 0)
     own = in_core | floats
     own &= marks[:, 4] > 5
     own[0] = False

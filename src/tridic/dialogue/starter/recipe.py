@@ -168,7 +168,7 @@ def _dialogues(path: Path) -> Iterator[list[Utterance]]:
 
 
 def _phrases(language: str) -> dict[str, list[str]]:
-    by_act = defaultdict(list)
+    by_act: defaultdict[str, list[str]] = defaultdict(list)
     for line in _without_comments(_FOLDER / "knowledge" / f"phrases_{language}.txt").splitlines():
         by_act[ACTS[line[:2]]] += line[3:].split(" | ")
     return by_act
