@@ -315,25 +315,31 @@ class Classifier:
         # Where every answer is the class with the best score, the model can explain it as it scores.
         plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
         at_once = explain and plain and batch.height
-        scores, reasons = self.model.explained_scores(batch) if at_once else (self._scores(batch, joint=False), {})
+        # A label with a condition is explained later, and only for the rows that it applies to.
+        later = [name for name, label in self.labels.items() if label.applies_when and at_once]
+        scores, reasons = (
+            self.model.explained_scores(batch, skip=later) if at_once else (self._scores(batch, joint=False), {})
+        )
         unlike = self.novelty.judge(batch, scores) if self.novelty and precision is not None and batch.height else {}
         scores = self.model.joined(scores) if batch.height else scores
         for_parts = precision is not None or sure_from is not None
         answers = {name: label.answers(scores[name], top, for_parts) for name, label in self.labels.items()}
         if explain and not plain and batch.height:
             reasons = {name: self._reasons(batch, name, answers[name]) for name in self.labels}
+        applying = {name: self._applies(name, answers, given) for name, one in self.labels.items() if one.applies_when}
+        if later:
+            rows = np.flatnonzero(np.any([applying[name] for name in later], axis=0) | bool(self.roles.dialogue))
+            picks = {name: answers[name].classes[rows, 0] for name in later}
+            found = self.model.explain(batch[rows], picks) if len(rows) else dict.fromkeys(later)
+            reasons |= {
+                name: pl.Series(dtype=pl.String).clear(batch.height).scatter(rows, found[name]) for name in later
+            }
         empty = empty_rows(batch, self.roles.fields)
         for side in self.roles.pair:  # One sentence neither follows from nothing nor contradicts it.
             empty |= empty_rows(batch, [side])
         columns = []
         for name, label in self.labels.items():
-            own, blank = answers[name], empty
-            if label.applies_when:
-                other, value = label.applies_when
-                applies = answers[other].classes[:, 0] == self.labels[other].classes.index(value)
-                if other in given:
-                    applies = (given[other] == value).fill_null(pl.Series(applies)).to_numpy()
-                blank = empty | ~applies
+            own, blank = answers[name], empty | ~applying[name] if name in applying else empty
             added = {"predicted": label.cells(own), "confidence": _rounded(own.confidence)}
             why_unlike = unlike.get(name, np.zeros(batch.height, np.uint8))
             if precision is not None:
@@ -358,6 +364,14 @@ class Classifier:
                     (column if part == "review" else _blanked(column, blank)).alias(f"{name}_{part}{suffix}")
                 )
         return pl.DataFrame(columns)
+
+    def _applies(self, name: str, answers: Mapping[str, Answers], given: Mapping[str, pl.Series]) -> np.ndarray:
+        """For a label with a condition, the rows that meet it."""
+        condition = self.labels[name].applies_when
+        assert condition
+        other, value = condition
+        applies = answers[other].classes[:, 0] == self.labels[other].classes.index(value)
+        return (given[other] == value).fill_null(pl.Series(applies)).to_numpy() if other in given else applies
 
     def _reasons(self, batch: pl.DataFrame, name: str, answers: Answers) -> pl.Series:
         """The words for each row's class. For tags: `tag (words)` for each of the first few."""

@@ -239,10 +239,12 @@ class Model(ABC, Generic[KindSettings]):
 
         return explain_by_omission(self, batch, chosen)
 
-    def explained_scores(self, batch: pl.DataFrame) -> tuple[Scores, dict[str, pl.Series]]:
-        """The scores, and what speaks for each row's best class."""
+    def explained_scores(self, batch: pl.DataFrame, *, skip: Sequence[str] = ()) -> tuple[Scores, dict[str, pl.Series]]:
+        """The scores, and what speaks for each row's best class of every label but those to `skip`."""
         scores = self.scores(batch)
-        return scores, self.explain(batch, {label: best_classes(own) for label, own in scores.items()})
+        return scores, self.explain(
+            batch, {label: best_classes(own) for label, own in scores.items() if label not in skip}
+        )
 
     @abstractmethod
     def state(self) -> State:

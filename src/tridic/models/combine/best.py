@@ -92,8 +92,9 @@ class Best(Model[BestSettings]):
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         return super().explain(batch, chosen) if self._pools else self.children[0].explain(batch, chosen)
 
-    def explained_scores(self, batch: pl.DataFrame) -> tuple[Scores, dict[str, pl.Series]]:
-        return super().explained_scores(batch) if self._pools else self.children[0].explained_scores(batch)
+    def explained_scores(self, batch: pl.DataFrame, *, skip: Sequence[str] = ()) -> tuple[Scores, dict[str, pl.Series]]:
+        explained = super().explained_scores if self._pools else self.children[0].explained_scores
+        return explained(batch, skip=skip)
 
     def state(self) -> State:
         return State({"pools": {label: pool.model_dump(mode="json") for label, pool in self._pools.items()}})

@@ -1,7 +1,7 @@
 """`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Annotated, Self
 
@@ -111,7 +111,7 @@ class Fast(LinearModel[FastSettings]):
         return scores
 
     def explained_scores(
-        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, skip: Sequence[str] = ()
     ) -> tuple[Scores, dict[str, pl.Series]]:
         scores: Scores = {}
         reasons: dict[str, pl.Series] = {}
@@ -119,7 +119,7 @@ class Fast(LinearModel[FastSettings]):
             assert isinstance(node, Fast)
             own = chosen and {label: picks for label, picks in chosen.items() if label in node.columns}
             if own or (node.columns and not chosen):
-                node_scores, node_reasons = LinearModel.explained_scores(node, batch, own)
+                node_scores, node_reasons = LinearModel.explained_scores(node, batch, own, skip=skip)
                 scores, reasons = scores | node_scores, reasons | node_reasons
         return scores, reasons
 

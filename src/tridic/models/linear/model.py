@@ -42,10 +42,10 @@ class LinearModel(Model[KindSettings]):
         return self.explained_scores(batch, chosen)[1]
 
     def explained_scores(
-        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, skip: Sequence[str] = ()
     ) -> tuple[Scores, dict[str, pl.Series]]:
         """One reading of the text serves the scores and every label's reasons."""
-        labels = list(chosen or self.columns)
+        labels = [label for label in chosen or self.columns if label not in skip]
 
         def score_and_explain(rows: slice) -> tuple[np.ndarray, dict[str, pl.Series]]:
             found = self._find(batch, rows)
