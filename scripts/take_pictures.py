@@ -48,7 +48,9 @@ def send_catalogue(page: Page) -> None:
 def take(part: Page | Locator, path: Path) -> None:
     part.screenshot(path=path)
     with Image.open(path) as picture:
-        picture.convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(path, optimize=True)
+        picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+            path, optimize=True
+        )
 
 
 def take_all(browser: Browser, address: str) -> None:
@@ -57,16 +59,18 @@ def take_all(browser: Browser, address: str) -> None:
     take(page, ROOT / "docs" / "screenshot.png")
 
     page = open_page(browser, address, "cs-CZ", 1280)
-    take(page.locator("#start"), PICTURES / "start.png")
+    take(page, PICTURES / "start.png")
     send_catalogue(page)
     page.get_by_label("Jen ke kontrole").check()
     page.locator("#rows tr:not(.review)").first.wait_for(state="detached")
     page.locator("#rows .confirm").first.click()
     page.locator("#rows .checked").wait_for()
     take(page.locator(".sheet"), PICTURES / "review.png")
+    page.locator("#rows tr").nth(1).get_by_label("Úroveň").select_option("2. stupeň ZŠ")
     page.get_by_role("button", name="Doučit model").click()
     page.get_by_role("button", name="Vrátit předchozí model").wait_for()
-    page.set_viewport_size({"width": 1000, "height": 300})
+    page.set_viewport_size({"width": 1000, "height": 250})
+    page.evaluate("scrollTo(0, 0)")
     take(page, PICTURES / "teach.png")
 
 

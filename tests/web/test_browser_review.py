@@ -56,7 +56,7 @@ def test_a_file_is_filtered_corrected_and_downloaded(visit, books, corrections):
     assert (download.name, table.height) == ("katalog-tridic.xlsx", total)
     assert table.filter(pl.col("Název").str.contains("Optika"))["subject_predicted"].item() == "Chemie"
 
-    page.go_back()
+    page.evaluate("history.back()")
     expect(page.locator("#drop")).to_be_visible()
     with_katalog(page).get_by_label("Jen zkontrolované").check()
     expect(rows.locator("strong")).to_have_text([re.compile("Optika")])

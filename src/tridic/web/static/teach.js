@@ -19,6 +19,7 @@ export async function setUpTeaching(onChange) {
     byId("teach").ariaBusy = "true";
     fill(byId("taught"), make("span", {}, say("teaching")), make("progress", { ariaLabel: say("teaching") }));
     byId("taught").hidden = false;
+    scrollTo(0, 0);
     try {
       await allSaved();
       state = await call(method, "teaching");
