@@ -78,3 +78,17 @@ def test_rows_from_files_with_different_headers_share_columns(tmp_path):
         ("Máj", "1", "ne"),
         ("Kytice", "2", "ne"),
     ]
+
+
+def test_a_database_of_format_2_opens_whole(tmp_path):
+    """It has two dialogues of one name, a withdrawal, a copy and an answer that was undone."""
+    store = LabelStore(shutil.copy(HERE / "format-2.db", tmp_path))
+    assert [answer.guess for answer in store.answers(["a1"])] == [{"act": "tell"}]
+    assert sorted(answer.origin for answer in store.answers()) == ["copy", "correction", "picked", "withdrawal"]
+    assert export_labels(store.path).select("dialogue", "text", "act").rows() == [
+        ("image.jpg", "Good morning.", None),
+        ("image.jpg", "When does the train leave?", "ask"),
+        ("image.jpg", "At nine.", None),
+        ("image.jpg (2)", "Good morning.", "greet"),
+        ("image.jpg (2)", "Where does it hurt?", None),
+    ]

@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -9,7 +10,8 @@ import tridic
 from tridic.books import classify_books, classify_file, make_sheet
 from tridic.books.classify.summary import PREDICTED
 from tridic.errors import InputError, UsageError
-from tridic.tables import read_table, write_table
+from tridic.pipeline.files import predict_file
+from tridic.tables import ReadOptions, read_table, write_table
 
 ISBN, OTHER_ISBN = "9788020003584", "9780306406157"
 MATHS, NOVEL, DOUBTFUL = "Matematika pro 7. ročník ZŠ", "Vražda na starém zámku", "Geometrie"
@@ -248,3 +250,127 @@ def test_a_workbook_of_the_first_release_gives_only_what_was_checked():
         ["textbook"],
     ]
     assert (checked[1]["subject"], checked[4]["textbook"]) == ("Dějepis", "ne")
+
+
+def test_a_question_mark_for_a_review_mark_vouches_for_nothing(edited):
+    assert checked_labels(classify_books(WEEK, known=edited({2: {"review": "?"}}))) == [{}] * 4
+
+
+def test_an_emptied_level_and_a_lone_subject_stay_as_they_are_for_weeks(edited, tmp_path):
+    known = edited({0: {"subject_predicted": "Dějepis"}, 1: {"level_predicted": None}})
+    for week in range(3):
+        out = classify_books(WEEK, known=known)
+        assert checked_labels(out)[:2] == [{"subject": "Dějepis"}, {}]
+        assert (out["review"][0], out["level_predicted"][1]) == (True, None)
+        classify_file(WEEK, later := tmp_path / f"{week}{known.suffix}", known=known)
+        known = later
+
+
+def test_a_correction_overrules_a_label_that_came_with_the_catalogue(tmp_path, spreadsheet):
+    books = [WEEK[1] | {"textbook": "ano", "subject": "Fyzika"}]
+    classify_file(books, first := tmp_path / "first.xlsx")
+    with spreadsheet(first) as rows:
+        rows[0] |= {"subject_predicted": "Chemie", "level_predicted": "Autoškola"}
+    classify_file(books, second := tmp_path / "second.xlsx", known=first)
+    expected = {"textbook": "ano", "subject": "Chemie", "level": "Autoškola"}
+    assert checked_labels(classify_books(books, known=second)) == [expected]
+
+
+@pytest.mark.parametrize("coded", [True, False])
+def test_a_title_mended_in_the_workbook_is_still_that_of_the_catalogue(coded, tmp_path, spreadsheet):
+    books = [{"Název": title} | ({"Kód": title[0]} if coded else {}) for title in ("Matemtika", NOVEL)]
+    classify_file(books, path := tmp_path / "checked.xlsx")
+    with spreadsheet(path) as rows:
+        rows[0] |= {"Název": "Matematika"} | CORRECTION
+    for title in ("Matemtika", "Matematika"):
+        out = classify_books([books[0] | {"Název": title}, books[1]], known=path)
+        assert [labels.get("subject") for labels in checked_labels(out)] == ["Chemie", None]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"Název": "Matematika pro 8. ročník ZŠ"}, {"Učebnice": "ne"}, {"category_predicted": "Výprodej"}],
+    ids=str,
+)
+def test_other_changes_to_a_workbook_are_not_overwritten(change, tmp_path, spreadsheet):
+    classify_file(WEEK, path := tmp_path / "checked.xlsx", categories=[{"textbook": "ano", "category": "Učebnice"}])
+    with spreadsheet(path) as rows:
+        rows[1] |= change
+    with pytest.raises(UsageError, match="holds changes"):
+        classify_file(WEEK, path)
+
+
+def test_a_corrected_category_that_cannot_be_used_is_named(tmp_path, spreadsheet, caplog):
+    classify_file(WEEK, path := tmp_path / "checked.xlsx", categories=[{"textbook": "ano", "category": "Učebnice"}])
+    classify_books(WEEK, known=path)
+    assert "has corrections under" not in caplog.text
+    with spreadsheet(path) as rows:
+        rows[1]["category_predicted"] = "Výprodej"
+    classify_books(WEEK, known=path)
+    assert "has corrections under category_predicted" in caplog.text.replace("'", "")
+
+
+def test_a_check_that_was_taken_back_is_not_brought_back_by_its_source(tmp_path, spreadsheet):
+    write_table(pl.DataFrame([WEEK[0] | CORRECTION]), source := tmp_path / "labels.csv")
+    classify_file(WEEK, first := tmp_path / "first.xlsx", known=source)
+    with spreadsheet(first) as rows:
+        rows[0]["review"] = True
+    with pytest.raises(UsageError, match="holds changes"):
+        classify_file(WEEK, first, known=source)
+    for _ in range(2):
+        classify_file(WEEK, second := tmp_path / "second.xlsx", known=[source, first])
+    assert checked_labels(classify_books(WEEK, known=[source, second]))[0] == {}
+
+
+def test_copies_that_were_checked_differently_can_be_settled(tmp_path, spreadsheet):
+    books = [{"title": MATHS, "price": 1}]
+    copies = [{"title": MATHS, "subject": subject} for subject in ("Chemie", "Fyzika")]
+    for _ in range(2):
+        classify_file(books, first := tmp_path / "first.xlsx", known=copies)
+    with spreadsheet(first) as rows:
+        assert rows[0]["reason"].startswith("Copies of this row")
+        rows[0] |= {"subject_predicted": "Zeměpis", "review": None}
+    out = classify_books([{"title": MATHS, "price": 2}], known=first)
+    assert (checked_labels(out)[0]["subject"], out["review"][0]) == ("Zeměpis", False)
+
+
+def test_one_sheet_of_a_kept_workbook_is_sorted_checked_and_guarded(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["Kód", "Název", "Autor", "Vyřazeno"], [9, "Babička", "Němcová", "loni"]):
+        workbook.active.append(row)
+    sheet = workbook.create_sheet("Sklad")
+    for row in (["Stav skladu"], [], ["Kód", "Název", "Cena"], [7, MATHS, 100], [8, NOVEL, "=C4*2"]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    workbook.save(catalogue := tmp_path / "katalog.xlsx")
+    options = ReadOptions(sheet="Sklad")
+    classify_file(catalogue, first := tmp_path / "first.xlsx", options=options)
+    workbook = openpyxl.load_workbook(first)
+    workbook["Sklad"]["E4"] = "Chemie"
+    workbook.save(first)
+    with pytest.raises(UsageError, match="holds changes"):
+        classify_file(catalogue, first, options=options)
+    for _ in range(2):
+        classify_file(catalogue, second := tmp_path / "second.xlsx", known=first, options=options)
+    out = classify_books(catalogue, known=second, options=options)
+    assert (checked_labels(out), out.columns[-1]) == ([{"subject": "Chemie"}, {}], "reason")
+
+
+@pytest.mark.parametrize("suffix", ["_2", "_2027", " (AI)"])
+def test_answers_are_found_under_any_suffix_and_beside_runners_up(suffix, tmp_path, spreadsheet):
+    starter = tridic.books.starter.load_starter()
+    predict_file(starter, WEEK, first := tmp_path / "first.xlsx", top=3, suffix=suffix)
+    with spreadsheet(first) as rows:
+        rows[1]["subject_predicted" + suffix] = "Chemie"
+    assert checked_labels(classify_books(WEEK, known=first)) == [{}, {"subject": "Chemie"}, {}, {}]
+
+
+def test_a_csv_file_from_czech_excel_gives_the_same_checks(tmp_path):
+    books = [book | {"Kód": f"00{book['Kód']}"} for book in WEEK]
+    out = classify_books(books, known=[books[0] | CORRECTION]).with_columns(
+        pl.col("Kód").cast(int), pl.col(pl.Boolean).replace_strict({True: "PRAVDA", False: "NEPRAVDA"})
+    )
+    out[1, "subject_predicted"] = "Chemie"
+    (path := tmp_path / "excel.csv").write_text(out.write_csv(separator=";", decimal_comma=True), "cp1250")
+    checked = checked_labels(classify_books(books, known=path))
+    assert [list(labels.values()) for labels in checked] == [list(CORRECTED), ["Chemie"], [], []]

@@ -1,5 +1,8 @@
 """A turn belongs to its dialogue's content, not to a file's name or a number."""
 
+import shutil
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -55,3 +58,26 @@ def test_a_sorted_workbook_of_turns_is_put_in_order_and_carried(acts, tmp_path, 
     assert set(read_table(second)["known"]) == {"false"}
     predict_file(acts, both, third := tmp_path / "third.csv", known=second)
     assert pl.read_csv(third)["known"].arg_true().to_list() == [4]
+
+
+def test_a_sorted_workbook_of_turns_is_put_in_order_on_the_page(page, acts, tmp_path, spreadsheet):
+    both = transcript(tmp_path / "both.csv", ("1", TRAIN), ("2", DOCTOR))
+    predict_file(acts, both, path := tmp_path / "first.xlsx")
+    with spreadsheet(path) as rows:
+        rows[4]["act_predicted"] = "agree"
+        rows.sort(key=lambda row: row["text"])
+    review = page(path, acts)
+    assert (review.table["text"].to_list(), checked(review)) == (TRAIN + DOCTOR, [4])
+    review.write(download := tmp_path / "download.xlsx")
+    assert read_table(download).select("text", "act_predicted").row(4) == ("right", "agree")
+    assert checked(page(both, acts)) == [4]
+
+
+def test_turns_that_were_corrected_in_format_1_stay_with_their_dialogues(page, acts, tmp_path):
+    database = shutil.copy(Path(__file__).with_name("format-1-turns.db"), tmp_path / "corrections.sqlite")
+    review = page(transcript(tmp_path / "talk.csv", ("1", DOCTOR), ("2", TRAIN)), acts)
+    assert checked(review) == [2, 8]
+    review.correct(0, {"act": "agree"}, "Petr")
+    export = export_labels(database)
+    assert export["text"].to_list() == DOCTOR + TRAIN
+    assert export["act"].to_list() == ["agree", None, "ask", *[None] * 5, "agree"]

@@ -52,7 +52,8 @@ def export_labels(database: PathLike, output: PathLike | None = None, *, labelle
         )
 
     names = _names((*labels_of_task(answer.task), *answer.labels) for answer in answers)
-    profile = next(filter(None, (profile_class(name).for_labels(names) for name in PROFILES)), None)
+    asked = _names(labels_of_task(answer.task) or answer.labels for answer in answers)  # Not those that rules give.
+    profile = next(filter(None, (profile_class(name).for_labels(asked) for name in PROFILES)), None)
     stored = store.rows()
     rows = _labelled_rows(stored, labels)
     kinds = {key: {name: stored[key].kinds.get(name) for name in cells} for key, cells in rows.items()}

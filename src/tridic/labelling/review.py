@@ -13,10 +13,18 @@ from tridic.errors import InputError
 from tridic.files import PathLike
 from tridic.pipeline.answers import Answered, Pipeline
 from tridic.pipeline.doubts import doubt_sentences
-from tridic.pipeline.memory.known import carried_table
+from tridic.pipeline.memory.carried import carried_table
 from tridic.pipeline.memory.matching import related
 from tridic.pipeline.memory.recall import Memory, warn_of_overruled
-from tridic.pipeline.memory.store import Answer, Cells, LabelStore, new_request, refuse_unseen_change, task_of
+from tridic.pipeline.memory.store import (
+    Answer,
+    Cells,
+    LabelStore,
+    labels_by_row,
+    new_request,
+    refuse_unseen_change,
+    task_of,
+)
 from tridic.pipeline.memory.stored import StoredChecks
 from tridic.pipeline.output import write_answers
 from tridic.tables import Origin, as_text, find_column, require_column
@@ -180,15 +188,17 @@ class Review:
             table, identities = self.table[rows], self._identities[rows]
             recalled, place = self._memory(identities).recall(identities), int(np.searchsorted(rows, number))
             labels = self._labels_to_store(number, changes, recalled.rows.row(place, named=True))
+            labeller, history = self._store.known_name(labeller), self._store.answers([keys[place]])
             answer = Answer(
                 keys[place],
                 labels,
-                self._store.known_name(labeller),
+                labeller,
                 "withdrawal" if changes is None else "correction",
                 task=task_of(self._classes),
                 request=request or new_request(),
             )
-            refuse_unseen_change(answer, self._store.answers([answer.key], after=seen))
+            as_seen = self._as_seen(number, answer, history, seen) if changes == {} else answer
+            refuse_unseen_change(as_seen, [one for one in history if one.id > seen])
             answers = [*self._stored.inherited(keys, recalled), *(answer.for_row(key) for key in keys.filter(copies))]
             inputs = self.pipeline.read(table).inputs
             typed = self._stored.under_own_names(self._typed(table))
@@ -286,9 +296,16 @@ class Review:
             wanted = is_copy | ((~is_copy).cum_sum() <= _MOST_NAMESAKES_STORED)
         return near.filter(wanted).to_numpy(), is_copy.filter(wanted), keys.filter(wanted)
 
+    def _as_seen(self, number: int, confirmation: Answer, history: list[Answer], seen: int) -> Answer:
+        """What a person confirms is the row as it was shown to them, at the revision `seen`."""
+        of_model = {label: self._found.answers[f"{label}_predicted"][number] for label in self._classes}
+        earlier = (one for one in history if one.id <= seen or one.labeller == confirmation.labeller)
+        return replace(confirmation, labels=of_model | labels_by_row(earlier).get(confirmation.key, {}))
+
     def _labels_to_store(self, number: int, changes: Mapping[str, str] | None, remembered: dict[str, Any]) -> Cells:
         if changes is None:
-            return dict.fromkeys(self._classes)
+            of_rules = [label for label in self.pipeline.rules if remembered[f"{label}_time"] is not None]
+            return dict.fromkeys([*self._classes, *of_rules])
         conditions = self.pipeline.profile.conditions
         shown = {label: self._answers[f"{label}_predicted"][number] for label in self._classes}
         labels: Cells = {label: self._valid(label, value) for label, value in changes.items()}

@@ -74,7 +74,8 @@ class Pipeline:
         """The whole way for a batch that cuts no dialogue in two."""
         reading, recalled = self.read(batch), None
         if memory is not None:
-            recalled = memory.recall(identify(self.profile, self.record(batch, reading.inputs), batch))
+            record = self.record(batch, reading.inputs)
+            recalled = memory.recall(identify(self.profile, record, batch), record)
         return Answered(
             batch, reading.inputs, self.settle(reading, self.predict(reading, recalled), recalled), recalled
         )

@@ -14,7 +14,8 @@ from tridic.examples import Sources, as_sources
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, warn
 from tridic.pipeline.answers import Answered, Pipeline
-from tridic.pipeline.memory.known import carried_table, read_known
+from tridic.pipeline.memory.carried import carried_table
+from tridic.pipeline.memory.known import read_known
 from tridic.pipeline.memory.recall import warn_of_overruled
 from tridic.pipeline.output import guarded_output, write_answers
 from tridic.progress import progress

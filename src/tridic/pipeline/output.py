@@ -12,8 +12,11 @@ from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
 from tridic.messages import collect_notices
 from tridic.pipeline.answers import Answered, Pipeline
-from tridic.pipeline.memory.known import CARRIED_SHEET, CheckedTable, saved_at, with_own_columns, write_carried_file
+from tridic.pipeline.memory.carried import CARRIED_SHEET, with_own_columns, write_carried_file
+from tridic.pipeline.memory.identity import text_column
+from tridic.pipeline.memory.known import CheckedTable, saved_at
 from tridic.pipeline.memory.layout import Layout
+from tridic.pipeline.memory.matching import FORMER_PRINT
 from tridic.pipeline.memory.recall import NOTE, Memory
 from tridic.pipeline.memory.state import STATE, state_cells
 from tridic.pipeline.memory.store import now
@@ -43,13 +46,12 @@ def write_answers(
     style = replace(pipeline.profile.sheet_style(pipeline.suffix), hidden=[state], cut_long_cells=alone)
     rows, written, headers = 0, now(), []
     with open_writer(output, style=style, origin=origin) as writer:
-        for batch, inputs, answers, _ in parts:
-            added, headers = pipeline.columns(answers, known), batch.columns
+        for part in parts:
+            batch, added, headers = part.batch, pipeline.columns(part.answers, known), part.batch.columns
             if is_workbook:
                 names = ("review", *(f"{label}_review" for label in pipeline.labels))
                 marks = [added[own].alias(name) for name in names if (own := name + pipeline.suffix) in added.columns]
-                cells = state_cells(pipeline, pipeline.record(batch, inputs), answers, marks, rows, written)
-                added = added.hstack([cells.alias(state)])
+                added = added.hstack([state_cells(pipeline, part, marks, rows, written).alias(state)])
             refuse_clash(headers, added.columns)
             writer.write(batch.hstack(added))
             rows += batch.height
@@ -103,29 +105,41 @@ def _is_sealed(status: os.stat_result) -> bool:
 def _holds_changes(output: PathLike, pipeline: Pipeline, memory: Memory | None, headers: Sequence[str]) -> bool:
     with collect_notices():
         try:
-            columns = next(stream_table(output, expect=[STATE, *pipeline.profile.headers(pipeline.renames)])).columns
+            expect = [*pipeline.profile.headers(pipeline.renames), STATE + pipeline.suffix]
+            columns = next(stream_table(output, expect=expect, origin=Origin(_state_columns))).columns
         except InputError:
             return False
-        has_states = any(name.startswith(STATE) for name in columns)
         if not Layout.of(columns, pipeline.labels).is_output:
-            return has_states  # Another model's workbook, and someone has saved it.
+            return bool(_state_columns(columns))  # Another model's workbook, and someone has saved it.
         try:
-            entries = CheckedTable(output, pipeline, saved_at(output), headers, certain_only=True).entries()
+            table = CheckedTable(output, pipeline, saved_at(output), headers, certain_only=True)
+            entries = table.entries()
         except InputError as failure:
-            return has_states or failure.message.code != "column-missing"
-    held = [f"{label}_value" for label in pipeline.labels] + [name for name in entries.columns if name.startswith(NOTE)]
-    entries = entries.filter(pl.any_horizontal(pl.col(held).is_not_null()))
+            return bool(_state_columns(columns)) or failure.message.code != "column-missing"
+    has_mended_titles = FORMER_PRINT in entries.columns and entries[FORMER_PRINT].count() > 0
+    return bool(table.unusable) or has_mended_titles or _lacks_any(memory, entries, pipeline.labels)
+
+
+def _state_columns(columns: Sequence[str]) -> dict[str, str]:
+    return {name: name for name in columns if name.startswith(STATE)}
+
+
+def _lacks_any(memory: Memory | None, entries: pl.DataFrame, labels: Sequence[str]) -> bool:
+    """Whether the `entries` have a note, a check or a withdrawal that `memory` neither has nor overrules."""
+    notes = [name for name in entries.columns if name.startswith(NOTE)]
+    part = "value" if memory is None else "time"  # With no memory there is no check to take back.
+    entries = entries.filter(pl.any_horizontal(pl.col(*notes, *(f"{label}_{part}" for label in labels)).is_not_null()))
     if memory is None or entries.is_empty():
         return not entries.is_empty()
     kept = memory.recall(entries).rows
-    for name in held:
-        differs = entries[name].is_not_null() & entries[name].ne_missing(kept.get_column(name, default=None))
-        if not name.startswith(NOTE):
-            time = name.removesuffix("value") + "time"
-            differs &= ~(kept[time] > entries[time]).fill_null(False)
-        if differs.any():
-            return True
-    return False
+    lacking = [entries[name].is_not_null() & entries[name].ne_missing(text_column(kept, name)) for name in notes]
+    still_in_doubt = entries["carried"] & kept["guess"].is_not_null()
+    for label in labels:
+        value, time = f"{label}_value", f"{label}_time"
+        differs = entries[value].ne_missing(kept[value]) & (entries[value].is_not_null() | kept[time].is_not_null())
+        overruled = (kept[time] > entries[time]).fill_null(False)
+        lacking.append(entries[time].is_not_null() & differs & ~overruled & ~still_in_doubt)
+    return any(rows.any() for rows in lacking)
 
 
 def _refusal(output: PathLike) -> UsageError:

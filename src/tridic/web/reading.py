@@ -163,8 +163,11 @@ def _read_table(
         return tables, About(origin)
     earlier = CheckedTable(name, pipeline, saved_at(name), options=options)
     checks = earlier.entries()
-    report_checks(name, checks, pipeline.labels)
+    report_checks(name, checks, pipeline.labels, earlier.unusable)
     tables = [pl.DataFrame([column for column in table if column.name not in layout.own]) for table in tables]
+    if not (order := checks["position"].head(rows)).is_sorted():  # Turns go back into their dialogues.
+        tables, origin.workbook = [pl.concat(tables)[order]], None
+        checks = checks.drop("position").with_row_index("position")
     return tables, About(origin, checks, earlier.notes)
 
 

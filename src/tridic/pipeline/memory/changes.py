@@ -8,10 +8,13 @@ from operator import or_
 import polars as pl
 
 from tridic.pipeline.answers import Pipeline
+from tridic.pipeline.memory.identity import text_column
 from tridic.pipeline.memory.overlay import OF_A_GUESS, applies
 from tridic.pipeline.memory.state import States
 
-_TRUE = ("true", "pravda", "wahr", "1")
+_TRUE = ("true", "pravda", "wahr", "1", "ano", "áno", "yes")
+# Anything else in a mark's cell, such as "?", vouches for nothing.
+_CLEARED = ("", "false", "nepravda", "falsch", "0", "ne", "nie", "no", "ok")
 _SAME_CONFIDENCE = 1.5e-4
 _LIKELY_RUNNER_UP = 0.05
 _CHECKED_ON_THE_FIRST_PAGE = "checked by a person"  # What the page of the first release wrote as the reason.
@@ -24,9 +27,8 @@ class Changes:
     """Each method gives `<label>_value`, `<label>_time` and `unsure`, as the entries of a `Memory` have them."""
 
     pipeline: Pipeline
-    shown: (
-        pl.DataFrame
-    )  # tridic's columns by their plain names. Every label has its `_predicted`, spelt as the model's.
+    # tridic's columns by their plain names. Every label has its `_predicted`, spelt as the model's.
+    shown: pl.DataFrame
     present: list[str]  # The labels that the table has a column for.
     saved: int  # When it was saved.
 
@@ -42,15 +44,16 @@ class Changes:
         checks = {}
         for label in self.present:
             values, mark = self.shown[f"{label}_predicted"], self._mark_of(label)
-            changed, earlier = (
-                ~states.shows(label, values).fill_null(values.is_null()),
-                states.checked_at(label, values),
-            )
-            was_marked, is_marked = states.was_marked(mark), self._is_true(mark)
-            checked = self._checked(label, changed, was_marked & ~is_marked & (mark in self.shown.columns))
-            withdrawn = ~checked & earlier.is_not_null() & ~was_marked & is_marked
+            as_written, earlier = states.shows(label, values), states.checked_at(label, values)
+            changed = ~as_written.fill_null(values.is_null())
+            if label in self.pipeline.rules and not as_written.any():  # A person added the column.
+                changed = values.is_not_null()
+            was_marked = states.was_marked(mark)
+            checked = self._checked(label, changed, was_marked & self._is_cleared(mark))
+            withdrawn = ~checked & earlier.is_not_null() & ~was_marked & self._is_true(mark)
             value = pl.when(checked | (earlier.is_not_null() & ~withdrawn)).then(values.fill_null(""))
-            checks[label] = value, pl.when(checked | withdrawn).then(now).otherwise(earlier)
+            time = pl.when(checked | withdrawn).then(now).otherwise(earlier.fill_null(states.withdrawn_at(label)))
+            checks[label] = value, time
         return self._entries(checks)
 
     def against_model(self, inputs: pl.DataFrame, certain_only: bool) -> pl.DataFrame:
@@ -67,11 +70,11 @@ class Changes:
         for label in labels:
             value, confidence = self.shown[f"{label}_predicted"], self._confidence(label)
             same_model = ((confidence - said[f"{label}_confidence"]).abs() < _SAME_CONFIDENCE).fill_null(False)
-            is_marked = self._is_true(self._mark_of(label))
+            is_cleared = self._is_cleared(self._mark_of(label))
             changed, is_plain = self._changed(label, differs[label], same_model, given)
-            cleared = self._was_marked(label, said, same_model) & ~is_marked
-            certain = self._checked(label, changed & is_plain, cleared) | self._written_as_checked(label)
-            was_lent = confidence.eq_missing(OF_A_GUESS) & ~same_model & is_marked
+            cleared = self._was_marked(label, said, same_model) & is_cleared
+            certain = self._checked(label, changed & is_plain, cleared) | self._written_as_checked(label, said)
+            was_lent = confidence.eq_missing(OF_A_GUESS) & ~same_model & ~is_cleared & ~self._is_implied(label)
             perhaps = (self._checked(label, changed, self._nowhere) | was_lent) & ~certain & (not certain_only)
             may_be_a_model_s = was_lent | ((value == runners_up[label]) & confidence.is_not_null()).fill_null(False)
             any_certain = any_certain | certain | (perhaps & ~may_be_a_model_s)
@@ -84,11 +87,17 @@ class Changes:
 
     def _parents_as_written(self) -> dict[str, pl.Series]:
         """A label that did not apply was written without a confidence, which tells what its parent was."""
-        return {
-            parent: pl.select(pl.when(self._confidence(label).is_not_null()).then(pl.lit(value))).to_series()
-            for label, (parent, value) in self.pipeline.profile.conditions.items()
-            if {f"{parent}_confidence", f"{label}_confidence"} <= set(self.shown.columns)
-        }
+        parents: dict[str, pl.Series] = {}
+        for label, (parent, value) in self.pipeline.profile.conditions.items():
+            if {f"{parent}_confidence", f"{label}_confidence"} <= set(self.shown.columns):
+                applied = pl.when(self._confidence(label).is_not_null()).then(pl.lit(value))
+                parents[parent] = pl.select(applied.otherwise(parents.get(parent))).to_series()
+        return parents
+
+    def _is_implied(self, parent: str) -> pl.Series:
+        """Where a label was written only because one that depends on it was checked."""
+        children = [label for label, (other, _) in self.pipeline.profile.conditions.items() if other == parent]
+        return reduce(or_, map(self._was_certain, children), self._nowhere)
 
     def _changed(
         self, label: str, differs: pl.Series, same_model: pl.Series, parents: dict[str, pl.Series]
@@ -133,13 +142,17 @@ class Changes:
         return "review" if "review" in self.shown.columns else f"{label}_review"
 
     def _text(self, name: str) -> pl.Series:
-        return self.shown.get_column(name, default=pl.Series(dtype=pl.String).clear(self.shown.height))
+        return text_column(self.shown, name)
 
     def _is_true(self, name: str) -> pl.Series:
+        return self._reads(name, _TRUE).fill_null(False)
+
+    def _is_cleared(self, mark: str) -> pl.Series:
+        return self._reads(mark, _CLEARED).fill_null(mark in self.shown.columns)
+
+    def _reads(self, name: str, words: tuple[str, ...]) -> pl.Series:
         cells = self._text(name)
-        return cells.is_in([cell for cell in cells.drop_nulls().unique() if cell.strip().lower() in _TRUE]).fill_null(
-            False
-        )
+        return cells.is_in([cell for cell in cells.drop_nulls().unique() if cell.strip().lower() in words])
 
     def _confidence(self, label: str) -> pl.Series:
         return self._text(f"{label}_confidence").str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
@@ -152,27 +165,32 @@ class Changes:
             return self._text("reason").str.contains(r"^\p{Lu}").fill_null(False)
         return same_model & said.get_column(f"{label}_review", default=False)
 
-    def _written_as_checked(self, label: str) -> pl.Series:
+    def _was_certain(self, label: str) -> pl.Series:
+        return self._was_known(label) & self._confidence(label).eq_missing(1)
+
+    def _was_known(self, label: str) -> pl.Series:
         why = self._text("reason" if "reason" in self.shown.columns else f"{label}_explanation")
-        is_known = self._is_true("known") | why.eq_missing(_CHECKED_ON_THE_FIRST_PAGE)
-        filled = self.shown[f"{label}_predicted"].is_not_null() & self._applies(label)
-        return is_known & self._confidence(label).eq_missing(1) & filled
+        return self._is_true("known") | why.eq_missing(_CHECKED_ON_THE_FIRST_PAGE)
+
+    def _written_as_checked(self, label: str, said: pl.DataFrame) -> pl.Series:
+        """A label that was checked as empty has no confidence, although the model has an answer."""
+        is_empty = self.shown[f"{label}_predicted"].is_null()
+        as_empty = self._is_true("known") & self._confidence(label).is_null() & said[f"{label}_predicted"].is_not_null()
+        return self._applies(label) & ((~is_empty & self._was_certain(label)) | (is_empty & as_empty))
 
     def _runners_up(self, inputs: pl.DataFrame, rows: pl.Series, given: dict[str, pl.Series]) -> dict[str, pl.Series]:
         """By label, the model's second answer where it is likely enough, in the `rows` that are true."""
         classifier = self.pipeline.classifier
-        places = (rows | (rows.any() and classifier.roles.dialogue is not None)).arg_true()
-        ranked = classifier.prediction_columns(inputs[places], 2, given={k: v[places] for k, v in given.items()})
-        nothing = pl.Series(dtype=pl.String).clear(inputs.height)
-        return {
-            label: nothing.clone().scatter(
-                places,
-                ranked.select(pl.when(pl.col(f"{label}_confidence_2") >= _LIKELY_RUNNER_UP).then(second))[:, 0],
-            )
-            if (second := f"{label}_predicted_2") in ranked.columns
-            else nothing
-            for label in classifier.profile.classes
-        }
+        needs_context = rows.any() and classifier.roles.dialogue is not None
+        places = (rows | needs_context).arg_true()
+        parents = {parent: values[places] for parent, values in given.items()}
+        ranked, found = classifier.prediction_columns(inputs[places], 2, given=parents), {}
+        for label in classifier.profile.classes:
+            found[label] = pl.Series(dtype=pl.String).clear(inputs.height)
+            if (second := f"{label}_predicted_2") in ranked.columns:
+                is_likely = pl.col(f"{label}_confidence_2") >= _LIKELY_RUNNER_UP
+                found[label].scatter(places, ranked.select(pl.when(is_likely).then(second)).to_series())
+        return found
 
     def _departs_from_rule(self, label: str, said: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
         """From what the rule gives for the row's labels, and also from what it gives for the model's."""

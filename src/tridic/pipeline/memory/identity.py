@@ -6,6 +6,7 @@ import polars as pl
 from tridic.profile import Profile
 from tridic.tables import as_text
 from tridic.tables.splits import dialogue_numbers
+from tridic.text.tokens import fingerprints
 
 IDENTITY = ("title", "author", "publisher", "code", "public_id", "text", "cells", "dialogue", "place", "turns")
 
@@ -46,6 +47,17 @@ def record_of(ids: pl.DataFrame, inputs: pl.DataFrame) -> pl.DataFrame:
 
 def inputs_of(record: pl.DataFrame, profile: Profile) -> pl.DataFrame:
     return pl.DataFrame([record[f"input:{name}"].alias(name) for name in profile.roles.inputs])
+
+
+def row_prints(profile: Profile, record: pl.DataFrame) -> pl.Series:
+    """Of each row's code and title. Unlike the hashes, these may be stored."""
+    prints = fingerprints(record, ["id", f"input:{profile.shown_fields[0]}"])
+    return pl.Series("print", prints % 10**9, pl.UInt32)
+
+
+def text_column(table: pl.DataFrame, name: str) -> pl.Series:
+    """All null if the table lacks it."""
+    return table[name] if name in table.columns else pl.Series(name, dtype=pl.String).clear(table.height)
 
 
 def _hash(values: pl.Expr) -> pl.Expr:

@@ -17,31 +17,32 @@ class Layout:
 
     columns: dict[str, str]  # From a name without the suffix, such as `subject_confidence`, to the header.
     own: tuple[str, ...]  # All the headers that tridic added, in any run.
+    others: dict[str, str]  # The labels that only the earlier run gave, and the headers of their answers.
 
     @classmethod
     def of(cls, headers: Sequence[str], labels: Sequence[str]) -> "Layout":
         by_key = {_key(header): header for header in headers}
         names = "|".join(re.escape(_key(label)) for label in labels)
-        found = (re.fullmatch(f"(?:{names})_predicted(.*)", key) for key in by_key)
-        marks = ["review", *(f"{label}_review" for label in labels)]
-        # `_2` is the second likeliest class of `--top`, unless it has review marks of its own.
-        suffixes = [
-            match[1]
-            for match in found
-            if match and (not re.match(r"_\d", match[1]) or any(_key(mark) + match[1] in by_key for mark in marks))
-        ]
+        found = [match[1] for key in by_key if (match := re.fullmatch(f"(?:{names})_predicted(.*)", key))]
+        marks = [STATE, "review", *(_key(f"{label}_review") for label in labels)]
+
+        def is_rank(suffix: str) -> bool:
+            """`_2` beside plain answers is the second likeliest class of `--top`, unless it has marks of its own."""
+            ranked = re.fullmatch(r"_\d+(.*)", suffix)
+            return ranked is not None and ranked[1] in found and not any(mark + suffix in by_key for mark in marks)
+
+        suffixes = [suffix for suffix in found if not is_rank(suffix)]
         if not suffixes:
-            return cls({}, ())
+            return cls({}, (), {})
         parts = ("predicted", "confidence", "review", "explanation")
         wanted = [*(f"{label}_{part}" for label in labels for part in parts), *_OF_A_ROW]
         columns = {name: by_key[key] for name in wanted if (key := _key(name) + suffixes[-1]) in by_key}
+        answers = [header for key, header in by_key.items() if key.endswith(f"_predicted{suffixes[-1]}")]
+        others = {header.rpartition("_predicted")[0]: header for header in answers if header not in columns.values()}
         of_rows = {name + suffix for name in _OF_A_ROW for suffix in suffixes}
-        # An earlier model may have had other labels.
-        others = {
-            match[1] for key in by_key if (match := re.fullmatch(f"(.+)_predicted{re.escape(suffixes[-1])}", key))
-        }
-        of_labels = re.compile(f"(?:{'|'.join([names, *map(re.escape, others)])})_{_OF_A_LABEL}")
-        return cls(columns, tuple(header for key, header in by_key.items() if key in of_rows or of_labels.match(key)))
+        of_labels = re.compile(f"(?:{'|'.join([names, *(re.escape(_key(label)) for label in others)])})_{_OF_A_LABEL}")
+        own = tuple(header for key, header in by_key.items() if key in of_rows or of_labels.match(key))
+        return cls(columns, own, others)
 
     @property
     def is_output(self) -> bool:

@@ -10,6 +10,7 @@ from tridic.text.accents import fold_column
 # So many remembered rows are tried for one title or id. It keeps the work linear in a file of 50,000 "Čítanka".
 _MOST_NAMESAKES = 32
 _FEWEST_SHARED_TURNS, _SHARE_OF_TURNS = 3, 0.75
+FORMER_PRINT = "former_print"  # An entry's `row_prints` as it was written, if a person has since mended its title.
 
 
 class Match(IntEnum):
@@ -37,26 +38,33 @@ _NARROW_KEYS = (pl.col("cells"), pl.col("text"), pl.struct("title", "author", "p
 
 
 class Index:
-    """Remembered rows, called entries, by their `identify` columns. Among namesakes, the earlier ones are tried."""
+    """Remembered rows, called entries, by their `identify` columns. Among many namesakes, the `latest` are tried."""
 
-    def __init__(self, entries: pl.DataFrame, lasting_codes: bool) -> None:
+    def __init__(self, entries: pl.DataFrame, lasting_codes: bool, latest: pl.Series | None = None) -> None:
         self._entries, self._lasting_codes = entries, lasting_codes
         numbered = entries.with_row_index("entry")
-        keys = _keys(numbered, "entry", _BROAD_KEYS)
-        few, crowded = _first_few(keys)
+        few, crowded = _first_few(_keys(numbered, "entry", _BROAD_KEYS), latest)
         # A turn of a renamed dialogue has no title to be found by, and neither has a row with no text.
         narrow = pl.col("entry").is_in(crowded.implode()) | _TITLE.is_null() | pl.col("dialogue").is_not_null()
-        more, _ = _first_few(_keys(numbered.filter(narrow), "entry", _NARROW_KEYS))
-        self._keys = pl.concat([few, more])
+        more, _ = _first_few(_keys(numbered.filter(narrow), "entry", _NARROW_KEYS), latest)
+        self._keys = pl.concat([few, more], rechunk=True)
         self._asked_by = (*_BROAD_KEYS, *(_NARROW_KEYS if more.height else ()))
+        former = entries.get_column(FORMER_PRINT, default=pl.Series(dtype=pl.UInt32).clear(entries.height))
+        self.mended = numbered.select("entry", print=former).drop_nulls()
 
-    def pairs(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Each `row` and `entry` that may be one, and their `match`."""
+    def pairs(self, rows: pl.DataFrame, prints: pl.Series | None = None) -> pl.DataFrame:
+        """Each `row` and `entry` that may be one, and their `match`. By their `prints`, rows find mended entries."""
         rows = rows.select(IDENTITY)
         asked = _keys(rows.with_row_index("row"), "row", self._asked_by)
-        found = asked.join(self._keys, on="key").select("row", "entry").unique()
+        near = self._keys.filter(pl.col("key").is_in(asked["key"].implode()))  # A join with all keys takes much memory.
+        found = asked.join(near, on="key").select("row", "entry", mended=False)
+        if prints is not None:
+            by_print = prints.to_frame().with_row_index("row").join(self.mended, on="print")
+            found = pl.concat([by_print.select("row", "entry", mended=True), found])
+        found = found.unique(["row", "entry"], keep="first")
         theirs = self._entries.select(rows.columns)[found["entry"]].rename(lambda name: f"{name}_then")
         pairs = pl.concat([found, rows[found["row"]], theirs], how="horizontal")
+        pairs = pairs.with_columns(title=pl.when("mended").then("title_then").otherwise("title"))
         pairs = _with_title_likeness(pairs).with_columns(match=self._match()).drop_nulls("match")
         if pairs["dialogue"].count():
             pairs = _within_like_dialogues(pairs)
@@ -98,10 +106,12 @@ def _keys(rows: pl.DataFrame, number: str, keys: tuple[pl.Expr, ...]) -> pl.Data
     return pl.concat(rows.select(number, key=key).drop_nulls() for key in keys)
 
 
-def _first_few(keys: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+def _first_few(keys: pl.DataFrame, latest: pl.Series | None) -> tuple[pl.DataFrame, pl.Series]:
     """The first entries of each key, and all entries of the keys that have more."""
     repeated = keys["key"].is_duplicated()
     many = keys.filter(repeated)
+    if latest is not None:
+        many = many.sort(latest.gather(many["entry"]), descending=True, nulls_last=True, maintain_order=True)
     few = many.filter(pl.int_range(pl.len()).over("key") < _MOST_NAMESAKES)
     return pl.concat([keys.filter(~repeated), few]), many.filter(pl.len().over("key") > _MOST_NAMESAKES)["entry"]
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from tridic.messages import warn
 from tridic.pipeline.doubts import COPIES_DISAGREE, GUESSES, MAYBE_CORRECTED
-from tridic.pipeline.memory.identity import inputs_of
+from tridic.pipeline.memory.identity import inputs_of, row_prints
 from tridic.pipeline.memory.matching import LOOSEST_OFFERED, LOOSEST_SURE, Index, Match, related
 from tridic.profile import Profile
 
@@ -38,7 +38,8 @@ class Memory:
 
     Each has the columns of `record_of` and `identify`; `source`; `<label>_value` and `<label>_time`, which a label that
     nobody checked lacks, while a withdrawn check has only the time; `unsure`, if the values may be an older model's;
-    and its notes. Rows that were seen but not checked count too: they tell namesakes apart.
+    `carried`, if its source only passed it on; and its notes. Rows that were seen but not checked count too: they tell
+    namesakes apart.
     """
 
     def __init__(self, profile: Profile, labels: Sequence[str], entries: pl.DataFrame) -> None:
@@ -49,12 +50,13 @@ class Memory:
         matters = entries["holds"] | entries["latest"].is_not_null()
         if not matters.all():
             entries = entries.filter(matters | related(entries, entries.filter(matters)))
-        self.entries = entries.sort("latest", descending=True, nulls_last=True, maintain_order=True)
-        self._index = Index(self.entries, profile.lasting_codes)
+        self.entries, self._index = entries, Index(entries, profile.lasting_codes, entries["latest"])
 
-    def recall(self, identities: pl.DataFrame) -> Recalled:
-        pairs = self._index.pairs(identities)
-        pairs = pairs.hstack(self.entries.select("source", "unsure", "latest")[pairs["entry"]])
+    def recall(self, identities: pl.DataFrame, record: pl.DataFrame | None = None) -> Recalled:
+        """With their `record`, rows also find the entries whose title a person has mended."""
+        prints = row_prints(self.profile, record) if record is not None and self._index.mended.height else None
+        pairs = self._index.pairs(identities, prints)
+        pairs = pairs.hstack(self.entries.select("source", "unsure", "carried", "latest")[pairs["entry"]])
         # One source holds a row once, so all but its closest entries are the row's namesakes.
         is_sure = pl.col("match") <= LOOSEST_SURE
         is_closest = pl.col("match") == pl.col("match").min().over("row", "source")
@@ -74,7 +76,7 @@ class Memory:
             overruled.append(self._overruled(checks, settled))
         doubted = pl.concat(unsettled)
         rows = self._with_notes(self._with_guess(rows, doubted, guesses), sure)
-        used = sure.filter(~pl.col("unsure") & ~pl.col("row").is_in(doubted["row"].implode()))["entry"]
+        used = sure.filter(~pl.col("row").is_in(doubted["row"].implode()))["entry"]
         return Recalled(rows.drop("row"), used.unique(), pl.concat(overruled))
 
     def examples(self) -> pl.DataFrame:
@@ -128,9 +130,12 @@ class Memory:
         checks = sure.hstack(cells).filter(pl.col("time").is_not_null() | (pl.col("match") > Match.RECORD))
         crowded = pl.struct("row", "source").is_duplicated()
         disputed = pl.col("value").n_unique().over("row", "source") > 1
+        # A doubt that was carried along is over once a person has answered it in the table.
+        is_answer = ~pl.col("carried") & ~pl.col("unsure") & pl.col("time").is_not_null()
+        is_over = pl.col("carried") & is_answer.any().over("row", "source")
         parts = [
             checks.filter(~crowded).with_columns(disputed=False),
-            checks.filter(crowded).with_columns(disputed=disputed),
+            checks.filter(crowded).filter(~is_over).with_columns(disputed=disputed),
         ]
         return pl.concat(parts).drop_nulls("time")
 
@@ -140,7 +145,8 @@ class Memory:
         has_labels = self.entries.select(pl.any_horizontal(pl.col(values).is_not_null())).to_series()
         codes = {match.value: doubt.code for match, doubt in GUESSES.items()}
         doubt = pl.when("unsure").then(pl.lit(MAYBE_CORRECTED.code)).otherwise(pl.lit(COPIES_DISAGREE.code))
-        alike = guesses.filter(has_labels.gather(guesses["entry"])).sort("match", "entry")
+        alike = guesses.filter(has_labels.gather(guesses["entry"]))
+        alike = alike.sort("match", -pl.col("latest"), "entry", nulls_last=True)
         best = pl.concat(
             [
                 doubted.select("row", "entry", guess=doubt, lends=True),

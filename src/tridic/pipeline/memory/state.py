@@ -2,7 +2,8 @@
 
 A cell reads `1 1799000000000 73019284 17 9a3f01c2 51be77d0@1798000000000 c41d2e88`: the format's version, when it
 was written, a fingerprint of the row, the row's number, and then a token for each label's value and for each review
-mark. `@` and a time follow the token of a checked label. Times are milliseconds since 1970.
+mark. `@` and a time follow the token of a checked label, and a further token if a check was taken back. Times are
+milliseconds since 1970.
 """
 
 import zlib
@@ -10,30 +11,27 @@ import zlib
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.pipeline.answers import Pipeline
+from tridic.pipeline.answers import Answered, Pipeline
+from tridic.pipeline.memory.identity import row_prints
 from tridic.profile import Where
-from tridic.text.tokens import fingerprints
 
 STATE = "tridic_state"
 FORMAT_VERSION = 1
 _TIME_DIGITS = 13
+_WITHDRAWN = "\0"  # In place of a value.
 
 
-def state_cells(
-    pipeline: Pipeline, record: pl.DataFrame, answers: pl.DataFrame, marks: list[pl.Series], first: int, now: int
-) -> pl.Series:
+def state_cells(pipeline: Pipeline, part: Answered, marks: list[pl.Series], first: int, now: int) -> pl.Series:
     """For rows from the number `first` on. `marks` are their review columns, named without a suffix."""
-    parts = [pl.lit(f"{FORMAT_VERSION} {now}"), pl.lit(row_prints(pipeline, record)), pl.int_range(pl.len()) + first]
+    answers, prints = part.answers, row_prints(pipeline.profile, pipeline.record(part.batch, part.inputs))
+    parts = [pl.lit(f"{FORMAT_VERSION} {now}"), pl.lit(prints), pl.int_range(pl.len()) + first]
     for label in pipeline.labels:
-        time = "@" + pl.col(f"{label}_time").cast(pl.String).str.zfill(_TIME_DIGITS)
-        parts.append(_tokens(label, answers[f"{label}_predicted"]) + time.fill_null(""))
+        parts.append(_tokens(label, answers[f"{label}_predicted"]) + _at(answers[f"{label}_time"]).fill_null(""))
+        if part.recalled:
+            value, time = part.recalled.rows[f"{label}_value"], part.recalled.rows[f"{label}_time"]
+            parts.append(pl.when(value.is_null()).then(_token(label, _WITHDRAWN) + _at(time)))
     parts += [pl.when(mark).then(pl.lit(_token(mark.name, "marked"))) for mark in marks]
     return answers.select(pl.concat_str(parts, separator=" ", ignore_nulls=True).alias(STATE)).to_series()
-
-
-def row_prints(pipeline: Pipeline, record: pl.DataFrame) -> pl.Series:
-    prints = fingerprints(record, ["id", f"input:{pipeline.profile.shown_fields[0]}"])
-    return pl.Series(prints % 10**9).cast(pl.String)
 
 
 class States:
@@ -43,8 +41,12 @@ class States:
         version = cells.str.extract(r"^(\d+) \d+ ").cast(pl.Int32, strict=False)
         if (version > FORMAT_VERSION).any():
             raise InputError("workbook-newer", "{where} was written by a newer tridic; upgrade tridic", where=where)
-        self.cells = _realigned(cells.zip_with(version.is_not_null(), cells.clear(len(cells))), prints)
+        self.cells = _realigned(cells.zip_with(version.is_not_null(), cells.clear(len(cells))), prints.cast(pl.String))
         self.written, self.numbers = (_part(self.cells, place).cast(pl.Int64, strict=False) for place in (1, 3))
+        written_prints = _part(self.cells, 2).cast(pl.UInt32, strict=False)
+        # Of the rows whose title or code a person mended, unless the print could also be another row's.
+        is_mended = (written_prints != prints) & (written_prints != 0) & written_prints.is_unique()
+        self.former_prints = pl.select(pl.when(is_mended).then(written_prints)).to_series()
 
     def shows(self, label: str, values: pl.Series) -> pl.Series:
         """Whether each value is the one that was written. Null for a row that a person added."""
@@ -52,12 +54,28 @@ class States:
 
     def checked_at(self, label: str, values: pl.Series) -> pl.Series:
         """The time of the check, where a value was written as checked and is still there."""
-        token = " " + _tokens(label, values) + "@"
-        start = pl.lit(self.cells).str.find(token, literal=True) + token.str.len_bytes()
-        return pl.select(pl.lit(self.cells).str.slice(start, _TIME_DIGITS).cast(pl.Int64, strict=False)).to_series()
+        return self._time_after(_tokens(label, values))
+
+    def withdrawn_at(self, label: str) -> pl.Series:
+        """It is passed on from week to week, lest an older source bring the check back."""
+        return self._time_after(pl.lit(_token(label, _WITHDRAWN)))
+
+    def holds_checks(self, label: str, values: pl.Series) -> bool:
+        """Whether any of these cells of a label that tridic wrote was changed or written as checked."""
+        shows = self.shows(label, values)
+        return shows.any() and (not shows.all() or self.checked_at(label, values).count() > 0)
 
     def was_marked(self, mark: str) -> pl.Series:
         return self.cells.str.contains(f" {_token(mark, 'marked')}", literal=True).fill_null(False)
+
+    def _time_after(self, token: pl.Expr) -> pl.Series:
+        before = " " + token + "@"
+        start = pl.lit(self.cells).str.find(before, literal=True) + before.str.len_bytes()
+        return pl.select(pl.lit(self.cells).str.slice(start, _TIME_DIGITS).cast(pl.Int64, strict=False)).to_series()
+
+
+def _at(times: pl.Series) -> pl.Expr:
+    return "@" + pl.lit(times).cast(pl.String).str.zfill(_TIME_DIGITS)
 
 
 def _part(cells: pl.Series, place: int) -> pl.Series:

@@ -135,13 +135,13 @@ class StoredChecks:
         for label in self._labels:
             value, time = checks[f"{label}_value"], checks[f"{label}_time"]
             is_stored = value.eq_missing(stored[f"{label}_value"]) & (time <= stored[f"{label}_time"]).fill_null(False)
-            news = checks.filter(time.is_not_null() & ~is_stored & ~pl.col("unsure"))
             # The time of a change is that of the latest save, so the change is named by when its workbook was written.
-            stamp = pl.min_horizontal(f"{label}_time", "written")
+            stamp = pl.min_horizontal(f"{label}_time", checks.get_column("written", default=None))
             ruled_out = {
                 child: needed for child, (parent, needed) in self._profile.conditions.items() if parent == label
             }
-            for key, new, when, since in news.select("key", f"{label}_value", f"{label}_time", stamp=stamp).rows():
+            news = checks.select("key", value, time, stamp=stamp)
+            for key, new, when, since in news.filter(time.is_not_null() & ~is_stored & ~checks["unsure"]).rows():
                 request = hashlib.sha256(repr((key, label, new, since)).encode()).hexdigest()[:16]
                 labels = {label: new} | {
                     child: None for child, needed in ruled_out.items() if new not in (None, needed)
@@ -180,7 +180,7 @@ class StoredChecks:
         for key, row in rows.items():
             by_headers.setdefault(tuple(row.cells), []).append(key)
         parts = [part for headers, keys in by_headers.items() for part in self._identified(headers, keys, rows)]
-        entries = pl.concat(parts).with_columns(unsure=False, position=pl.int_range(pl.len(), dtype=pl.UInt32))
+        entries = pl.concat(parts).with_columns(unsure=False, carried=False).with_row_index("position")
         for label in self._labels:
             # "Does not apply" leaves the check before it in the memory, for the day when it applies again.
             checks = {
