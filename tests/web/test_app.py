@@ -125,7 +125,8 @@ def test_teaching_changes_the_answers_survives_a_restart_and_can_be_undone(app):
     lines = [f"Voltík a {thing},ano,Technika a strojírenství,Střední škola" for thing in things.split()]
     upload(client, "\n".join(["title,textbook_predicted,subject_predicted,level_predicted", *lines]))
     path = upload(client, "title\nVoltík a vypínač\n")
-    latest = client.post("/v1/teaching").json()["latest"]
+    assert not client.post("/v1/teaching").json()["latest"]["is_tried"]
+    latest = client.post("/v1/teaching/trial").json()["latest"]
     assert latest["checks"] == {"rows": 24, "before": 0, "after": 1}
     assert latest["unseen"]["before"] == 0 and latest["unseen"]["after"] > 0.8
     assert rows(client, path)[0]["labels"]["textbook"] == textbook(client) == textbook(app()) == "ano"

@@ -1,5 +1,6 @@
 """A task that people work on over the weeks: its rows, its checks, and each model that they have taught."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -52,6 +53,7 @@ class Teaching(BaseModel):
     accuracy: float | None = None  # On held-out rows of the whole training data.
     checks: Score | None = None  # On all the checks, which the new model has learnt.
     unseen: Score | None = None  # On new checks, by a model taught without them.
+    is_tried: bool = False  # Whether `unseen` has been looked into.
 
 
 @dataclass
@@ -96,28 +98,37 @@ class Project:
 
     def teach(self, current: Classifier | None) -> Classifier:
         """Learn from everything checked so far, and keep the model with its scores. The earlier ones stay."""
-        earlier, started = self.teachings(), now()
-        rows, checks = self._examples(earlier[-1].time if earlier else 0)
-        labels = [name for name in checks.columns if name in self._profile.classes]
+        earlier, teaching = self.teachings(), Teaching(time=now(), is_tried=current is None)
+        rows, checks = self._examples(0)
         if current is not None and checks.is_empty():
             raise InputError("nothing-to-teach", "nothing is checked yet; correct or confirm some rows first")
-        teaching = Teaching(time=started)
-        # Copies and namesakes are held out together, or the score would be that of rows already learnt.
-        prints = fingerprints(checks, self._profile.shown_fields[:1])
-        is_held_out = checks[_IS_NEW] & pl.Series(prints % _HELD_OUT_EVERY == 0)
-        if current is not None and is_held_out.sum() >= _FEWEST_TO_HOLD_OUT:
-            with collect_notices():
-                trial = self._learn(rows, checks.filter(~is_held_out))
-            teaching.unseen = _score(checks.filter(is_held_out), labels, current, trial)
         taught = self._learn(rows, checks)
         if checks.height:
-            teaching.checks = _score(checks, labels, current, taught)
+            teaching.checks = _score(checks, list(self._profile.classes), current, taught)
         if self.brief:
             teaching.accuracy = taught.labels[self.brief.label].held_out_score
         self._models.mkdir(mode=0o700, exist_ok=True)
         taught.save(path := self._model_file(len(earlier) + 1))
         _write_json(path.with_suffix(".json"), teaching)
         return taught
+
+    def try_latest(self) -> None:
+        """Score the latest teaching on new checks that it is not shown. It trains once more, and so is a later step."""
+        teachings = self.teachings()
+        if not teachings or teachings[-1].is_tried:
+            return
+        *earlier, latest = teachings
+        rows, checks = self._examples(earlier[-1].time if earlier else 0)
+        # Copies and namesakes are held out together, or the score would be that of rows already learnt.
+        prints = fingerprints(checks, self._profile.shown_fields[:1])
+        is_held_out = checks[_IS_NEW] & pl.Series(prints % _HELD_OUT_EVERY == 0)
+        if is_held_out.sum() >= _FEWEST_TO_HOLD_OUT:
+            before = load(self._model_file(len(earlier))) if earlier else self.starter
+            with collect_notices(), suppress(InputError):  # What is left may be too little to learn from.
+                trial = self._learn(rows, checks.filter(~is_held_out))
+                latest.unseen = _score(checks.filter(is_held_out), list(self._profile.classes), before, trial)
+        latest.is_tried = True
+        _write_json(self._model_file(len(teachings)).with_suffix(".json"), latest)
 
     def go_back(self) -> None:
         """To the model before the latest. The checks stay, so teaching again undoes this."""

@@ -12,7 +12,7 @@ from fastapi import FastAPI, Form, UploadFile
 from pydantic import BaseModel, Field
 
 from tridic.errors import InputError, TridicError
-from tridic.labelling.project import Brief, Teaching
+from tridic.labelling.project import Brief, Project, Teaching
 from tridic.messages import collect_notices
 from tridic.profile import Profile
 from tridic.tables import ReadOptions, as_text, find_column, require_column, sheet_names
@@ -74,12 +74,12 @@ def add_teaching_routes(app: FastAPI, site: Site, desk: Desk) -> None:
             can_teach=True, can_go_back=can_go_back, latest=earlier[-1] if earlier else None, notes=notes or []
         )
 
-    def teachable() -> Desk:
+    def teachable() -> Project:
         if desk.project is None:
             raise NotFoundError(
                 "not-teachable", "this model was trained elsewhere; download the corrections and train it there"
             )
-        return desk
+        return desk.project
 
     @app.get("/v1/teaching", summary="How the model did when it was last taught")
     def teaching() -> Taught:
@@ -88,13 +88,21 @@ def add_teaching_routes(app: FastAPI, site: Site, desk: Desk) -> None:
     @app.post("/v1/teaching", summary="Teach the model everything checked so far", responses=problems(404))
     def teach() -> Taught:
         """Open files are predicted again. The earlier model is kept."""
+        teachable()
         with collect_notices() as notices:
-            site.teach(teachable())
+            site.teach(desk)
         return taught([str(for_the_page(notice)) for notice in notices if notice.code in _NOTICES_OF_TEACHING])
+
+    @app.post("/v1/teaching/trial", summary="Score the latest teaching on unseen checks", responses=problems(404))
+    def trial() -> Taught:
+        with desk.lock:
+            teachable().try_latest()
+        return taught()
 
     @app.delete("/v1/teaching", summary="Go back to the model before the latest", responses=problems(404))
     def go_back() -> Taught:
-        site.go_back(teachable())
+        teachable()
+        site.go_back(desk)
         return taught()
 
 

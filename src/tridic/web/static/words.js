@@ -108,6 +108,7 @@ const WORDS = {
     "A trial on checked rows that it was not shown ({count}): before {before}, now {after}.",
     "Zkouška na zkontrolovaných řádcích, které neviděl ({count}): dříve {before}, nyní {after}.",
   ],
+  trying: ["Trying it on rows that it was not shown…", "Zkouším ho na řádcích, které neviděl…"],
   tooFewToScore: ["There are too few new checks to try it on rows that it has not seen.", "Na zkoušku s řádky, které neviděl, je nových kontrol málo."],
   scoreHeldOut: ["On rows set aside from learning it scores {share}.", "Na řádcích vynechaných z učení má úspěšnost {share}."],
   goBack: ["Go back to the model before", "Vrátit předchozí model"],
