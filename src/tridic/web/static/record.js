@@ -65,7 +65,8 @@ export function setUpRecord(model) {
   const predict = latestOnly(
     () => {
       const row = Object.fromEntries([...fields].map(([name, field]) => [name, field.value]));
-      return Promise.all([call("POST", "predict", { rows: [row], top: 2, explain: true }), call("POST", "record", row)]);
+      // Only with a precision does the model say that a record is unlike its training rows.
+      return Promise.all([call("POST", "predict", { rows: [row], top: 2, explain: true, precision: model.profile ? null : SURE }), call("POST", "record", row)]);
     },
     ([{ rows: [row] }, recalled]) => {
       fill(byId("verdict"), Object.keys(model.choices).map((label) => answer(model, row, recalled, label)));
