@@ -48,3 +48,10 @@ def test_a_translation_has_the_fields_of_its_template(path):
     for entry in catalogue.translated_entries():
         assert comparable(entry.msgstr) == comparable(entry.msgid), entry.msgctxt
         assert {spec.count("|") for _, _, spec in fields(entry.msgstr)} <= {0, forms - 1}, entry.msgctxt
+
+
+@CATALOGUES
+def test_every_message_is_translated(path):
+    translated = {(entry.msgctxt, entry.msgid) for entry in polib.pofile(str(path)).translated_entries()}
+    lacking = sorted({message.code for message in MESSAGES if (message.code, message.template) not in translated})
+    assert lacking == [], f"run `make messages`, and translate these in {path.name}"
