@@ -99,3 +99,13 @@ def test_tags_are_answered_as_a_set_and_may_be_none(messages, database):
     assert (session.choices(), session.progress("Jana").labelled) == ({"topics": ["fruit", "Sport"]}, 3)
     session.learn()
     assert session.classifier.labels["topics"].tags
+
+
+def test_back_also_withdraws_the_answer_from_a_duplicate_that_came_later(database):
+    table = pl.DataFrame({"text": ["a b", "c d"], "team": ["x", None]})
+    session = open_session(table, "team", database, TEXT)
+    session.answer("Jana", session.question("Jana").key, {"team": "y"})
+    session = open_session(pl.concat([table, table[1]]), "team", database, TEXT)
+    assert export_labels(database)["team"].to_list() == ["x", "y", "y"]
+    session.undo("Jana")
+    assert export_labels(database)["team"].to_list() == ["x"]

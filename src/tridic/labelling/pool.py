@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -40,8 +41,15 @@ class Pool:
         self.labels: dict[int, Cells] = {}
         self.open = np.ones(table.height, np.bool_)  # The askable rows that lack a label.
         self.askable = self.open.copy()
-        inherited = stored.inherited(self.keys, stored.memory(identities).recall(identities))
-        self.add([*store.answers(), *inherited])
+        answers = store.answers()
+        # A copy joins the request of its original, so that Back withdraws both.
+        requests = {(one.time, *label): one.request for one in answers for label in one.labels.items()}
+        inherited = [
+            replace(copy, request=requests.get((copy.time, *label), copy.request))
+            for copy in stored.inherited(self.keys, stored.memory(identities).recall(identities))
+            for label in copy.labels.items()
+        ]
+        self.add([*answers, *inherited])
         if news := [*inherited, *(of_file := self._file_answers())]:
             store.add(news, self.to_store({self._places[answer.key] for answer in news}))
             self.add(of_file)
