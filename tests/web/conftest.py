@@ -140,12 +140,16 @@ def command(tmp_path):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "main_flow: runs in Firefox too; `make test-browsers` runs every flow there")
+    config.addinivalue_line("markers", "side_flow: runs only in `make test-browsers`")
 
 
 def pytest_generate_tests(metafunc):
     if "browser_name" in metafunc.fixturenames:
-        in_both = metafunc.definition.get_closest_marker("main_flow") or os.environ.get("TRIDIC_ALL_BROWSERS")
-        metafunc.parametrize("browser_name", ["chromium", "firefox"] if in_both else ["chromium"])
+        marked, names = metafunc.definition.get_closest_marker, ["chromium", "firefox"]
+        if not (marked("main_flow") or os.environ.get("TRIDIC_ALL_BROWSERS")):
+            left_out = pytest.mark.skipif(bool(marked("side_flow")), reason="`make test-browsers` runs it")
+            names = [pytest.param("chromium", marks=left_out)]
+        metafunc.parametrize("browser_name", names)
 
 
 @pytest.fixture(scope="module")

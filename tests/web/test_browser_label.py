@@ -67,7 +67,6 @@ def test_books_are_labelled_by_keyboard_alone(visit, labelling, tmp_path):
     expect(page.locator("#labelled")).to_have_text("2")
 
 
-@pytest.mark.main_flow
 def test_typed_classes_and_double_clicks_answer_one_row_each(visit, labelling, tmp_path):
     page = visit(labelling(notes(8)))
     expect(page.locator("#find")).to_be_focused()
@@ -119,6 +118,7 @@ def test_on_a_phone_with_a_token_a_lost_connection_and_a_skipped_last_row(visit,
 
 
 @pytest.mark.parametrize("phone", [False, True])
+@pytest.mark.side_flow
 def test_long_earlier_turns_leave_the_judged_one_in_view(visit, labelling, phone):
     talk = pl.DataFrame({"call": "1", "who": list("ABAB"), "text": [f"{n} {LONG}" for n in "abc"] + ["Right."]})
     talk = talk.with_columns(act=pl.Series(["tell", "ask", "tell", None]))
@@ -129,6 +129,7 @@ def test_long_earlier_turns_leave_the_judged_one_in_view(visit, labelling, phone
     page.audit()
 
 
+@pytest.mark.side_flow
 def test_on_a_phone_a_long_premise_leaves_the_hypothesis_in_view(visit, labelling):
     pairs = pl.DataFrame({"premise": [LONG], "hypothesis": ["It went on."]})
     roles = Roles.of(None, None, ["premise", "hypothesis"])
@@ -147,6 +148,7 @@ def test_on_a_phone_the_book_stays_in_view_for_every_question(visit, labelling):
     page.audit()
 
 
+@pytest.mark.side_flow
 def test_a_row_is_freed_by_a_mended_name_and_the_waiting_page_outlasts_a_failure(visit, labelling):
     server = labelling(notes(1), choices={"topic": ["a", "b"]})
     jana = visit(server, name="Jnaa")
@@ -163,6 +165,7 @@ def test_a_row_is_freed_by_a_mended_name_and_the_waiting_page_outlasts_a_failure
     expect(petr.locator("#row h1")).to_have_text("Všechny řádky jsou označeny")
 
 
+@pytest.mark.side_flow
 def test_the_later_of_two_people_chooses_whose_answer_holds(visit, serve, tmp_path):
     session = open_session(notes(1), "topic", tmp_path / "db", TEXT, choices={"topic": ["a", "b"]})
     petr = visit(serve(create_labelling_app(session)), name="Petr")

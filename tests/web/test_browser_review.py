@@ -62,7 +62,7 @@ def test_a_file_is_filtered_corrected_and_downloaded(visit, books, corrections):
     expect(rows.locator("strong")).to_have_text([re.compile("Optika")])
 
 
-@pytest.mark.main_flow
+@pytest.mark.side_flow
 def test_reviewing_by_keyboard_alone(visit, books, corrections):
     page = with_katalog(visit(books))
     rows, press = rows_of(page), page.keyboard.press
@@ -98,6 +98,7 @@ def test_reviewing_by_keyboard_alone(visit, books, corrections):
     expect(rows.first).to_be_focused()
 
 
+@pytest.mark.side_flow
 def test_copies_follow_a_correction_and_other_codes_do_not(visit, books):
     page = visit(books)
     page.drop("knihy.csv", COPIES.format(100))
@@ -114,6 +115,7 @@ def test_copies_follow_a_correction_and_other_codes_do_not(visit, books):
     expect(subjects).to_have_text(["Chemie", "Fyzika a geologie", "Chemie"])
 
 
+@pytest.mark.side_flow
 def test_a_workbook_corrected_in_excel_is_taken_in(visit, books):
     page = visit(books)
     page.drop("knihy.csv", "Název\nFyzika pro 7. ročník\nZeměpis pro 8. ročník\n")
@@ -160,6 +162,7 @@ def test_a_hanging_save_shows_and_the_download_waits_for_it(visit, books):
     assert tridic.read_table(page.download())["subject_predicted"].to_list() == ["Chemie"]
 
 
+@pytest.mark.side_flow
 def test_on_a_phone_text_stays_text_and_a_typed_record_has_its_answer_in_view(visit, books):
     page = visit(books, phone=True, color_scheme="dark")
     page.get_by_label("Název").fill("Fyzika pro gymnázia")

@@ -67,7 +67,6 @@ def test_a_wrong_file_is_explained_leaves_the_open_one_and_can_be_read_different
     expect(rows).to_have_text(["Krakatit"])
 
 
-@pytest.mark.main_flow
 def test_a_feed_comes_back_with_corrected_categories(visit, books):
     page = visit(books)
     page.drop("heureka.xml", FEED)
@@ -92,6 +91,7 @@ def test_the_model_is_taught_and_taken_back(visit, app):
     page.button("Doučit model").click()
     expect(page.locator("#taught")).to_contain_text(re.compile(r"dříve 0\s%, nyní 100\s%"))
     expect(sequel).to_have_value("ano")
+    expect(page.locator("#taught")).to_contain_text("nových kontrol málo")
     page.audit()
     page.button("Vrátit předchozí model").click()
     expect(sequel).to_have_value("ne")
@@ -103,7 +103,6 @@ def start_task(page, name):
     page.get_by_label("Tabulka s texty").set_input_files(EXAMPLES / name)
 
 
-@pytest.mark.main_flow
 def test_a_task_is_started_from_a_column_and_removed(visit, app):
     page = visit(app)
     start_task(page, "dotazy.csv")
@@ -124,6 +123,7 @@ def test_a_task_is_started_from_a_column_and_removed(visit, app):
     expect(page.locator("#tasks a")).to_have_text(["České učebnice"])
 
 
+@pytest.mark.side_flow
 def test_tasks_with_tags_and_with_a_tree(visit, app):
     page = visit(app)
     start_task(page, "recepty.csv")
@@ -149,6 +149,7 @@ def test_tasks_with_tags_and_with_a_tree(visit, app):
     page.audit()
 
 
+@pytest.mark.side_flow
 def test_tasks_from_class_names_and_by_labelling(visit, app):
     page = visit(app, phone=True)
     start_task(page, "dotazy.csv")
@@ -214,8 +215,15 @@ def tls_proxy(tmp_path):
         listening = asyncio.run_coroutine_threadsafe(asyncio.start_server(forward, "127.0.0.1", 0, ssl=tls), loop)
         return listening.result().sockets[0].getsockname()[1]
 
+    async def cancel_all():
+        connections = asyncio.all_tasks() - {asyncio.current_task()}
+        for connection in connections:
+            connection.cancel()
+        await asyncio.gather(*connections, return_exceptions=True)
+
     threading.Thread(target=loop.run_forever, daemon=True).start()
     yield start
+    asyncio.run_coroutine_threadsafe(cancel_all(), loop).result()
     loop.call_soon_threadsafe(loop.stop)
 
 

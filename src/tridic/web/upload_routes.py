@@ -263,8 +263,11 @@ def _stem(upload: Upload) -> str:
 
 
 def _download(upload: Upload, output: str) -> Response:
-    def write(path: Path) -> object:
-        return _review(upload).write(path) if upload.written is None else path.write_bytes(upload.written)
+    def write(path: Path) -> None:
+        if upload.written is None:
+            _review(upload).write(path)
+        else:
+            path.write_bytes(upload.written)
 
     response = download(write, f"{_stem(upload)}-tridic.{output}")
     if output == "json":

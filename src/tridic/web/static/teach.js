@@ -2,12 +2,12 @@
 import { allSaved, button, byId, call, fill, make } from "./page.js";
 import { language, percent, say } from "./words.js";
 
-function scores({ time, checks, unseen, accuracy }) {
+function scores({ time, checks, unseen, accuracy, is_tried }) {
   const line = (key, { rows, before, after }) => say(key, { count: rows, before: before === null ? "—" : percent(before), after: percent(after) });
   return [
     make("strong", {}, say("taughtAt", { time: new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short" }) })),
     checks && line("scoreOnChecks", checks),
-    unseen ? line("scoreOnUnseen", unseen) : checks && say("tooFewToScore"),
+    !is_tried ? say("trying") : unseen ? line("scoreOnUnseen", unseen) : checks && say("tooFewToScore"),
     accuracy !== null && say("scoreHeldOut", { share: percent(accuracy) }),
   ];
 }
@@ -28,6 +28,16 @@ export async function setUpTeaching(onChange) {
       byId("teach").ariaBusy = null;
       show();
     }
+    await tryModel();
+  };
+  // The trial is a second training, so the model is in use before it ends.
+  const tryModel = async () => {
+    const untried = state;
+    if (!untried.latest || untried.latest.is_tried) return;
+    const tried = await call("POST", "teaching/trial");
+    if (state !== untried || byId("teach").ariaBusy) return;
+    state = { ...tried, notes: untried.notes };
+    show();
   };
   const show = () => {
     byId("teach").hidden = !state.can_teach;
@@ -38,4 +48,5 @@ export async function setUpTeaching(onChange) {
   let state = await call("GET", "teaching");
   byId("teach").onclick = () => change("POST");
   show();
+  await tryModel();
 }
