@@ -165,10 +165,12 @@ def test_a_hanging_save_shows_and_the_download_waits_for_it(visit, books):
 @pytest.mark.side_flow
 def test_on_a_phone_text_stays_text_and_a_typed_record_has_its_answer_in_view(visit, books):
     page = visit(books, phone=True, color_scheme="dark")
+    page.get_by_label("Název").evaluate("field => field.scrollIntoView({ block: 'center' })")
     page.get_by_label("Název").fill("Fyzika pro gymnázia")
     subject = page.locator(".answer", has_text="Předmět")
     expect(subject).to_contain_text(re.compile("Fyzika a geologie.*%"))
     expect(subject.locator("mark").first).to_have_text("Fyzika")
+    assert page.get_by_label("Název").bounding_box()["y"] < 400  # Above a phone's keyboard.
     for part in (subject, page.get_by_label("Název")):
         expect(part).to_be_in_viewport(ratio=1)
     page.audit()
