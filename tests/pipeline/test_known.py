@@ -300,14 +300,16 @@ def test_other_changes_to_a_workbook_are_not_overwritten(change, tmp_path, sprea
         classify_file(WEEK, path)
 
 
-def test_a_corrected_category_that_cannot_be_used_is_named(tmp_path, spreadsheet, caplog):
-    classify_file(WEEK, path := tmp_path / "checked.xlsx", categories=[{"textbook": "ano", "category": "Učebnice"}])
-    classify_books(WEEK, known=path)
-    assert "has corrections under" not in caplog.text
-    with spreadsheet(path) as rows:
+def test_a_corrected_category_outlasts_weeks_without_rules(tmp_path, spreadsheet):
+    rules = [{"textbook": "ano", "category": "Učebnice"}]
+    classify_file(WEEK, known := tmp_path / "checked.xlsx", categories=rules)
+    assert "category_predicted" not in classify_books(WEEK, known=known).columns
+    with spreadsheet(known) as rows:
         rows[1]["category_predicted"] = "Výprodej"
-    classify_books(WEEK, known=path)
-    assert "has corrections under category_predicted" in caplog.text.replace("'", "")
+    for week, books in enumerate((WEEK, WEEK[2:], WEEK[2:])):
+        classify_file(books, later := tmp_path / f"{week}.xlsx", known=known)
+        known = later
+    assert classify_books(WEEK, known=known, categories=rules)["category_predicted"][1] == "Výprodej"
 
 
 def test_a_check_that_was_taken_back_is_not_brought_back_by_its_source(tmp_path, spreadsheet):

@@ -1,7 +1,7 @@
 """From a batch of a user's rows to its answers, and from those to the columns that the user gets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import mul
 from typing import NamedTuple
@@ -63,6 +63,11 @@ class Pipeline:
     def labels(self) -> list[str]:
         """The model's, then those that rules give."""
         return list(dict.fromkeys([*self.profile.classes, *self.rules]))
+
+    def also_giving(self, labels: Iterable[str]) -> "Pipeline":
+        """With further labels that only people give."""
+        others = {label: _no_label for label in labels if label not in self.labels}
+        return replace(self, rules={**self.rules, **others})
 
     def read(self, batch: pl.DataFrame) -> Reading:
         return self.profile.read(batch, self.renames, self.where)
@@ -207,3 +212,7 @@ class Pipeline:
             .alias(why)
             for label, why in ((label, f"{label}_explanation") for label in self.profile.classes)
         )
+
+
+def _no_label(labels: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(labels.height)

@@ -47,6 +47,8 @@ class Run:
         self.pipeline.read(first.clear())  # A missing column is named before the checked files are read.
         self._headers, self._tables = first.columns, chain([first], tables)
         self.memory = read_known(known, pipeline, self._headers) if known else None
+        if self.memory:
+            self.pipeline = self.pipeline.also_giving(self.memory.labels)
         self._used = [pl.Series(dtype=pl.UInt32)]
 
     def __iter__(self) -> Iterator[Answered]:

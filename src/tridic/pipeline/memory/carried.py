@@ -1,6 +1,7 @@
 """What was checked of rows that an output does not have. It travels in a hidden sheet, or in a file beside it."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -60,6 +61,12 @@ def write_carried_file(output: PathLike, carried: pl.DataFrame | None) -> None:
         n=carried.height,
         path=carried_file(output).name,
     )
+
+
+def carried_labels(carried: pl.DataFrame) -> list[str]:
+    """Those of which it holds a check."""
+    found = (re.fullmatch(f"{_KEPT}(?!input:|{NOTE})(.+)_time", column.name) for column in carried if column.count())
+    return [match[1] for match in found if match]
 
 
 def read_carried(output: PathLike) -> pl.DataFrame:

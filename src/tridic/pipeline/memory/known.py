@@ -4,7 +4,7 @@ import os
 import re
 import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
@@ -16,7 +16,7 @@ from tridic.errors import InputError
 from tridic.files import PathLike
 from tridic.messages import notify, warn
 from tridic.pipeline.answers import Pipeline
-from tridic.pipeline.memory.carried import carried_entries, own_columns, read_carried
+from tridic.pipeline.memory.carried import carried_entries, carried_labels, own_columns, read_carried
 from tridic.pipeline.memory.changes import Changes
 from tridic.pipeline.memory.identity import identify, row_prints
 from tridic.pipeline.memory.layout import Layout
@@ -35,19 +35,26 @@ _POSITION = "\0position"
 def read_known(
     sources: Sequence[Source], pipeline: Pipeline, headers: Sequence[str] = (), options: ReadOptions | None = None
 ) -> Memory:
-    """One memory of all the `sources`. `headers` are this week's, and so no columns that a person added."""
-    entries, saved = [], 0
+    """One memory of all the `sources`. `headers` are this week's, and so no columns that a person added.
+
+    Where rows get one review mark, a label that only an earlier run gave is remembered too, if it was corrected.
+    """
+    entries, unusable, saved = [], list[dict[str, str]](), 0
     for number, source in enumerate(sources):
         if is_database(source):
             found = StoredChecks(LabelStore(source), pipeline.profile, pipeline.labels, pipeline.renames).entries
-            report_checks(source, found, pipeline.labels)
+            unusable.append({})
         else:
             # A plain file's date says little, so of two such files the one that is named later is the later one.
             saved = _workbook_time(source) or max(saved + 1, _file_time(source))
             table = CheckedTable(source, pipeline, saved, headers, options)
             found = table.entries()
-            report_checks(source, found, pipeline.labels, table.unusable)
+            if table.unusable and pipeline.review_below is not None:
+                return read_known(sources, pipeline.also_giving(table.unusable), headers, options)
+            unusable.append(table.unusable)
         entries.append(found.with_columns(source=pl.lit(number, pl.UInt32)))
+    for source, found, others in zip(sources, entries, unusable, strict=True):
+        report_checks(source, found, pipeline.labels, others)
     return Memory(pipeline.profile, pipeline.labels, pl.concat(entries, how="diagonal"))
 
 
@@ -88,7 +95,7 @@ class CheckedTable:
         self._filled = self._filled_columns(columns)
         self.notes = self._note_columns(columns)  # Those that a person added.
         self._data = [name for name in columns if name not in self._layout.own and name not in self.notes]
-        self.unusable: list[str] = []  # Columns with corrections of a label that the pipeline does not give.
+        self.unusable: dict[str, str] = {}  # Corrected labels that the pipeline does not give, and their columns.
 
     def entries(self) -> pl.DataFrame:
         """For a `Memory`. `position` is an entry's row in the table; those that it only carries come after the last."""
@@ -106,6 +113,9 @@ class CheckedTable:
             )
         if self._carried.is_empty():
             return entries
+        self.unusable |= {
+            label: f"{label}_predicted" for label in carried_labels(self._carried) if label not in pipeline.labels
+        }
         carried = carried_entries(self._carried, pipeline.profile, pipeline.labels)
         carried = carried.drop((NOTE + name for name in self._headers), strict=False)
         return pl.concat([entries, carried.with_row_index("position", entries.height)], how="diagonal")
@@ -161,7 +171,9 @@ class CheckedTable:
             further.append(states.written.alias("written"))
             if not pipeline.profile.roles.dialogue:
                 further.append(states.former_prints.alias(FORMER_PRINT))
-            self.unusable = [name for label, name in layout.others.items() if states.holds_checks(label, table[name])]
+            self.unusable = {
+                label: name for label, name in layout.others.items() if states.holds_checks(label, table[name])
+            }
         elif layout.is_output:
             checks = changes.against_model(inputs, self._certain_only)
         else:
@@ -257,7 +269,9 @@ def _any_checked(labels: Sequence[str]) -> pl.Expr:
     return pl.any_horizontal(pl.col(f"{label}_value").is_not_null() for label in labels)
 
 
-def report_checks(source: Source, entries: pl.DataFrame, labels: Sequence[str], unusable: Sequence[str] = ()) -> None:
+def report_checks(
+    source: Source, entries: pl.DataFrame, labels: Sequence[str], unusable: Mapping[str, str] | None = None
+) -> None:
     checked, unsure = _any_checked(labels) & ~pl.col("unsure"), pl.col("unsure")
     counts = entries.select(checked=checked.sum(), unsure=unsure.sum()).row(0, named=True)
     notify(
@@ -280,5 +294,5 @@ def report_checks(source: Source, entries: pl.DataFrame, labels: Sequence[str], 
             "known-other-labels",
             "{where} has corrections under {names}, which this run does not give. Keep that file: only it has them.",
             where=source_name(source),
-            names=list(unusable),
+            names=list(unusable.values()),
         )
