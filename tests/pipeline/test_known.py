@@ -376,3 +376,12 @@ def test_a_csv_file_from_czech_excel_gives_the_same_checks(tmp_path):
     (path := tmp_path / "excel.csv").write_text(out.write_csv(separator=";", decimal_comma=True), "cp1250")
     checked = checked_labels(classify_books(books, known=path))
     assert [list(labels.values()) for labels in checked] == [list(CORRECTED), ["Chemie"], [], []]
+
+
+def test_a_label_with_a_capital_letter_is_no_cleared_mark(tmp_path):
+    genres = {"Detektivky": "Vražda", "Kuchařky": "Recepty"}
+    shop = [{"Název": f"{word} {n}", "Žánr": genre} for genre, word in genres.items() for n in range(60)]
+    model = tridic.books.train_books(shop, label="Žánr")
+    classify_file([{"Název": "Vražda 7"}], path := tmp_path / "out.csv", model=model, review_below=0)
+    assert read_table(path)["reason"].item().startswith("Žánr (")
+    assert not classify_books([{"Název": "Vražda 7"}], model=model, known=path)["known"].item()

@@ -10,7 +10,7 @@ import polars as pl
 
 from tridic.errors import InputError, UsageError
 from tridic.files import PathLike
-from tridic.messages import collect_notices
+from tridic.messages import Message, collect_notices
 from tridic.pipeline.answers import Answered, Pipeline
 from tridic.pipeline.memory.carried import CARRIED_SHEET, with_own_columns, write_carried_file
 from tridic.pipeline.memory.identity import text_column
@@ -25,6 +25,14 @@ from tridic.tables.shards import format_suffix
 
 _MOST_CARRIED_IN_A_SHEET = 100_000
 _SECOND = 10**9
+_GUIDE = Message("sheet-guide", "Guide")
+_HOW_TO_CHECK = Message(
+    "sheet-how-to-check",
+    "…_predicted is the answer, …_confidence how sure it is from 0 to 1, and …_explanation the words that decided.\n"
+    "…_review marks a doubtful answer, and its row is tinted.\n"
+    "Correct a mistake under …_predicted. If a doubtful answer is right, clear its cell under …_review.\n"
+    "Then save the workbook and drop it on the page. Only what you corrected or cleared counts as checked.",
+)
 
 
 def write_answers(
@@ -44,6 +52,8 @@ def write_answers(
     """
     is_workbook, state = format_suffix(os.fspath(output)) == ".xlsx", STATE + pipeline.suffix
     style = replace(pipeline.profile.sheet_style(pipeline.suffix), hidden=[state], cut_long_cells=alone)
+    if alone and not style.notes:  # Whoever downloads it has not read the manual.
+        style = replace(style, notes={str(_GUIDE): str(_HOW_TO_CHECK).splitlines()})
     rows, written, headers = 0, now(), []
     with open_writer(output, style=style, origin=origin) as writer:
         for part in parts:

@@ -42,6 +42,12 @@ _HOW_TO_CHECK = (
     "Za zkontrolované platí jen to, co jste opravili nebo takto potvrdili. Ostatní řádky se příště roztřídí znovu.",
     "Řádky můžete řadit a filtrovat a můžete si přidat vlastní sloupce.",
     "Uložený sešit příště přetáhněte na stránku, nebo ho předejte jako --known.",
+    "",
+    "CO JE VE SLOUPCÍCH",
+    "textbook = učebnice, subject = předmět, level = úroveň, grade = ročník, kind = druh, category = kategorie",
+    "…_predicted: odpověď; …_confidence: jistota od 0 do 1; …_sure: ta část odpovědi, která je jistá",
+    "review: řádek ke kontrole; reason: důvod; known: něco v řádku už bylo zkontrolováno",
+    "Skrytý sloupec tridic_state nemažte: podle něj se pozná, co jste změnili.",
 )
 _CZECH_LETTERS, _SHARE_OF_CZECH_TITLES = "(?i)[ěščřžůý]", 0.2
 

@@ -160,9 +160,11 @@ class Changes:
     def _was_marked(self, label: str, said: pl.DataFrame, same_model: pl.Series) -> pl.Series:
         if self._mark_of(label) not in self.shown.columns:
             return self._nowhere
-        # In every language a doubt is a sentence with a capital letter, and what follows it has none.
+        # In every language a doubt is a sentence with a capital letter, and the evidence has none or names a label.
         if "reason" in self.shown.columns:
-            return self._text("reason").str.contains(r"^\p{Lu}").fill_null(False)
+            reason = self._text("reason")
+            is_evidence = [reason.str.starts_with(f"{name} (") for name in self.pipeline.profile.classes]
+            return (reason.str.contains(r"^\p{Lu}") & ~reduce(or_, is_evidence)).fill_null(False)
         return same_model & said.get_column(f"{label}_review", default=False)
 
     def _was_certain(self, label: str) -> pl.Series:
