@@ -40,7 +40,7 @@ def test_two_people_keep_both_changes_and_a_clash_is_shown(books):
     put(books, jana, 0, {"subject": "Dějepis"})
     assert put(books, petr, 0, {"level": "Autoškola"}, "Petr", revision=seen).status_code == 200
     clash = put(books, petr, 0, {"subject": "Chemie"}, "Petr", revision=seen)
-    assert (clash.status_code, clash.json()["detail"]) == (409, "Jana has meanwhile set subject to 'Dějepis'")
+    assert (clash.status_code, clash.json()["detail"]) == (409, "Jana has meanwhile chosen “Dějepis”")
     row = rows(books, jana)[0]
     assert (row["labels"]["subject"], row["labels"]["level"]) == ("Dějepis", "Autoškola")
     assert put(books, petr, 0, {"subject": "Chemie"}, "Petr", revision=row["revision"]).status_code == 200

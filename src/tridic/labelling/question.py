@@ -10,7 +10,7 @@ from tridic.pipeline.memory.state import STATE
 from tridic.pipeline.memory.store import Cells
 
 _SUGGESTIONS = 3
-_WORTH_A_LOOK, _LIKELY, _FEWEST_TO_TRUST = 0.05, 0.75, 15
+_WORTH_A_LOOK, _LIKELY, _FEWEST_TO_TRUST = 0.05, 0.85, 15
 _TURNS_AROUND = 3
 
 
