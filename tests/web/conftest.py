@@ -242,7 +242,8 @@ def visit(launch, downloads, browser_name, request):
         if name:
             context.add_init_script(f"location.host && localStorage.setItem('tridic.name', {name!r})")
         page, own = context.new_page(), (str(address), "blob:", "data:")
-        page.on("pageerror", lambda error: faults.append(error))
+        # Firefox also reports a Failure, which the page catches and shows.
+        page.on("pageerror", lambda error: error.name == "Failure" or faults.append(error))
         page.on("console", lambda line: re.search("Content.Security.Policy", line.text) and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.on("download", lambda file: file.path().rename(downloads / file.suggested_filename))

@@ -35,7 +35,7 @@ export function translatePage() {
 export class Failure extends Error {
   constructor(status, detail) {
     super(status ? say("failed", { detail }) : say("offline"));
-    Object.assign(this, { status, detail });
+    Object.assign(this, { name: "Failure", status, detail });
   }
 }
 
