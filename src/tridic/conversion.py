@@ -7,7 +7,7 @@ import numpy as np
 
 from tridic.classifier import Classifier, TrainingFacts
 from tridic.errors import InputError, UsageError, require_extra
-from tridic.examples import Examples, Sources, as_sources, read_examples
+from tridic.examples import Examples, Sources, optional_sources, read_examples
 from tridic.files import PathLike, check_output
 from tridic.messages import notify
 from tridic.models import create_model
@@ -58,9 +58,7 @@ def convert(
     roles = Roles.of(text, pair=pair)
     own_settings = create_model(f"transformer:{name}", roles, settings).settings
     if output is not None:
-        check_output(
-            output, [path for source in ([] if dev is None else as_sources(dev)) for path in shard_paths(source)]
-        )
+        check_output(output, [path for source in optional_sources(dev) for path in shard_paths(source)])
     require_extra("neural", "torch", "transformers", "onnx", "onnxruntime")
     from tridic.models.neural.encoders.opening import export_classifier
 

@@ -173,6 +173,10 @@ def as_sources(data: Sources) -> list[Source]:
     return list(data) if isinstance(data[0], str | os.PathLike) or is_frame(data[0]) else [data]
 
 
+def optional_sources(data: Sources | None) -> list[Source]:
+    return [] if data is None else as_sources(data)
+
+
 def _with_label_columns(
     table: pl.DataFrame, roles: Roles, labels: Sequence[str], renames: Renames, source: Source
 ) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from tridic.classifier import Classifier, ModelSource, TrainingFacts, as_classif
 from tridic.errors import InputError, UsageError
 from tridic.evaluation.answers import clean_truth, expected_headers, inputs_in, labels_in, seen_rows
 from tridic.evaluation.arguments import check_owners, name_each
-from tridic.examples import Sources, as_sources
+from tridic.examples import Sources, optional_sources
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, notify, warn
 from tridic.models.base import Settings
@@ -56,7 +56,7 @@ def ensemble(
         renames: `MODEL:COLUMN` makes that member read another column for good; any other holds for `dev` alone.
         options: The encoding, separator or sheet to read `dev` with.
     """
-    named, sources = name_each(models, "model"), [] if dev is None else as_sources(dev)
+    named, sources = name_each(models, "model"), optional_sources(dev)
     if len(named) < 2:
         raise UsageError("ensemble-too-few", "an ensemble needs at least two models")
     if weights is not None and (len(weights) != len(named) or not all(0 < weight < np.inf for weight in weights)):

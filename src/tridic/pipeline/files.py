@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from tridic.classifier import Classifier
-from tridic.examples import Sources, as_sources
+from tridic.examples import Sources, optional_sources
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, warn
 from tridic.pipeline.answers import Answered, Pipeline
@@ -129,7 +129,7 @@ def predict_file(
         options: How to read `data`.
         cluster: A Ray address, or "local", to spread the batches over workers.
     """
-    checked, done = [] if known is None else as_sources(known), Predicted()
+    checked, done = optional_sources(known), Predicted()
     check_output(output, [*shard_paths(data), *checked])
     pipeline = Pipeline(classifier, top, explain, precision, renames=renames, suffix=suffix)
 

@@ -15,7 +15,7 @@ from tridic.books.sources.stream import list_files
 from tridic.books.starter import load_starter
 from tridic.classifier import ModelSource, as_classifier
 from tridic.errors import UsageError
-from tridic.examples import Sources, as_sources
+from tridic.examples import Sources, optional_sources
 from tridic.files import PathLike, check_output
 from tridic.pipeline.answers import Pipeline
 from tridic.pipeline.files import Run
@@ -53,7 +53,7 @@ def classify_books(
         data = pl.DataFrame([pl.Series("title", data, pl.String)])
     pipeline = _pipeline(model, categories, review_below, renames, suffix, known is not None, explain=True)
     summary = Summary(pipeline, known is not None)
-    table = Run(pipeline, data, options, [] if known is None else as_sources(known), count=summary.add).table()
+    table = Run(pipeline, data, options, optional_sources(known), count=summary.add).table()
     summary.warn()
     return table
 
@@ -88,7 +88,7 @@ def classify_file(
         options: How to read `data`.
         cluster: A Ray address, or "local", to spread the batches over workers.
     """
-    checked = [] if known is None else as_sources(known)
+    checked = optional_sources(known)
     check_output(output, [model, *checked, categories, *(path for path, _ in list_files(data))])
     to_feed = os.fspath(output).lower().endswith((".xml", ".xml.gz"))
     encoding = options.encoding if options else None

@@ -14,7 +14,7 @@ from tridic.errors import UsageError, require_extra
 from tridic.evaluation.compare.candidates import Candidate
 from tridic.evaluation.scores import linearised_f1, standard_error
 from tridic.evaluation.tune.spaces import Space, search_space, suggest, takes_minutes
-from tridic.examples import Sources, as_sources, read_with_dev
+from tridic.examples import Sources, as_sources, optional_sources, read_with_dev
 from tridic.files import PathLike, check_output
 from tridic.messages import Message, collect_notices, notify, warn
 from tridic.models import create_model
@@ -110,7 +110,7 @@ def tune(
     create_model(model, roles, fixed).check_tags(as_names(tags))
     require_extra("tune", "optuna")
     if output is not None:
-        sources = [*as_sources(data), *([] if dev is None else as_sources(dev))]
+        sources = [*as_sources(data), *optional_sources(dev)]
         check_output(output, [path for source in sources for path in shard_paths(source)])
     examples, held = read_with_dev(
         data, dev, label, roles, tags=tags, renames=renames, options=options, exact_labels=exact_labels
