@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tridic.kernels import kernel, kernel_in_place
+from tridic.kernels import kernel_in_place
 from tridic.models.base import Model
 from tridic.models.scores import places_of, values
 from tridic.text.tokens import Tokens, tokenize
@@ -44,7 +44,8 @@ def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     of_rows = np.concatenate([found.rows for found in reasons])
     hashes = np.concatenate([found.hashes for found in reasons])
     credits = np.concatenate([found.credits for found in reasons], dtype=np.float64)
-    picks = _pick(np.argsort(of_rows, kind="stable"), of_rows, fields, hashes, credits, rows)
+    picks = np.full((_MOST_WORDS, rows), -1)
+    _pick(np.argsort(of_rows, kind="stable"), of_rows, fields, hashes, credits, picks)
 
     # A pick of -1 means no word, so each list that picks point into ends in a null.
     shown, starts = np.sort(picks[picks >= 0]), np.cumsum([0, *sizes])
@@ -63,13 +64,18 @@ def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     return pl.select(pl.concat_str(pieces, ignore_nulls=True)).to_series().replace("", None)
 
 
-@kernel
+@kernel_in_place
 def _pick(
-    order: np.ndarray, of_rows: np.ndarray, fields: np.ndarray, hashes: np.ndarray, credits: np.ndarray, rows: int
-) -> np.ndarray:
-    """Places by rows: each row's weightiest distinct words, those of one field together; -1 where there are fewer."""
-    picks, start = np.full((_MOST_WORDS, rows), -1), 0
-    for row in range(rows):
+    order: np.ndarray,
+    of_rows: np.ndarray,
+    fields: np.ndarray,
+    hashes: np.ndarray,
+    credits: np.ndarray,
+    picks: np.ndarray,
+) -> None:
+    """Fills `picks`, places by rows: each row's weightiest distinct words, those of one field together."""
+    start = 0
+    for row in range(picks.shape[1]):
         end, least = start, 0.0
         while end < len(order) and of_rows[order[end]] == row:
             end += 1
@@ -92,7 +98,6 @@ def _pick(
                 picks[later, row] = picks[later - 1, row]
             picks[place, row] = best
         start = end
-    return picks
 
 
 def explain_by_omission(
