@@ -52,8 +52,8 @@ def test_the_solver_reaches_liblinears_optimum(monkeypatch):
     lengths = solver.squared_lengths(design)
     np.testing.assert_allclose(lengths, (matrix**2).sum(axis=1), rtol=1e-4)
 
-    size = len(design.feature_squared_norms) * WIDTH
-    monkeypatch.setattr(solver, "_count_features", lambda *_: (np.ones(size, np.float32), np.zeros(size, np.float32)))
+    plain = np.repeat(design.feature_squared_norms, WIDTH)
+    monkeypatch.setattr(solver, "_count_features", lambda *_: (plain, np.zeros_like(plain)))
     monkeypatch.setattr(solver, "_RARE_CLASS_LIFT", 0)
     inside = np.repeat((table["label"] == "1").to_numpy().astype(np.float32), WIDTH)
     orders = solver.shuffles(table.height, 60, np.random.default_rng(0))

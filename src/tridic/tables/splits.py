@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from tridic.kernels import kernel
+from tridic.kernels import kernel_in_place
 
 _ORDER_SENSITIVE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -62,15 +62,15 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: 
     large = sizes[order] > max(1, len(groups) // 200)
     order = order[np.lexsort((stratum[order], ~large))]
     parts = np.empty(len(sizes), np.int64)
-    parts[order] = _fill_neediest(sizes[order], np.asarray(shares) / sum(shares))
+    _fill_neediest(order, sizes, np.asarray(shares) / sum(shares), np.zeros(len(shares)), parts)
     return parts[groups]
 
 
-@kernel
-def _fill_neediest(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    parts = np.empty(len(sizes), np.int64)
-    owed = np.zeros(len(shares))
-    for group in range(len(sizes)):
+@kernel_in_place
+def _fill_neediest(
+    order: np.ndarray, sizes: np.ndarray, shares: np.ndarray, owed: np.ndarray, parts: np.ndarray
+) -> None:
+    for group in order:
         neediest = 0
         for part in range(len(shares)):
             owed[part] += shares[part] * sizes[group]
@@ -78,7 +78,6 @@ def _fill_neediest(sizes: np.ndarray, shares: np.ndarray) -> np.ndarray:
                 neediest = part
         owed[neediest] -= sizes[group]
         parts[group] = neediest
-    return parts
 
 
 def whole_dialogues(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import kernel_in_place
 from tridic.models.base import Task
 from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.one_vs_rest import Learnt
@@ -63,15 +63,15 @@ def hand_down(learnt: Learnt, lineage: Lineage) -> Learnt:
         held_out += (learnt.held_out[:, columns] - usual[columns]) * shares
     worth = learnt.steps[lineage.columns] * lineage.shares
     steps = worth.sum(axis=1)
-    size = _add_columns(learnt.weights, len(learnt.steps), lineage.columns, worth / steps[:, None])
+    size = _add_columns(learnt.weights, np.empty_like(learnt.steps), lineage.columns, worth / steps[:, None])
     biases = ((learnt.biases - usual)[lineage.columns] * lineage.shares).sum(axis=1, dtype=np.float32)
     return learnt._replace(weights=learnt.weights[: size + WIDTH], steps=steps, biases=biases, held_out=held_out)
 
 
-@kernel
-def _add_columns(weights: np.ndarray, width: int, columns: np.ndarray, shares: np.ndarray) -> int:
-    """Rewrite rows of `width` weights as shorter rows of sums, in place; count the new weights."""
-    old, size = np.empty(width, np.float32), 0
+@kernel_in_place
+def _add_columns(weights: np.ndarray, old: np.ndarray, columns: np.ndarray, shares: np.ndarray) -> int:
+    """Rewrite rows of weights as shorter rows of sums, in place; count the new weights. `old` is room for one row."""
+    width, size = len(old), 0
     for start in range(0, len(weights) - WIDTH, width):
         for column in range(width):
             old[column] = weights[start + column]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import kernel_in_place
 from tridic.models.linear.bags import NO_GRAMS, Bag, salt
 from tridic.models.linear.keys import number_keys
 from tridic.models.linear.lanes import WIDTH
@@ -63,7 +63,8 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
     spelt = [_parts_of(bag, first) for bag, first in zip(bags, firsts, strict=True)]
     part_keys, part_counts = (np.concatenate(arrays) for arrays in zip(*spelt, strict=True))
     parts, first_parts = number_keys(part_keys)
-    signatures, part_squared_norms = _sign_parts(parts, part_counts, term_keys, len(first_parts), weighting)
+    signatures, part_squared_norms = np.zeros(len(first_parts), np.uint64), np.empty(len(first_parts), np.float32)
+    _sign_parts(parts, part_counts, term_keys, weighting, signatures, part_squared_norms)
 
     # A part of one word alone has that word's key as its signature, and so joins the word's own feature.
     features, leaders = number_keys(np.concatenate([term_keys, signatures]))
@@ -72,11 +73,13 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
     feature_squared_norms[: len(term_keys)] += 1
     leads = np.zeros(len(features), np.bool_)
     leads[leaders] = True
-    terms, term_squared_norms = _link_terms(parts, part_counts, part_features, leads[len(term_keys) :], weighting)
+    terms = Links(np.zeros(len(term_keys) + 1, np.uint32), np.zeros(len(parts) + len(term_keys) + WIDTH, np.uint32))
+    term_squared_norms = np.empty(len(term_keys), np.float32)
+    _link_terms(parts, part_counts, part_features, leads[len(term_keys) :], weighting, terms, term_squared_norms)
 
     return Design(
         _link_rows(bags, counted, kept, term_squared_norms, weighting),
-        Links(*terms),
+        Links(terms.offsets, terms.columns[: terms.offsets[-1] + WIDTH]),
         feature_squared_norms,
         term_keys,
         term_squared_norms,
@@ -153,20 +156,20 @@ def _link_rows(
     return rows
 
 
-@kernel
 def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
-    counts = np.zeros(distinct, np.int64)
-    for number in numbers:
-        counts[number] += 1
-    return counts
+    return np.bincount(numbers, minlength=distinct)
 
 
-@kernel
+@kernel_in_place
 def _sign_parts(
-    parts: np.ndarray, counts: np.ndarray, term_keys: np.ndarray, distinct: int, weighting: Weighting
-) -> tuple[np.ndarray, np.ndarray]:
+    parts: np.ndarray,
+    counts: np.ndarray,
+    term_keys: np.ndarray,
+    weighting: Weighting,
+    signatures: np.ndarray,
+    squared_norms: np.ndarray,
+) -> None:
     """For each part, a hash of the terms that have it, and its squared norm."""
-    signatures, squared_norms = np.zeros(distinct, np.uint64), np.empty(distinct, np.float32)
     at = 0
     for term in range(len(counts)):
         for entry in range(at, at + counts[term]):
@@ -174,15 +177,19 @@ def _sign_parts(
             signatures[part] = combine(signatures[part], term_keys[term]) if signatures[part] else term_keys[term]
             squared_norms[part] = weighting.gram if entry > at else weighting.bare_word
         at += counts[term]
-    return signatures, squared_norms
 
 
-@kernel
+@kernel_in_place
 def _link_terms(
-    parts: np.ndarray, counts: np.ndarray, part_features: np.ndarray, leads: np.ndarray, weighting: Weighting
-) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
-    offsets, columns = np.zeros(len(counts) + 1, np.uint32), np.zeros(len(parts) + len(counts) + WIDTH, np.uint32)
-    squared_norms = np.empty(len(counts), np.float32)
+    parts: np.ndarray,
+    counts: np.ndarray,
+    part_features: np.ndarray,
+    leads: np.ndarray,
+    weighting: Weighting,
+    terms: Links,
+    squared_norms: np.ndarray,
+) -> None:
+    offsets, columns = terms
     at = size = 0
     for term in range(len(counts)):
         columns[size] = term
@@ -192,10 +199,9 @@ def _link_terms(
             size += leads[parts[entry]]
         at += counts[term]
         offsets[term + 1], squared_norms[term] = size, word_squared_norm(counts[term], weighting)
-    return (offsets, columns[: size + WIDTH]), squared_norms
 
 
-@kernel
+@kernel_in_place
 def _measure(
     offsets: np.ndarray,
     numbers: np.ndarray,
@@ -215,7 +221,7 @@ def _measure(
         sizes[row] += size
 
 
-@kernel
+@kernel_in_place
 def _append(
     offsets: np.ndarray,
     numbers: np.ndarray,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel, kernel_in_place
+from tridic.kernels import inlined, kernel_in_place
 from tridic.models.linear.design import Design, Links, Sparse
 from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 
@@ -39,9 +39,8 @@ def solve(
     inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
     costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
     emphasis, votes = _count_features(design, problems)
-    steps = _lane_lengths(
-        design.rows, design.terms, design.term_squared_norms, design.feature_squared_norms, lengths, emphasis
-    )
+    steps = aligned_zeros(len(lengths) * WIDTH)
+    _lane_lengths(design.rows, design.term_squared_norms, lengths, add_up(design.terms, emphasis), emphasis, steps)
     weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
     mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
     arguments = (design.rows, design.terms, _scratch(design), steps, emphasis, problems, costs, duals, weights, bias)
@@ -66,9 +65,10 @@ def _count_features(design: Design, problems: Problems) -> tuple[np.ndarray, np.
     _tally(design.rows, problems, np.float32(1), in_terms, out_terms)
     inside, outside = aligned_zeros(feature_count * WIDTH), aligned_zeros(feature_count * WIDTH)
     _tally(design.terms, Problems(in_terms, out_terms), np.float32(np.inf), inside, outside)
-    _compare(inside, outside, design.feature_squared_norms)
+    _compare(inside, outside, _lane_sums(inside), _lane_sums(outside), design.feature_squared_norms)
     np.abs(np.log(inside, out=inside), out=inside)
     inside += _LEAST_EMPHASIS
+    inside.reshape(-1, WIDTH)[:] *= design.feature_squared_norms[:, None]
     return inside, outside
 
 
@@ -82,7 +82,27 @@ def shuffles(rows: int, epochs: int, random: np.random.Generator) -> np.ndarray:
 
 def squared_lengths(design: Design) -> np.ndarray:
     """Exactly: words that share grams make a row longer than the sum of its words' squared norms says."""
-    return _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_squared_norms)
+    lengths, dense = np.empty(len(design.rows.offsets) - 1, np.float32), np.zeros_like(design.feature_squared_norms)
+    _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_squared_norms, dense, lengths)
+    return lengths
+
+
+def add_up(terms: Links, weights: np.ndarray) -> np.ndarray:
+    """Each term's sum of its features' `weights`, by lanes."""
+    sums = np.empty((len(terms.offsets) - 1) * WIDTH, np.float32)
+    _add_up(terms, weights, sums)
+    return sums
+
+
+def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
+    """`matrix` times `weights`, by lanes."""
+    product = np.empty((len(matrix.offsets) - 1) * WIDTH, np.float32)
+    _multiply(matrix, weights, product)
+    return product
+
+
+def _lane_sums(values: np.ndarray) -> np.ndarray:
+    return np.einsum("rl->l", values.reshape(-1, WIDTH))
 
 
 def _scratch(design: Design) -> np.ndarray:
@@ -110,9 +130,10 @@ def _spell_out(
     return count
 
 
-@kernel
-def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
-    lengths, dense = np.empty(len(rows.offsets) - 1, np.float32), np.zeros(len(squared_norms), np.float32)
+@kernel_in_place
+def _squared_lengths(
+    rows: Sparse, terms: Links, scratch: np.ndarray, squared_norms: np.ndarray, dense: np.ndarray, lengths: np.ndarray
+) -> None:
     links, as_floats, features, values = (
         terms.columns.view(np.float32),
         scratch[0],
@@ -127,46 +148,30 @@ def _squared_lengths(rows: Sparse, terms: Links, scratch: np.ndarray, squared_no
             total += dense[features[at]] ** 2 * squared_norms[features[at]]
             dense[features[at]] = 0
         lengths[row] = total
-    return lengths
 
 
-@kernel
-def add_up(terms: Links, weights: np.ndarray) -> np.ndarray:
-    """Each term's sum of its features' `weights`, by lanes."""
-    sums = np.empty((len(terms.offsets) - 1) * WIDTH, np.float32)
+@kernel_in_place
+def _add_up(terms: Links, weights: np.ndarray, sums: np.ndarray) -> None:
     for term in range(len(terms.offsets) - 1):
         total = spread(0)
         for link in _entries(terms, term):
             total = total + load(weights, terms.columns[link] * WIDTH)
         store(sums, term * WIDTH, total)
-    return sums
 
 
-@kernel
-def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
-    """`matrix` times `weights`, by lanes."""
-    product = np.empty((len(matrix.offsets) - 1) * WIDTH, np.float32)
+@kernel_in_place
+def _multiply(matrix: Sparse, weights: np.ndarray, product: np.ndarray) -> None:
     for row in range(len(matrix.offsets) - 1):
         total = spread(0)
         for link in _entries(matrix, row):
             total = total + load(weights, matrix.columns[link] * WIDTH) * matrix.values[link]
         store(product, row * WIDTH, total)
-    return product
 
 
 @inlined
 def _entries(matrix: Sparse | Links, row: int) -> range:
     # Unsigned, so that numba does not test each index for being negative.
     return range(np.uint64(matrix.offsets[row]), np.uint64(matrix.offsets[row + 1]))
-
-
-@kernel
-def _lane_sums(values: np.ndarray) -> np.ndarray:
-    sums, total = np.empty(WIDTH, np.float32), spread(0)
-    for at in range(0, len(values), WIDTH):
-        total = total + load(values, at)
-    store(sums, 0, total)
-    return sums
 
 
 @kernel_in_place
@@ -181,10 +186,16 @@ def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: n
             store(outside, at, load(outside, at) + other)
 
 
-@kernel
-def _compare(inside: np.ndarray, outside: np.ndarray, squared_norms: np.ndarray) -> None:
+@kernel_in_place
+def _compare(
+    inside: np.ndarray,
+    outside: np.ndarray,
+    inside_sums: np.ndarray,
+    outside_sums: np.ndarray,
+    squared_norms: np.ndarray,
+) -> None:
     """Turn the counts `inside` into likelihood ratios, and those `outside` into votes."""
-    all_inside, all_outside = load(_lane_sums(inside), 0) + 1, load(_lane_sums(outside), 0) + 1
+    all_inside, all_outside = load(inside_sums, 0) + 1, load(outside_sums, 0) + 1
     odds, share = all_outside / all_inside, all_inside / (all_inside + all_outside)
     for feature in range(len(squared_norms)):
         at = feature * WIDTH
@@ -193,23 +204,20 @@ def _compare(inside: np.ndarray, outside: np.ndarray, squared_norms: np.ndarray)
         store(outside, at, (own - share * (own + other)) / (own + other + 1) * (_VOTE * squared_norms[feature]))
 
 
-@kernel
+@kernel_in_place
 def _lane_lengths(
     rows: Sparse,
-    terms: Links,
     plain: np.ndarray,
-    feature_squared_norms: np.ndarray,
     lengths: np.ndarray,
+    emphasised: np.ndarray,
     emphasis: np.ndarray,
-) -> np.ndarray:
-    """Each row's squared length under `emphasis`.
+    result: np.ndarray,
+) -> None:
+    """Each row's squared length under `emphasis`, which is scaled in place to leave the mean length as it was.
 
-    That is changed in place: it takes in its feature's squared norm, and is scaled to leave the mean length as it was.
+    `plain` and `emphasised` are the terms' squared norms without it and with it.
     """
-    for feature in range(len(feature_squared_norms)):
-        store(emphasis, feature * WIDTH, load(emphasis, feature * WIDTH) * feature_squared_norms[feature])
-    emphasised = add_up(terms, emphasis)
-    result, all_emphasised, all_plain = np.empty(len(lengths) * WIDTH, np.float32), spread(1e-9), 1e-9
+    all_emphasised, all_plain = spread(1e-9), 1e-9
     for row in range(len(lengths)):
         total, squared_norm = spread(0), np.float32(1e-12)
         for entry in _entries(rows, row):
@@ -223,7 +231,6 @@ def _lane_lengths(
         store(emphasis, at, load(emphasis, at) * scale)
     for at in range(0, len(result), WIDTH):
         store(result, at, load(result, at) * scale + _BIAS_SQUARED_NORM)
-    return result
 
 
 @kernel_in_place
