@@ -8,11 +8,11 @@ from sklearn.svm import LinearSVC
 
 import tridic
 from tridic.examples import read_examples
+from tridic.kernels.lanes import WIDTH
 from tridic.models import create_model
 from tridic.models.linear import solver
 from tridic.models.linear.design import build_design
 from tridic.models.linear.keys import build_index, look_up, number_keys
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.weighting import Weighting
 from tridic.tables.roles import Roles
 from tridic.training import make_task

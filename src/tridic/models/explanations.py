@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tridic.kernels import kernel_in_place
+from tridic.kernels import kernel
 from tridic.models.base import Model
 from tridic.models.scores import places_of, values
 from tridic.text.tokens import Tokens, tokenize
@@ -64,7 +64,7 @@ def describe(reasons: Sequence[Reasons], rows: int) -> pl.Series:
     return pl.select(pl.concat_str(pieces, ignore_nulls=True)).to_series().replace("", None)
 
 
-@kernel_in_place
+@kernel
 def _pick(
     order: np.ndarray,
     of_rows: np.ndarray,
@@ -143,7 +143,7 @@ def _cut(words: Tokens, starts: np.ndarray, ends: np.ndarray) -> pl.Series:
     return spans.select(whole.bin.slice(pl.col("start"), pl.col("length")).cast(pl.String)).to_series()
 
 
-@kernel_in_place
+@kernel
 def _gather(text: np.ndarray, starts: np.ndarray, lengths: np.ndarray, gathered: np.ndarray) -> None:
     count = 0
     for span in range(len(starts)):

@@ -51,17 +51,18 @@ def dense(scores: np.ndarray, class_count: int) -> np.ndarray:
 
 def highest(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns of each row's `count` highest numbers, highest first, and those numbers."""
-    return _highest(np.ascontiguousarray(numbers, np.float32), min(count, numbers.shape[1]))
+    shape = len(numbers), min(count, numbers.shape[1])
+    places, kept = np.zeros(shape, np.int32), np.full(shape, -np.inf, np.float32)
+    _rank_rows(np.ascontiguousarray(numbers, np.float32), places, kept)
+    return places, kept
 
 
 @kernel
-def _highest(numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    places, kept = np.zeros((len(numbers), count), np.int32), np.full((len(numbers), count), -np.inf, np.float32)
+def _rank_rows(numbers: np.ndarray, places: np.ndarray, kept: np.ndarray) -> None:
     for row in range(len(numbers)):
         row_places, row_kept = places[row], kept[row]
         for column in range(numbers.shape[1]):
             insert_ranked(row_places, row_kept, column, column, numbers[row, column])
-    return places, kept
 
 
 @inlined

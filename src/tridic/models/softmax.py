@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
 
 SURE = 1e-6  # Odds against the best class are never taken for less than this.
 _LEAST_EXPONENT = np.float32(-60)
@@ -24,7 +24,7 @@ def weigh_rows(
     return best, confidence
 
 
-@kernel_in_place
+@kernel
 def _weigh_rows(
     scores: np.ndarray,
     calibration: tuple[float, float, float],

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
 from tridic.models.scores import insert_ranked
 from tridic.models.softmax import quick_exp
 
@@ -51,19 +51,19 @@ def set_logit(ranked: np.ndarray, count: int) -> float:
     return math.log(whole / (1 - whole))
 
 
-@kernel_in_place
+@kernel
 def rank_rows(own: np.ndarray, weights: Weights, odds: np.ndarray, places: np.ndarray, ranked: np.ndarray) -> None:
     for row in range(len(own)):
         rank_tags(own[row], weights, odds, places[row], ranked[row])
 
 
-@kernel_in_place
+@kernel
 def count_rows(ranked: np.ndarray, cut: float, may_be_empty: bool, counts: np.ndarray) -> None:
     for row in range(len(counts)):
         counts[row] = count_given(ranked[row], cut, may_be_empty)
 
 
-@kernel_in_place
+@kernel
 def set_logits_of_rows(ranked: np.ndarray, counts: np.ndarray, logits: np.ndarray) -> None:
     for row in range(len(counts)):
         logits[row] = set_logit(ranked[row], counts[row])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from tridic.kernels import kernel_in_place
+from tridic.kernels import kernel
 
 _ORDER_SENSITIVE = np.uint64(0x9E3779B97F4A7C15)
 
@@ -66,7 +66,7 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: 
     return parts[groups]
 
 
-@kernel_in_place
+@kernel
 def _fill_neediest(
     order: np.ndarray, sizes: np.ndarray, shares: np.ndarray, owed: np.ndarray, parts: np.ndarray
 ) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
 from tridic.text.characters import KIND_SHIFT, LETTER, LONGEST_EXPANSION, PAGE_BITS, SPACE, character_table
 
 _FNV_START = np.uint64(0xCBF29CE484222325)
@@ -118,7 +118,7 @@ def decode(text: np.ndarray, at: int) -> tuple[np.int64, int]:
     return code, at + size
 
 
-@kernel_in_place
+@kernel
 def first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
     for block in range(0, len(text), _SCAN_BLOCK):
         piece, highest = text[block : block + _SCAN_BLOCK], np.uint8(0)
@@ -131,7 +131,7 @@ def first_unfilled_page(text: np.ndarray, filled: np.ndarray) -> int:
     return -1
 
 
-@kernel_in_place
+@kernel
 def split(lengths: np.ndarray, words: Tokens) -> None:
     """Fill in the tokens of cells of these `lengths`, whose UTF-8 bytes lie end to end in `words.text`."""
     hashes, offsets, spans, text, characters = words
@@ -179,7 +179,7 @@ def has_token(text: np.ndarray, at: int, end: int, characters: np.ndarray) -> bo
     return False
 
 
-@kernel_in_place
+@kernel
 def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray, empty: np.ndarray) -> int:
     """Clear `empty` where a row has a token; count the rows that stay empty."""
     row_end = count = 0
@@ -190,7 +190,7 @@ def _keep_if_blank(text: np.ndarray, lengths: np.ndarray, characters: np.ndarray
     return count
 
 
-@kernel_in_place
+@kernel
 def _fold_rows(hashes: np.ndarray, offsets: np.ndarray, field: np.uint64, prints: np.ndarray) -> None:
     for row in range(len(prints)):
         if offsets[row] < offsets[row + 1]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel_in_place
+from tridic.kernels import kernel
+from tridic.kernels.lanes import WIDTH
 from tridic.models.base import Task
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.one_vs_rest import Learnt
 from tridic.models.trees import Tree
 
@@ -68,7 +68,7 @@ def hand_down(learnt: Learnt, lineage: Lineage) -> Learnt:
     return learnt._replace(weights=learnt.weights[: size + WIDTH], steps=steps, biases=biases, held_out=held_out)
 
 
-@kernel_in_place
+@kernel
 def _add_columns(weights: np.ndarray, old: np.ndarray, columns: np.ndarray, shares: np.ndarray) -> int:
     """Rewrite rows of weights as shorter rows of sums, in place; count the new weights. `old` is room for one row."""
     width, size = len(old), 0

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel_in_place
+from tridic.kernels import kernel
+from tridic.kernels.lanes import WIDTH
 from tridic.models.linear.bags import NO_GRAMS, Bag, salt
 from tridic.models.linear.keys import number_keys
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.weighting import Weighting, bag_scales, word_parts, word_squared_norm
 from tridic.runner import map_threads
 from tridic.text.tokens import combine
@@ -160,7 +160,7 @@ def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
     return np.bincount(numbers, minlength=distinct)
 
 
-@kernel_in_place
+@kernel
 def _sign_parts(
     parts: np.ndarray,
     counts: np.ndarray,
@@ -179,7 +179,7 @@ def _sign_parts(
         at += counts[term]
 
 
-@kernel_in_place
+@kernel
 def _link_terms(
     parts: np.ndarray,
     counts: np.ndarray,
@@ -201,7 +201,7 @@ def _link_terms(
         offsets[term + 1], squared_norms[term] = size, word_squared_norm(counts[term], weighting)
 
 
-@kernel_in_place
+@kernel
 def _measure(
     offsets: np.ndarray,
     numbers: np.ndarray,
@@ -221,7 +221,7 @@ def _measure(
         sizes[row] += size
 
 
-@kernel_in_place
+@kernel
 def _append(
     offsets: np.ndarray,
     numbers: np.ndarray,

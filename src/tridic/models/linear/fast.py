@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, Json, field_validator
 
+from tridic.kernels.lanes import WIDTH
 from tridic.models import model_class
 from tridic.models.base import MOST_CLASSES, Scores, Settings, State, Task
 from tridic.models.calibration import prior_offsets
@@ -17,7 +18,6 @@ from tridic.models.linear.branches import hand_down, with_branches
 from tridic.models.linear.class_rows import with_class_rows
 from tridic.models.linear.design import TEXT_GRAMS, Design, build_design, without_common_grams
 from tridic.models.linear.keys import number_keys
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Lookup
 from tridic.models.linear.meaning import WordMeanings
 from tridic.models.linear.model import LinearModel

@@ -20,7 +20,7 @@ def build_index(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     raise InputError("model-terms-damaged", "the model's terms are damaged; train it again")
 
 
-@kernel
+@inlined
 def look_up(slots: np.ndarray, key: np.uint64) -> np.int64:
     """The key's value plus one, or 0. It has no branch to mispredict, so the waits for memory overlap."""
     mask, mark = np.uint64(len(slots) - 1), key & _LOW_HALF
@@ -30,12 +30,16 @@ def look_up(slots: np.ndarray, key: np.uint64) -> np.int64:
     return np.int64(found & _LOW_HALF)
 
 
-@kernel
 def look_up_all(slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
     found = np.empty(len(keys), np.uint32)
+    _look_up_all(slots, keys, found)
+    return found
+
+
+@kernel
+def _look_up_all(slots: np.ndarray, keys: np.ndarray, found: np.ndarray) -> None:
     for at in range(len(keys)):
         found[at] = look_up(slots, keys[at])
-    return found
 
 
 def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,8 +51,8 @@ def number_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     while done < len(keys):
         room = max(4 * count, min(len(keys), 1 << 16) - 1, 1)
         slots = np.zeros(1 << (2 * room + 1).bit_length(), np.uint32)
-        _index(distinct[:count], slots)
-        done, count = _number(keys, done, count, room, slots, distinct, numbers, firsts)
+        count = _number(keys, done, count, room, slots, distinct, numbers, firsts)
+        done = len(keys) if count < room else int(firsts[count - 1]) + 1
     return numbers, firsts[:count]
 
 
@@ -85,12 +89,6 @@ def _find_slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64
 
 
 @kernel
-def _index(keys: np.ndarray, slots: np.ndarray) -> None:
-    for place in range(len(keys)):
-        slots[_find_slot(slots, keys, keys[place])] = place + 1
-
-
-@kernel
 def _number(
     keys: np.ndarray,
     start: int,
@@ -100,14 +98,17 @@ def _number(
     distinct: np.ndarray,
     numbers: np.ndarray,
     firsts: np.ndarray,
-) -> tuple[int, int]:
+) -> int:
+    """Go on from `start`, where `count` keys were distinct, until `room` are. Return how many there are."""
+    for place in range(count):
+        slots[_find_slot(slots, distinct, distinct[place])] = place + 1
     for at in range(start, len(keys)):
         slot = _find_slot(slots, distinct, keys[at])
         if not slots[slot]:
-            if count == room:
-                return at, count
             distinct[count], firsts[count] = keys[at], at
             count += 1
             slots[slot] = count
         numbers[at] = slots[slot] - 1
-    return len(keys), count
+        if count == room:
+            break
+    return count

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
+from tridic.kernels.lanes import WIDTH, load, spread, store
 from tridic.models.linear.bags import NO_GRAMS, Bag, BagMaker
 from tridic.models.linear.keys import build_index, look_up
-from tridic.models.linear.lanes import WIDTH, load, spread, store
 from tridic.models.linear.terms import Terms
 from tridic.models.linear.weighting import (
     MOST_LETTERS,
@@ -127,7 +127,7 @@ class Found:
         return np.split(credits, terms.offsets[rows:-1:rows])
 
 
-@kernel_in_place
+@kernel
 def look_up_terms(lookup: Lookup, recipes: np.ndarray, words: Tokens, terms: Terms, found: np.ndarray) -> int:
     """Write what `look_up` gives for each entry. Return the room that their hits need."""
     bags, entries = len(recipes), terms.offsets[-1]
@@ -141,7 +141,7 @@ def look_up_terms(lookup: Lookup, recipes: np.ndarray, words: Tokens, terms: Ter
     return room
 
 
-@kernel_in_place
+@kernel
 def find_hits(
     lookup: Lookup,
     recipes: np.ndarray,
@@ -192,7 +192,7 @@ def _add_hit(hits: Hits, count: int, found: np.uint32, factor: float, entry: int
     return count + int(found > 0)
 
 
-@kernel_in_place
+@kernel
 def add_hits(lookup: Lookup, hits: Hits, totals: np.ndarray, scores: np.ndarray) -> None:
     """Fill in the `scores`, rows by classes. `totals` has room for one row and a vector more."""
     rows, classes = scores.shape
@@ -206,7 +206,7 @@ def add_hits(lookup: Lookup, hits: Hits, totals: np.ndarray, scores: np.ndarray)
             scores[row, column] = totals[column] * lookup.steps[column] + lookup.biases[column]
 
 
-@kernel_in_place
+@kernel
 def _credit(lookup: Lookup, hits: Hits, chosen: np.ndarray, credits: np.ndarray) -> None:
     for row in range(len(chosen)):
         for hit in range(hits.offsets[row], hits.offsets[row + 1]):

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
+from tridic.kernels.lanes import WIDTH
 from tridic.models.base import Scores, State, Task
 from tridic.models.linear.class_rows import with_class_rows
 from tridic.models.linear.design import Design, Sparse, without_common_grams
 from tridic.models.linear.fast import Fast, FastSettings
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Found, Lookup
 from tridic.models.linear.postings import (
     Postings,

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tridic.kernels.lanes import WIDTH
 from tridic.models.base import Task
 from tridic.models.calibration import Factor, fit_softmax, thinned
 from tridic.models.linear.design import Design
 from tridic.models.linear.keys import build_index, look_up_all
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import empty_weights
 from tridic.models.linear.one_vs_rest import Learnt
 from tridic.models.scores import highest

@@ -6,7 +6,7 @@ from typing import Any
 from tridic.models.base import Model
 from tridic.models.label import Label
 from tridic.models.linear.model import LinearModel
-from tridic.models.linear.row_kernels import CLASSES, COUNT, JOINT, ROUNDING, Room, answer_places, make_room
+from tridic.models.linear.row_kernels import CLASSES, COUNT, JOINT, MOST_BYTES, ROUNDING, Room, answer_places, make_room
 from tridic.tables.tags import JOINT as TAG_JOINT
 
 _BLANKS = b"\0 \t\r\n"
@@ -38,13 +38,17 @@ def row_predictor(
             text = JOINT.join(cells).encode()
         except UnicodeEncodeError:
             return None
-        matches = patterns.match_row([cells[at] for at in pattern_places]) if pattern_places else b""
+        if (size := len(text)) > MOST_BYTES:
+            return None
         try:
             room = free_rooms.pop()
         except IndexError:  # Other threads are using them all.
             room = make_room(model, labels, is_nested)
         try:
-            if not room.answer(room.handle, text, matches):
+            room.text[:size], room.size[0] = text, size
+            if pattern_places:
+                room.matches[:] = patterns.match_row([cells[at] for at in pattern_places])
+            if not room.answer():
                 return None if text.strip(_BLANKS) else blank.copy()
             if is_nested:
                 _answer_jointly(model, labels, room)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import kernel_in_place
+from tridic.kernels import kernel
+from tridic.kernels.lanes import WIDTH, aligned_zeros
 from tridic.models.base import UNLABELLED, Task
 from tridic.models.linear.design import Design, Links
-from tridic.models.linear.lanes import WIDTH, aligned_zeros
 from tridic.models.linear.lookup import empty_weights, quantize
 from tridic.models.linear.solver import Problems, add_up, multiply, solve, squared_lengths
 from tridic.runner import map_threads
@@ -101,7 +101,7 @@ def _lane_members(lanes: _Lanes, members: Links, targets: np.ndarray) -> np.ndar
     return by_target
 
 
-@kernel_in_place
+@kernel
 def _fill_problems(
     lanes: _Lanes,
     by_target: np.ndarray,
@@ -120,7 +120,7 @@ def _fill_problems(
             problems.outside[at + lane] += weight * (1 - by_target[target, lane])
 
 
-@kernel_in_place
+@kernel
 def _keep_held_out(
     lanes: _Lanes, texts: np.ndarray, folds: np.ndarray, scores: np.ndarray, bias: np.ndarray, into: np.ndarray
 ) -> None:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import inlined, kernel
+from tridic.kernels.lanes import WIDTH, any_above, load, spread, store
 from tridic.models.linear.design import Sparse
-from tridic.models.linear.lanes import WIDTH, any_above, load, spread, store
 from tridic.models.scores import insert_ranked
 
 _NEGATIVES = 8  # A row corrects only so many of the classes that it lacks, the best scoring ones,
@@ -51,7 +51,9 @@ def padded_biases(biases: np.ndarray) -> np.ndarray:
 
 def workspace(postings: Postings, links: Sparse, rows: Sparse) -> _Workspace:
     """Room for any of `rows`, whose columns are rows of `links`, whose columns are features."""
-    return workspace_of_size(postings, *most_work(postings.offsets, links, rows))
+    most = np.empty(2, np.int64)
+    measure_work(postings.offsets, links, rows, most)
+    return workspace_of_size(postings, *most)
 
 
 def workspace_of_size(postings: Postings, features: int, entries: int) -> _Workspace:
@@ -67,26 +69,52 @@ def workspace_of_size(postings: Postings, features: int, entries: int) -> _Works
     )
 
 
-@kernel
 def best_columns(
     postings: Postings, links: Sparse, rows: Sparse, room: _Workspace, class_count: int, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's `size` best classes and their scores."""
-    count = len(rows.offsets) - 1
-    classes, scores = np.zeros((count, size), np.int32), np.full((count, size), _OUT, np.float32)
-    for row in range(count):
-        _add_up(postings, links, rows, row, room)
-        _take_best(room.sums, postings.biases, class_count, classes[row], scores[row])
+    shape = len(rows.offsets) - 1, size
+    classes, scores = np.zeros(shape, np.int32), np.empty(shape, np.float32)
+    rank_columns(postings, links, rows, room, class_count, classes, scores)
     return classes, scores
 
 
 @kernel
+def rank_columns(
+    postings: Postings,
+    links: Sparse,
+    rows: Sparse,
+    room: _Workspace,
+    class_count: int,
+    classes: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for row in range(len(scores)):
+        for place in range(scores.shape[1]):
+            scores[row, place] = _OUT
+        _add_up(postings, links, rows, row, room)
+        _take_best(room.sums, postings.biases, class_count, classes[row], scores[row])
+
+
 def credit_hits(postings: Postings, links: Sparse, rows: Sparse, chosen: np.ndarray) -> np.ndarray:
     """How much each entry of `rows` adds to the score of its row's `chosen` class."""
     credits, shares = np.zeros(len(rows.columns), np.float32), np.zeros(len(postings.biases), np.float32)
     above = np.full(len(postings.biases), -1)
-    for edge in range(len(postings.children)):
-        above[postings.children[edge]] = postings.parents[edge]
+    above[postings.children] = postings.parents
+    _credit(postings, links, rows, chosen, above, shares, credits)
+    return credits
+
+
+@kernel
+def _credit(
+    postings: Postings,
+    links: Sparse,
+    rows: Sparse,
+    chosen: np.ndarray,
+    above: np.ndarray,
+    shares: np.ndarray,
+    credits: np.ndarray,
+) -> None:
     for row in range(len(chosen)):
         _mark_lineage(above, chosen[row], np.float32(1), shares)
         for entry in _entries(rows.offsets, row):
@@ -95,10 +123,8 @@ def credit_hits(postings: Postings, links: Sparse, rows: Sparse, chosen: np.ndar
                 for at in _entries(postings.offsets, links.columns[link]):
                     credits[entry] += value * postings.weights[at] * shares[postings.columns[at]]
         _mark_lineage(above, chosen[row], np.float32(0), shares)
-    return credits
 
 
-@kernel
 def descend(
     postings: Postings,
     links: Sparse,
@@ -112,8 +138,23 @@ def descend(
 ) -> None:
     """AdaGrad on the logistic loss of each column against the rest. Row N of `truth` has the text `texts[N]`."""
     squares = np.full(len(postings.weights), _FIRST_SQUARES, np.float32)
-    errors, columns = np.zeros(len(postings.biases), np.float32), room.columns.view(np.uint32)
     rivals, rival_scores = np.zeros(_NEGATIVES, np.int32), np.empty(_NEGATIVES, np.float32)
+    spare = squares, np.zeros(len(postings.biases), np.float32), rivals, rival_scores
+    _descend(postings, links, rows, room, (order, texts, truth, row_weights), rates, spare)
+
+
+@kernel
+def _descend(
+    postings: Postings,
+    links: Sparse,
+    rows: Sparse,
+    room: _Workspace,
+    examples: tuple[np.ndarray, np.ndarray, Sparse, np.ndarray],
+    rates: np.ndarray,
+    spare: tuple[np.ndarray, ...],
+) -> None:
+    (order, texts, truth, row_weights), (squares, errors, rivals, rival_scores) = examples, spare
+    columns = room.columns.view(np.uint32)
     for row in order:
         count, weight = _add_up(postings, links, rows, texts[row], room), row_weights[row]
         for entry in _entries(truth.offsets, row):
@@ -141,7 +182,6 @@ def descend(
             errors[rival] = 0
 
 
-@kernel
 def choose_postings(
     terms_of: Sparse, counts: Sparse, least: np.ndarray, most: np.ndarray, feature_rows: np.ndarray, shares: np.ndarray
 ) -> Sparse:
@@ -150,15 +190,24 @@ def choose_postings(
     `terms_of` is features by terms, and `counts` is terms by columns. A feature keeps `most` columns at most, each
     with a count of `least` or more. By chance, a column would have its `shares` of the `feature_rows`.
     """
-    room = WIDTH
-    for feature in range(len(most)):
-        found = 0
-        for link in _entries(terms_of.offsets, feature):
-            found += counts.offsets[terms_of.columns[link] + 1] - counts.offsets[terms_of.columns[link]]
-        room += min(found, most[feature])
+    met_by_term = np.append(0, np.cumsum(np.diff(counts.offsets)[terms_of.columns]))
+    room = WIDTH + np.minimum(np.diff(met_by_term[terms_of.offsets]), most).sum()
     chosen = Sparse(np.zeros(len(most) + 1, np.int64), np.zeros(room, np.uint32), np.zeros(room, np.float32))
-    sums, met = np.zeros(len(shares), np.float32), np.empty(len(shares) + 1, np.uint32)
-    best, merits = np.empty(len(shares) + 1, np.int32), np.empty(len(shares) + 1, np.float32)
+    spare = tuple(np.zeros(len(shares) + 1, kind) for kind in (np.float32, np.uint32, np.int32, np.float32))
+    size = _choose(terms_of, counts, (least, most), (feature_rows, shares), spare, chosen)
+    return Sparse(chosen.offsets, chosen.columns[: size + WIDTH], chosen.values[: size + WIDTH])
+
+
+@kernel
+def _choose(
+    terms_of: Sparse,
+    counts: Sparse,
+    limits: tuple[np.ndarray, np.ndarray],
+    chance: tuple[np.ndarray, np.ndarray],
+    spare: tuple[np.ndarray, ...],
+    chosen: Sparse,
+) -> int:
+    (least, most), (feature_rows, shares), (sums, met, best, merits) = limits, chance, spare
     size = 0
     for feature in range(len(most)):
         found = passed = 0
@@ -185,7 +234,7 @@ def choose_postings(
         chosen.offsets[feature + 1] = size
         for column in met[:found]:
             sums[column] = 0
-    return Sparse(chosen.offsets, chosen.columns[: size + WIDTH], chosen.values[: size + WIDTH])
+    return size
 
 
 @inlined
@@ -202,17 +251,16 @@ def _mark_lineage(above: np.ndarray, column: int, share: np.float32, shares: np.
 
 
 @kernel
-def most_work(offsets: np.ndarray, links: Sparse, rows: Sparse) -> tuple[int, int]:
-    """The most features that a row has, and the most postings."""
-    most_features = most_entries = 0
+def measure_work(offsets: np.ndarray, links: Sparse, rows: Sparse, most: np.ndarray) -> None:
+    """Write the `most` features that a row has, and the most postings."""
+    most[0] = most[1] = 0
     for row in range(len(rows.offsets) - 1):
         features = entries = 0
         for entry in _entries(rows.offsets, row):
             for link in _entries(links.offsets, rows.columns[entry]):
                 features += 1
                 entries += offsets[links.columns[link] + 1] - offsets[links.columns[link]]
-        most_features, most_entries = max(most_features, features), max(most_entries, entries)
-    return most_features, most_entries
+        most[0], most[1] = max(most[0], features), max(most[1], entries)
 
 
 @inlined

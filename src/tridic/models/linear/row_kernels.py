@@ -6,17 +6,15 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import typeof, types
-from numba.experimental import structref
 
-from tridic.kernels import inlined, kernel_with_gil
+from tridic.kernels import inlined, kernel
+from tridic.kernels.lanes import WIDTH
 from tridic.models.label import Label
 from tridic.models.linear.design import Sparse
-from tridic.models.linear.lanes import WIDTH
 from tridic.models.linear.lookup import Hits, Lookup, Scratch, add_hits, find_hits, look_up_terms, room_for_hits
 from tridic.models.linear.many_classes import ManyClasses
 from tridic.models.linear.model import LinearModel
-from tridic.models.linear.postings import best_columns, most_work, workspace_of_size
+from tridic.models.linear.postings import measure_work, rank_columns, workspace_of_size
 from tridic.models.linear.terms import Terms, TermsRoom, fill_terms, most_terms, room_for_terms
 from tridic.models.linear.weighting import PLAIN_SUM, Weighting
 from tridic.models.softmax import weigh
@@ -30,7 +28,8 @@ ROUNDING = 1e4
 COUNT, CLASSES = 1, 2
 
 # A row that needs more room goes as a table does. The room takes memory only as far as it has been used.
-_MOST_BYTES, _MOST_TERMS, _MOST_HITS, _MOST_POSTINGS = 100_000, 100_000, 500_000, 1_000_000
+MOST_BYTES = 100_000
+_MOST_TERMS, _MOST_HITS, _MOST_POSTINGS = 100_000, 500_000, 1_000_000
 _LABEL = np.dtype(
     [(name, "i8") for name in ("start", "stop", "at", "ranks", "may_be_empty")]  # `ranks` is 0 but for tags.
     + [(name, "f8") for name in ("sharpness", "slope", "shift", "tag_slope", "rivalry", "tag_shift", "cut")]
@@ -38,10 +37,12 @@ _LABEL = np.dtype(
 
 
 class Room(NamedTuple):
-    """A model, and space to answer one row at a time. `answer(handle, cells, matches)` says whether it did."""
+    """A model, and space to answer one row at a time. Put the row in, and `answer` says whether it did."""
 
-    answer: Callable[[Any, bytes, bytes], bool]
-    handle: Any
+    answer: Callable[[], bool]
+    text: Any  # The row's cells.
+    size: Any  # Of those, in bytes.
+    matches: Any  # A flag for each pattern.
     answers: Any
     scores: np.ndarray  # Unless the model gives a shortlist, or the labels have used them up.
 
@@ -54,6 +55,8 @@ class _Reading(NamedTuple):
     weighting: Weighting
     filled: np.ndarray  # The pages of the character table that are ready.
     plain_characters: np.ndarray  # Without accents, which is how blank rows are told.
+    size: np.ndarray  # How much of the text of `words` the row fills.
+    matches: np.ndarray
     lengths: np.ndarray
     words: Tokens
     terms: TermsRoom
@@ -74,37 +77,24 @@ class _Choosing(NamedTuple):
     answers: np.ndarray
 
 
-@structref.register
-class _HandleType(types.StructRef):
-    """A tuple behind one pointer. Handing over each of its arrays would take longer than scoring a text."""
-
-
-class _Handle(structref.StructRefProxy):
-    pass
-
-
-structref.define_boxing(_HandleType, _Handle)
-structref.define_constructor(_Handle, _HandleType, ["parts"])
-
-
 def answer_places(labels: Mapping[str, Label]) -> list[int]:
     """Where each label's part of the answers starts, and where the last one ends."""
     return [0, *accumulate(CLASSES + _ranks(label) for label in labels.values())]
 
 
 def make_room(model: LinearModel[Any], labels: Mapping[str, Label], scores_only: bool = False) -> Room:
-    choosing = _choosing(model, labels)
+    reading, choosing = _reading(model), _choosing(model, labels)
     if scores_only:
         choosing = choosing._replace(labels=choosing.labels[:0])
     if isinstance(model, ManyClasses):
         work = workspace_of_size(model.postings, _MOST_HITS, _MOST_POSTINGS)
-        sparse = model.postings, model.links, work, model.shortlist_size
-        kernel, handle = _answer_by_postings, _make_handle((_reading(model), choosing, sparse))
+        shortlist = (np.zeros((1, model.shortlist_size), kind) for kind in (np.int32, np.float32))
+        sparse = model.postings, model.links, work, np.empty(2, np.int64), *shortlist
+        answer = _answer_by_postings.bind(reading, choosing, sparse)
     else:
-        kernel, handle = _answer_by_weights, _make_handle((_reading(model), choosing))
-    # Called so, a kernel does not first work out the types of its arguments.
-    answer = kernel.compile((typeof(handle), typeof(b""), typeof(b"")))
-    return Room(answer, handle, choosing.answers.data, choosing.scores)
+        answer = _answer_by_weights.bind(reading, choosing)
+    row = reading.words.text.data, reading.size.data, reading.matches.data
+    return Room(answer, *row, choosing.answers.data, choosing.scores)
 
 
 def _ranks(label: Label) -> int:
@@ -120,8 +110,10 @@ def _reading(model: LinearModel[Any]) -> _Reading:
         model.weighting or PLAIN_SUM,
         characters.filled,
         character_table(False).entries,
+        size=np.zeros(1, np.int64),
+        matches=np.zeros(len(maker.patterns.patterns), np.uint8),
         lengths=np.empty(fields, np.uint32),
-        words=room_for_tokens(np.empty(_MOST_BYTES, np.uint8), fields, characters.entries),
+        words=room_for_tokens(np.empty(MOST_BYTES, np.uint8), fields, characters.entries),
         terms=room_for_terms(_MOST_TERMS, bags),
         found=np.empty(_MOST_TERMS, np.uint32),
         scratch=Scratch.for_bags(bags),
@@ -152,20 +144,9 @@ def _choosing(model: LinearModel[Any], labels: Mapping[str, Label]) -> _Choosing
     )
 
 
-@kernel_with_gil
-def _make_handle(parts: tuple[Any, ...]) -> _Handle:
-    return _Handle(parts)
-
-
-@kernel_with_gil
-def _answer_by_weights(handle: Any, cells: bytes, matches: bytes) -> bool:
-    reading, choosing = handle.parts
-    return _weigh_densely(reading, choosing, np.frombuffer(cells, np.uint8), np.frombuffer(matches, np.uint8))
-
-
-@inlined
-def _weigh_densely(reading: _Reading, choosing: _Choosing, text: np.ndarray, matches: np.ndarray) -> bool:
-    if not _read(reading, text, matches):
+@kernel
+def _answer_by_weights(reading: _Reading, choosing: _Choosing) -> bool:
+    if not _read(reading):
         return False
     add_hits(reading.lookup, reading.hits, choosing.spare, choosing.scores)
     for place in range(len(choosing.labels)):
@@ -174,26 +155,26 @@ def _weigh_densely(reading: _Reading, choosing: _Choosing, text: np.ndarray, mat
     return True
 
 
-@kernel_with_gil
-def _answer_by_postings(handle: Any, cells: bytes, matches: bytes) -> bool:
-    reading, choosing, (postings, links, work, size) = handle.parts
-    if not _read(reading, np.frombuffer(cells, np.uint8), np.frombuffer(matches, np.uint8)):
+@kernel
+def _answer_by_postings(reading: _Reading, choosing: _Choosing, sparse: tuple[Any, ...]) -> bool:
+    postings, links, work, most, classes, scores = sparse
+    if not _read(reading):
         return False
     row = Sparse(reading.hits.offsets, reading.hits.rows, reading.hits.factors)
-    features, entries = most_work(postings.offsets, links, row)
-    if features > _MOST_HITS or entries > _MOST_POSTINGS:
+    measure_work(postings.offsets, links, row, most)
+    if most[0] > _MOST_HITS or most[1] > _MOST_POSTINGS:
         return False
-    classes, scores = best_columns(postings, links, row, work, len(choosing.every_class), size)
+    rank_columns(postings, links, row, work, len(choosing.every_class), classes, scores)
     _choose(choosing, choosing.labels[0], scores[0], classes[0])
     return True
 
 
 @inlined
-def _read(reading: _Reading, text: np.ndarray, matches: np.ndarray) -> bool:
+def _read(reading: _Reading) -> bool:
     """Fill in the hits. False if the text is blank, too long, holds the joint, or has characters not yet met."""
+    text, matches = reading.words.text[: reading.size[0]], reading.matches
     if (
-        len(text) > _MOST_BYTES
-        or not _measure_cells(text, reading.lengths)
+        not _measure_cells(text, reading.lengths)
         or first_unfilled_page(text, reading.filled) >= 0
         or not has_token(text, 0, len(text), reading.plain_characters)
     ):

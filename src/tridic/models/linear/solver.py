@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
+from tridic.kernels.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 from tridic.models.linear.design import Design, Links, Sparse
-from tridic.models.linear.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 
 _SMALL_STEP = 1e-3
 _BIAS_SQUARED_NORM = np.float32(0.05)
@@ -130,7 +130,7 @@ def _spell_out(
     return count
 
 
-@kernel_in_place
+@kernel
 def _squared_lengths(
     rows: Sparse, terms: Links, scratch: np.ndarray, squared_norms: np.ndarray, dense: np.ndarray, lengths: np.ndarray
 ) -> None:
@@ -150,7 +150,7 @@ def _squared_lengths(
         lengths[row] = total
 
 
-@kernel_in_place
+@kernel
 def _add_up(terms: Links, weights: np.ndarray, sums: np.ndarray) -> None:
     for term in range(len(terms.offsets) - 1):
         total = spread(0)
@@ -159,7 +159,7 @@ def _add_up(terms: Links, weights: np.ndarray, sums: np.ndarray) -> None:
         store(sums, term * WIDTH, total)
 
 
-@kernel_in_place
+@kernel
 def _multiply(matrix: Sparse, weights: np.ndarray, product: np.ndarray) -> None:
     for row in range(len(matrix.offsets) - 1):
         total = spread(0)
@@ -174,7 +174,7 @@ def _entries(matrix: Sparse | Links, row: int) -> range:
     return range(np.uint64(matrix.offsets[row]), np.uint64(matrix.offsets[row + 1]))
 
 
-@kernel_in_place
+@kernel
 def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: np.ndarray, outside: np.ndarray) -> None:
     """Add each row's weights, up to `most`, to every column that the row has."""
     for row in range(len(matrix.offsets) - 1):
@@ -186,7 +186,7 @@ def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: n
             store(outside, at, load(outside, at) + other)
 
 
-@kernel_in_place
+@kernel
 def _compare(
     inside: np.ndarray,
     outside: np.ndarray,
@@ -204,7 +204,7 @@ def _compare(
         store(outside, at, (own - share * (own + other)) / (own + other + 1) * (_VOTE * squared_norms[feature]))
 
 
-@kernel_in_place
+@kernel
 def _lane_lengths(
     rows: Sparse,
     plain: np.ndarray,
@@ -233,7 +233,7 @@ def _lane_lengths(
         store(result, at, load(result, at) * scale + _BIAS_SQUARED_NORM)
 
 
-@kernel_in_place
+@kernel
 def _descend(
     order: np.ndarray,
     rows: Sparse,

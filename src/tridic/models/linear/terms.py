@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tridic.kernels import inlined, kernel_in_place
+from tridic.kernels import inlined, kernel
 from tridic.text.tokens import Tokens, combine
 
 # The kinds of term. A bag holds terms of one kind.
@@ -74,7 +74,7 @@ def make_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarra
     return Terms(out.keys[: out.offsets[-1]], out.offsets, out.tokens[: out.offsets[-1]])
 
 
-@kernel_in_place
+@kernel
 def fill_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarray, out: TermsRoom) -> None:
     hashes, cells, offsets, count = words.hashes, words.offsets, out.offsets, 0
     for bag in range(len(recipes)):
@@ -105,7 +105,7 @@ def fill_terms(recipes: np.ndarray, words: Tokens, rows: int, matches: np.ndarra
             offsets[bag * rows + row + 1] = count
 
 
-@kernel_in_place
+@kernel
 def most_terms(recipes: np.ndarray, cells: np.ndarray, rows: int) -> int:
     """How many entries `fill_terms` may write, patterns aside."""
     room = 0

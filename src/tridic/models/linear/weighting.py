@@ -30,18 +30,29 @@ class Weighting(NamedTuple):
 PLAIN_SUM = Weighting(0.0, 0.0, 0.0)  # With no floor, rows are not scaled at all.
 
 
-@kernel
 def word_parts(words: Tokens, tokens: np.ndarray, salt: np.uint64) -> tuple[np.ndarray, np.ndarray]:
     """The keys of these tokens' parts, one token after another, and how many each has."""
+    parts, counts = np.empty(_room_for_parts(words.spans, tokens), np.uint64), np.empty(len(tokens), np.int64)
+    return parts[: _spell_all(words, tokens, salt, np.empty(MOST_LETTERS, np.uint64), parts, counts)], counts
+
+
+@kernel
+def _room_for_parts(spans: np.ndarray, tokens: np.ndarray) -> int:
     room = 0
     for token in tokens:
-        room += most_parts(words.spans, token)
-    parts, counts = np.empty(room, np.uint64), np.empty(len(tokens), np.int64)
-    letters, count = np.empty(MOST_LETTERS, np.uint64), 0
+        room += most_parts(spans, token)
+    return room
+
+
+@kernel
+def _spell_all(
+    words: Tokens, tokens: np.ndarray, salt: np.uint64, letters: np.ndarray, parts: np.ndarray, counts: np.ndarray
+) -> int:
+    count = 0
     for word in range(len(tokens)):
         counts[word] = spell(words, tokens[word], salt, letters, parts, count)
         count += counts[word]
-    return parts[:count], counts
+    return count
 
 
 @inlined
@@ -95,15 +106,14 @@ def scale_bags(values: np.ndarray, weights: np.ndarray, weighting: Weighting) ->
         values[bag] = weights[bag] / math.sqrt(max(values[bag], np.float32(1)) * total)
 
 
-@kernel
 def bag_scales(squared_norms: np.ndarray, weights: np.ndarray, weighting: Weighting) -> np.ndarray:
     """`scale_bags` for bags by rows."""
-    bags, rows = squared_norms.shape
-    scales, values = np.empty((bags, rows), np.float32), np.empty(bags, np.float32)
-    for row in range(rows):
-        for bag in range(bags):
-            values[bag] = squared_norms[bag, row]
-        scale_bags(values, weights, weighting)
-        for bag in range(bags):
-            scales[bag, row] = values[bag]
-    return scales
+    by_row = squared_norms.T.copy()
+    _scale_rows(by_row, weights, weighting)
+    return by_row.T.copy()
+
+
+@kernel
+def _scale_rows(values: np.ndarray, weights: np.ndarray, weighting: Weighting) -> None:
+    for row in range(len(values)):
+        scale_bags(values[row], weights, weighting)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tridic.kernels import kernel
+from tridic.kernels import inlined, kernel
 
 _ONE, _HALF = np.float32(1), np.float32(0.5)
 
@@ -51,10 +51,10 @@ def run_gru(
     biases: np.ndarray,
     gates: np.ndarray,
     states: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
-    """PyTorch's GRU, from its projected inputs. `states[:, N + 1]` is the state after place N."""
+    """PyTorch's GRU, from its projected inputs. `states[:, N + 1]` is the state after place N; `sums` is spare room."""
     units = len(weights)
-    sums = np.empty(3 * units, np.float32)
     for row in range(len(lengths)):
         for place in range(lengths[row]):
             before, after = states[row, place], states[row, place + 1]
@@ -82,10 +82,10 @@ def unwind_gru(
     gates: np.ndarray,
     states: np.ndarray,
     gradients: np.ndarray,
+    carried: np.ndarray,
 ) -> None:
-    """Fill `gradients` for the three gates' recurrent sums, then for the new state's input."""
+    """Fill `gradients` for the three gates' recurrent sums, then for the new state's input. `carried` is spare room."""
     units = weights.shape[1]
-    carried = np.empty(units, np.float32)
     for row in range(len(lengths)):
         carried[:] = 0
         for place in range(lengths[row] - 1, -1, -1):
@@ -140,7 +140,7 @@ def adam_rows(
             gradients[:] = 0
 
 
-@kernel
+@inlined
 def _add_product(vector: np.ndarray, matrix: np.ndarray, sums: np.ndarray) -> None:
     whole = len(matrix) // 4 * 4
     for first in range(0, whole, 4):
@@ -153,12 +153,12 @@ def _add_product(vector: np.ndarray, matrix: np.ndarray, sums: np.ndarray) -> No
             sums[step] += vector[line] * matrix[line, step]
 
 
-@kernel
+@inlined
 def _quarters(line: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     return line[:size], line[size : 2 * size], line[2 * size : 3 * size], line[3 * size :]
 
 
-@kernel
+@inlined
 def _tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction: within 1e-4, and unlike the library's call it vectorises."""
     x = min(max(x, np.float32(-4.97)), np.float32(4.97))

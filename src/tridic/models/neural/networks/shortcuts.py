@@ -50,7 +50,8 @@ class GruPeaks(torch.autograd.Function):
         (rows, width, _), units = inputs.shape, weights.shape[1]
         counts, matrix = lengths.numpy(), weights.detach().numpy()
         gates, states = np.empty((rows, width, 4 * units), np.float32), np.zeros((rows, width + 1, units), np.float32)
-        kernels.run_gru(inputs.detach().numpy(), counts, matrix.T.copy(), biases.detach().numpy(), gates, states)
+        sums = np.empty(3 * units, np.float32)
+        kernels.run_gru(inputs.detach().numpy(), counts, matrix.T.copy(), biases.detach().numpy(), gates, states, sums)
         peaks, places = np.full((rows, units), -2, np.float32), np.zeros((rows, units), np.int32)
         kernels.find_peaks(states[:, 1:].copy(), counts, peaks, places)
         context.kept = counts, matrix, gates, states, places
@@ -62,7 +63,7 @@ class GruPeaks(torch.autograd.Function):
         (rows, width, _), units = gates.shape, matrix.shape[1]
         state_gradients, gradients = np.zeros((rows, width, units), np.float32), np.zeros_like(gates)
         state_gradients[np.arange(rows)[:, None], places, np.arange(units)] = peak_gradients.numpy()
-        kernels.unwind_gru(state_gradients, counts, matrix, gates, states, gradients)
+        kernels.unwind_gru(state_gradients, counts, matrix, gates, states, gradients, np.empty(units, np.float32))
         both = torch.from_numpy(gradients)
         recurrent = both.view(rows * width, -1)[:, : 3 * units]
         before = torch.from_numpy(states[:, :-1].reshape(rows * width, units))
