@@ -20,7 +20,8 @@ class Patterns:
         """Row by row, a byte for each pattern: 1 if it matches."""
         if not self.patterns:
             return b""
-        plain = table.select(strip_accents(pl.concat_str(self.fields, separator="\n", ignore_nulls=True)).alias("text"))
+        text = table.select(pl.concat_str(self.fields, separator="\n", ignore_nulls=True).alias("text"))
+        plain = strip_accents(text.to_series()).to_frame()
         found = plain.select(pl.col("text").str.contains(one).alias(name) for name, one in self.patterns.items())
         return found.to_numpy(order="c").tobytes()
 

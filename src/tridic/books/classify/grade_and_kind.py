@@ -123,13 +123,13 @@ def _of_textbooks(read: Callable[[pl.DataFrame], pl.Series], labels: pl.DataFram
     text = labels[rows].select(
         "subject",
         "level",
-        title=_plain(pl.lit(title)),
-        description=_plain(pl.lit(description).str.head(_DESCRIPTION_READ)),
+        title=_plain(title),
+        description=_plain(description.str.head(_DESCRIPTION_READ)),
     )
     return nothing.scatter(rows, read(text))
 
 
-def _plain(texts: pl.Expr) -> pl.Expr:
+def _plain(texts: pl.Series) -> pl.Series:
     # Text in ASCII keeps the patterns on the quick matcher.
     return strip_accents(texts).str.replace_many({"–": "-", "—": "-", "’": "'", "„": '"', "“": '"', "\n": " "})
 
