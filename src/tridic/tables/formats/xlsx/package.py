@@ -3,18 +3,24 @@
 import io
 import posixpath
 import re
+import tempfile
+import weakref
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import count
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
+from isal import isal_zlib
 from lxml import etree
 
 Element = Any  # lxml has no types.
+Piece = bytes | IO[bytes]
 
 CONTENT_TYPES = "[Content_Types].xml"
 _SPREADSHEET_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.{}+xml"
 _MACRO_TYPE = "application/vnd.ms-excel.sheet.macroEnabled.main+xml"
+_BLOCK_BYTES = 1 << 20
 _FIRST_CUSTOM_FORMAT = 164
 _BUILT_IN_FORMATS = {"General": 0, "0": 1, "@": 49}
 _COMMENT_OR_CDATA = re.compile(rb"!(?<=<!)")  # Searching for the rarer character first is many times faster.
@@ -63,16 +69,27 @@ class Package:
         # Some programs write backslashes, or capitals that the links between parts do not have.
         self._members = {name.replace("\\", "/").lower(): name for name in self._archive.namelist()}
         self._trees: dict[str, Element] = {}
-        self._replaced: dict[str, Sequence[bytes] | None] = {}  # None for a removed part.
+        self._replaced: dict[str, Sequence[Piece] | None] = {}  # None for a removed part.
         (self._main,) = self.related("", "officeDocument").values()
         self.workbook = self.tree(self._main)
 
     def read(self, part: str) -> bytes:
-        if pieces := self._replaced.get(part):
-            return b"".join(pieces)
-        return self._archive.read(self._members[part.lower()])
+        return b"".join(self.blocks(part))
 
-    def replace(self, part: str, pieces: Sequence[bytes] | None) -> None:
+    def blocks(self, part: str) -> Iterator[bytes]:
+        if pieces := self._replaced.get(part):
+            yield from _blocks(pieces)
+        else:
+            with self._archive.open(self._members[part.lower()]) as member:
+                yield from iter(partial(member.read, _BLOCK_BYTES), b"")
+
+    def new_piece(self) -> IO[bytes]:
+        """A file for a piece of a part. It goes to disk when it grows large, and lasts as long as the package."""
+        file = tempfile.SpooledTemporaryFile(_BLOCK_BYTES)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def replace(self, part: str, pieces: Sequence[Piece] | None) -> None:
         self._trees.pop(part, None)
         self._replaced[part] = pieces
 
@@ -160,11 +177,16 @@ class Package:
         changed = {self._members.get(part.lower(), part): pieces for part, pieces in changed.items()}
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for member in dict.fromkeys([*self._members.values(), *changed]):
-                pieces = changed[member] if member in changed else [self._archive.read(member)]
-                if pieces is not None and not member.endswith("/"):
-                    # Some programs reject Zip64, so it is used only where the part may need it.
-                    with archive.open(member, "w", force_zip64=sum(map(len, pieces)) > 1 << 30) as stream:
-                        stream.writelines(pieces)
+                pieces = changed.get(member, ())
+                if pieces is None or member.endswith("/"):
+                    continue
+                size = sum(map(_size, pieces)) if pieces else self._archive.getinfo(member).file_size
+                blocks = _blocks(pieces) if pieces else self.blocks(member.replace("\\", "/"))
+                # Some programs reject Zip64, so it is used only where the part may need it.
+                with archive.open(member, "w", force_zip64=size > 1 << 30) as stream:
+                    # The same format at four times zlib's speed. zipfile has no argument for it.
+                    vars(stream)["_compressor"] = isal_zlib.compressobj(2, wbits=-isal_zlib.MAX_WBITS)
+                    stream.writelines(blocks)
 
     @property
     def _entries(self) -> Element:
@@ -231,6 +253,19 @@ def plain_sheet_xml(xml: bytes) -> bytes:
             xml = xml.replace(root, root[:-1] + b" xmlns=" + namespace + b">", 1)
         xml = xml.replace(b"<%b:" % prefix, b"<").replace(b"</%b:" % prefix, b"</")
     return xml
+
+
+def _blocks(pieces: Sequence[Piece]) -> Iterator[bytes]:
+    for piece in pieces:
+        if isinstance(piece, bytes):
+            yield piece
+        else:
+            piece.seek(0)
+            yield from iter(partial(piece.read, _BLOCK_BYTES), b"")
+
+
+def _size(piece: Piece) -> int:
+    return len(piece) if isinstance(piece, bytes) else piece.seek(0, io.SEEK_END)
 
 
 def _links_of(part: str) -> str:

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from tridic.tables.cells import as_text, nameless, value_kinds
+from tridic.tables.cells import VALUE_KIND, as_text, nameless, value_kinds
 
 EPOCH_1900, EPOCH_1904 = datetime.datetime(1899, 12, 30), datetime.datetime(1904, 1, 1)
 REFERENCE = re.compile(rb'\sr="([A-Z]*)(\d+)"')
@@ -20,6 +20,9 @@ _FORBIDDEN_IN_XML = [*range(9), 11, 12, *range(14, 32), 0xFFFE, 0xFFFF]
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"} | {
     chr(code): f"_x{code:04X}_" for code in _FORBIDDEN_IN_XML
 }
+# Excel reads _x0041_ as a character code, unless its underscore is written as one.
+_LIKE_A_CODE = r"_(x[0-9A-Fa-f]{4})"
+_TO_ESCAPE = "[{}]".format("".join(f"\\u{ord(character):04X}" for character in _ESCAPES))
 # Before March 1900, Excel's calendar is a day off and other spreadsheets' is not.
 _FIRST_SURE_DAY = datetime.datetime(1900, 3, 1)
 
@@ -38,26 +41,40 @@ def column_index(letters: str | bytes) -> int:
 
 def render_cells(
     column: pl.Series, place: int, rows: pl.Series, formats: Mapping[str | None, int], epoch: datetime.datetime
-) -> pl.Series:
+) -> pl.Expr:
     """The XML of each cell, or null for an empty one.
 
-    `rows` are the rows' numbers from 1, and `formats` gives the cell format for each kind of value (None for text).
+    `rows` are the rows' numbers from 1, as text. `formats` has the cell format for each kind of value (None for text).
     """
-    cells = pl.DataFrame({"text": as_text(nameless(column)), "kind": value_kinds(nameless(column)), "row": rows})
-    text, kind = pl.col("text"), pl.col("kind")
-    # Excel reads _x0041_ as a character code, unless its underscore is written as one.
-    escaped = text.str.replace_all(r"_(x[0-9A-Fa-f]{4})", "_x005F_$1").str.replace_many(_ESCAPES)
-    value = pl.format('{} t="inlineStr"><is><t xml:space="preserve">{}</t></is></c>', _style(formats, None), escaped)
-    for name in cells["kind"].drop_nulls().unique():
-        opening = ' t="b"><v>' if name == "boolean" else "><v>"
-        typed = pl.concat_str(_style(formats, name), pl.lit(opening), _stored(text, name, epoch), pl.lit("</v></c>"))
-        value = pl.coalesce(pl.when(kind == name).then(typed), value)
-    start = pl.lit(f'<c r="{column_letters(place)}')
-    return cells.select(pl.concat_str(start, "row", pl.lit('"'), value)).to_series()
+    text, kinds = as_text(nameless(column)), kinds_of(column)
+
+    def cell(kind: str | None, before: str, value: pl.Expr, after: str) -> pl.Expr:
+        style = f' s="{formats[kind]}"' if kind in formats else ""
+        start = pl.lit(f'<c r="{column_letters(place)}')
+        return pl.concat_str(start, pl.lit(rows), pl.lit(f'"{style}{before}'), value, pl.lit(f"{after}</c>"))
+
+    typed = [
+        pl.when(kinds == kind).then(
+            cell(kind, ' t="b"><v>' if kind == "boolean" else "><v>", _stored(pl.lit(text), kind, epoch), "</v>")
+        )
+        for kind in kinds.drop_nulls().unique()
+    ]
+    inline = cell(None, ' t="inlineStr"><is><t xml:space="preserve">', _escaped(text), "</t></is>")
+    return pl.coalesce(*typed, inline) if typed else inline
 
 
-def _style(formats: Mapping[str | None, int], kind: str | None) -> pl.Expr:
-    return pl.lit(f' s="{formats[kind]}"' if kind in formats else "")
+def kinds_of(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return pl.Series(dtype=VALUE_KIND).clear(len(column))
+    return value_kinds(nameless(column))
+
+
+def _escaped(text: pl.Series) -> pl.Expr:
+    """Most columns need no change, and testing them is several times quicker than rewriting them."""
+    escaped = pl.lit(text)
+    if text.str.contains(_LIKE_A_CODE).any():
+        escaped = escaped.str.replace_all(_LIKE_A_CODE, "_x005F_$1")
+    return escaped.str.replace_many(_ESCAPES) if text.str.contains(_TO_ESCAPE).any() else escaped
 
 
 def _stored(text: pl.Expr, kind: str, epoch: datetime.datetime) -> pl.Expr:

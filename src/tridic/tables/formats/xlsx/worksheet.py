@@ -1,5 +1,6 @@
 """One sheet of an xlsx file: its cells, and the widths, filters, drop-downs and tints of its columns."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
@@ -65,6 +66,7 @@ class Worksheet:
         self._start = xml.index(b">", xml.index(b"<sheetData")) + 1
         self._end = max(self._start, xml.rfind(b"</sheetData"))
         self.root = parse_xml(xml[: self._start] + xml[self._end :])
+        self._new_rows = package.new_piece()
         self._tables = [package.tree(table) for table in package.related(part, "table").values()]
 
     def rows(self) -> Iterator[tuple[int, bytes, bytes]]:
@@ -97,19 +99,28 @@ class Worksheet:
         style = STYLE.search(split_cells(cells, row).get(column, b"").partition(b">")[0])
         return int(style[1]) if style else 0
 
-    def save(self, batches: Iterable[pl.DataFrame]) -> None:
-        """Put in new cells. A batch has `row`, `cells` as XML, and `height`, which only a sheet with no rows takes."""
+    def append(self, batches: Iterable[pl.DataFrame]) -> None:
+        """Give further rows to a sheet that had none. A batch has `row`, `cells` as XML, and `height`."""
+        height = pl.format(' customHeight="1" ht="{}"', "height").fill_null("")
+        for batch in batches:
+            # Joins the rows quickest. Through a buffer, so that a full disk raises Python's own error.
+            xml = io.BytesIO()
+            rows = batch.select(pl.format('<row r="{}"{}>{}</row>', "row", height, "cells"))
+            rows.write_csv(xml, include_header=False, line_terminator="", quote_style="never")
+            self._new_rows.write(xml.getbuffer())
+
+    def save(self, batches: Iterable[pl.DataFrame] = ()) -> None:
+        """Put in new cells, given as for `append`, and hand the sheet to its package."""
         if self.holds(b"<row"):
             new = (row for batch in batches for row in batch.select("row", pl.col("cells").cast(pl.Binary)).rows())
             merged = merge_rows(self.rows(), new)
-            pieces = list(iter(lambda: b"".join(islice(merged, _ROWS_IN_PIECE)), b""))
+            for piece in iter(lambda: b"".join(islice(merged, _ROWS_IN_PIECE)), b""):
+                self._new_rows.write(piece)
         else:
-            height = pl.format(' customHeight="1" ht="{}"', "height").fill_null("")
-            rows = pl.format('<row r="{}"{}>{}</row>', "row", height, "cells").str.join("").cast(pl.Binary)
-            pieces = [batch.select(rows).item() for batch in batches]
+            self.append(batches)
         self.root.find("{*}sheetData").text = None
         before, after = re.split(rb"<sheetData[^>]*/>", xml_bytes(self.root))
-        self.package.replace(self._part, [before, b"<sheetData>", *pieces, b"</sheetData>", after])
+        self.package.replace(self._part, [before, b"<sheetData>", self._new_rows, b"</sheetData>", after])
 
     def cover(self, area: Area) -> None:
         """Make the sheet's stated size include `area`, since some readers stop at it."""

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, count
 from typing import BinaryIO
 
@@ -11,12 +12,12 @@ import xlsxwriter
 
 from tridic.errors import InputError
 from tridic.messages import warn
-from tridic.tables.cells import as_text, nameless, typed_text, value_kinds
+from tridic.tables.cells import as_text, nameless, typed_text
 from tridic.tables.columns import find_column
 from tridic.tables.formats.grid import Grid
 from tridic.tables.formats.workbook import Workbook
 from tridic.tables.formats.xlsx.package import Package
-from tridic.tables.formats.xlsx.rows import EPOCH_1900, EPOCH_1904, column_letters, render_cells
+from tridic.tables.formats.xlsx.rows import EPOCH_1900, EPOCH_1904, column_letters, kinds_of, render_cells
 from tridic.tables.formats.xlsx.worksheet import Area, Worksheet
 from tridic.tables.limits import MAX_COLUMNS
 from tridic.tables.options import CHOICES_SHEET, SheetStyle
@@ -26,7 +27,7 @@ MAX_ROWS = 1_048_575  # Below the header.
 MAX_CELL_LENGTH = 32_767
 _MAX_NAME_LENGTH = 31
 _MAX_WRAPPED_LINES = 6
-_BATCH_ROWS = 20_000
+_BATCH_ROWS = 10_000
 _NUMBER_FORMATS = {
     None: "@",  # It keeps what is typed later as text too.
     "number": "General",
@@ -49,28 +50,36 @@ class _Column:
 
 
 class WorkbookWriter:
-    """Gathers the rows, and writes the workbook at the end."""
+    """The rows of a new workbook go to disk as they come. Those for the user's own are gathered until the end."""
 
     def __init__(self, name: str, style: SheetStyle, origin: Origin | None) -> None:
         self._name, self._style, self._origin = name, style, origin or Origin()
         self._frames: list[pl.DataFrame] = []
+        self._rows = 0
         self._extra_sheets: dict[str, tuple[pl.DataFrame, bool]] = {}
         self._choices: list[list[str]] = []  # The columns of the hidden sheet behind the drop-downs.
 
     def add_rows(self, frame: pl.DataFrame) -> None:
-        self._frames.append(self._fitted(frame, sum(earlier.height for earlier in self._frames)))
+        self._frames.append(self._fitted(frame, self._rows))
+        self._rows += frame.height
+        if not self._origin.sheets and sum(waiting.height for waiting in self._frames) >= _BATCH_ROWS:
+            self._new_table.add(self._take_rows())
 
     def add_sheet(self, name: str, frame: pl.DataFrame, hidden: bool) -> None:
+        if frame.height > MAX_ROWS:
+            raise _too_large(self._name)
         self._extra_sheets[name] = self._fitted(frame, 0), hidden
 
     def save(self, file: BinaryIO) -> None:
-        table = _joined(self._frames)
         origin, style = self._origin, self._style
-        if origin.workbook and table.height == sum(sheet.cells.height for sheet in origin.sheets):
-            package = self._extended(origin.workbook, table)
+        if origin.workbook and self._rows == sum(sheet.cells.height for sheet in origin.sheets):
+            package = self._extended(origin.workbook, self._take_rows())
+        elif self._rows > MAX_ROWS:
+            raise _too_large(self._name)
         else:
-            package = _blank_workbook([style.name])
-            self._fill(Worksheet(package, style.name), origin.with_types(table), style)
+            self._new_table.add(origin.with_types(self._take_rows()))
+            self._finish(self._new_table)
+            package = self._new_table.sheet.package
         for title, lines in style.notes.items():
             name = self._name_for_notes(title, lines)
             package.clear_sheet(name, hidden=False)
@@ -79,7 +88,9 @@ class WorkbookWriter:
             _write_lists(notes, [lines], package.cell_format(wrap=True))
         for name, (frame, hidden) in self._extra_sheets.items():
             package.clear_sheet(name, hidden)
-            self._fill(Worksheet(package, name), frame, SheetStyle())
+            extra = _NewTable(Worksheet(package, name), SheetStyle())
+            extra.add(frame)
+            self._finish(extra)
         if self._choices:
             package.clear_sheet(CHOICES_SHEET, hidden=True)
             _write_lists(Worksheet(package, CHOICES_SHEET), self._choices, package.cell_format("@"))
@@ -88,6 +99,14 @@ class WorkbookWriter:
         if not with_macros and package.remove_related("vbaProject"):
             warn("macros-dropped", "{name} has none of the input's macros; to keep them, write .xlsm", name=self._name)
         package.save(file)
+
+    @cached_property
+    def _new_table(self) -> "_NewTable":
+        return _NewTable(Worksheet(_blank_workbook([self._style.name]), self._style.name), self._style)
+
+    def _take_rows(self) -> pl.DataFrame:
+        frames, self._frames = self._frames, []
+        return _joined(frames)
 
     def _name_for_notes(self, title: str, lines: Sequence[str]) -> str:
         """The notes of an earlier run, known by their first line, are replaced. A user's sheet of that name is not."""
@@ -105,6 +124,8 @@ class WorkbookWriter:
         return pl.DataFrame([self._fitted_column(column, rows_above) for column in frame])
 
     def _fitted_column(self, column: pl.Series, rows_above: int) -> pl.Series:
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            return column
         text = as_text(nameless(column))
         rows = _too_long(text)
         if not rows:
@@ -163,24 +184,18 @@ class WorkbookWriter:
         batches = _batches(sheet, table.rows, writes)
         totals = sheet.totals_rows()
         body = (batch.filter(~pl.col("row").is_in(totals)) for batch in batches) if totals else batches
-        sheet.save(_under_header(sheet, header, {places[one.name]: one.name for one in added}, heading, body))
+        sheet.save(chain(_header(sheet, header, {places[one.name]: one.name for one in added}, heading), body))
 
-    def _fill(self, sheet: Worksheet, table: pl.DataFrame, style: SheetStyle) -> None:
-        """Put a table into an empty sheet."""
-        if table.height > MAX_ROWS:
-            raise _too_large(self._name)
-        if not table.width:
+    def _finish(self, table: "_NewTable") -> None:
+        if not table.names:
             return
-        area = Area(1, 0, table.height + 1, table.width - 1)
-        writes = [_add_column(sheet, place, column, style) for place, column in enumerate(table)]
+        sheet, area = table.sheet, Area(1, 0, table.rows + 1, len(table.names) - 1)
         sheet.freeze_header()
-        sheet.filter(area, table.columns)
+        sheet.filter(area, table.names)
         sheet.allow_numbers_as_text(area)
-        places = {name: place for place, name in enumerate(table.columns)}
-        self._decorate(sheet, area, places, range(table.width), style)
-        body = _batches(sheet, pl.int_range(2, table.height + 2, eager=True), writes, _row_heights(table, style))
-        heading = sheet.package.cell_format("@", heading=True)
-        sheet.save(_under_header(sheet, 1, dict(enumerate(table.columns)), heading, body))
+        places = {name: place for place, name in enumerate(table.names)}
+        self._decorate(sheet, area, places, range(len(places)), table.style)
+        sheet.save()
 
     def _decorate(
         self, sheet: Worksheet, area: Area, places: Mapping[str, int], tinted: Sequence[int], style: SheetStyle
@@ -199,12 +214,36 @@ class WorkbookWriter:
             sheet.tint_marked(tinted, marks, top, bottom)
 
 
+class _NewTable:
+    """A table that goes into an empty sheet, part by part. The first part decides the look of the columns."""
+
+    def __init__(self, sheet: Worksheet, style: SheetStyle) -> None:
+        self.sheet, self.style, self.rows = sheet, style, 0
+        self.names: list[str] = []
+        self._wrapped: dict[str, float] = {}  # The widths of the columns that wrap.
+
+    def add(self, part: pl.DataFrame) -> None:
+        sheet, style = self.sheet, self.style
+        if not part.width:
+            return
+        if self.names:
+            writes = [_Column(place, column, _formats(sheet, column, style)) for place, column in enumerate(part)]
+        else:
+            self.names = part.columns
+            self._wrapped = {column.name: _width(column, style) for column in part if column.name in style.wrap}
+            writes = [_add_column(sheet, place, column, style) for place, column in enumerate(part)]
+            sheet.append(_header(sheet, 1, dict(enumerate(self.names)), sheet.package.cell_format("@", heading=True)))
+        numbers = pl.int_range(part.height, eager=True) + self.rows + 2
+        sheet.append(_batches(sheet, numbers, writes, _row_heights(part, self._wrapped)))
+        self.rows += part.height
+
+
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     """Where batches differ in the type of a column, each of its cells keeps its own kind."""
     columns = []
     for pieces in zip(*frames, strict=True):
         if len({piece.dtype for piece in pieces}) > 1:
-            pieces = tuple(typed_text(as_text(piece), value_kinds(nameless(piece))) for piece in pieces)
+            pieces = tuple(typed_text(as_text(piece), kinds_of(piece)) for piece in pieces)
         columns.append(pl.concat(pieces))
     return pl.DataFrame(columns)
 
@@ -252,22 +291,22 @@ def _write_lists(sheet: Worksheet, lists: Sequence[Sequence[str]], cell_format: 
 
 def _add_column(sheet: Worksheet, place: int, column: pl.Series, style: SheetStyle) -> _Column:
     """Give a column of the sheet the width and the formats that these values need."""
-    kinds = value_kinds(nameless(column)).drop_nulls()
-    codes = {kind: _NUMBER_FORMATS[kind] for kind in (None, *sorted(kinds.unique()))}
-    if "number" in codes and _are_long_codes(column):
-        codes["number"] = "0"  # Or an ISBN shows as 9.79E+12.
-    formats = {kind: sheet.package.cell_format(code, wrap=column.name in style.wrap) for kind, code in codes.items()}
+    formats, kinds = _formats(sheet, column, style), kinds_of(column).drop_nulls()
     usual = formats[kinds[0] if len(kinds) else None]
     sheet.set_column(place, width=f"{_width(column, style):.2f}", customWidth=1, style=usual, hidden=0)
     return _Column(place, column, formats)
 
 
-def _under_header(
-    sheet: Worksheet, row: int, names: Mapping[int, str], heading: int, body: Iterator[pl.DataFrame]
-) -> Iterator[pl.DataFrame]:
+def _formats(sheet: Worksheet, column: pl.Series, style: SheetStyle) -> dict[str | None, int]:
+    codes = {kind: _NUMBER_FORMATS[kind] for kind in (None, *sorted(kinds_of(column).drop_nulls().unique()))}
+    if "number" in codes and _are_long_codes(column):
+        codes["number"] = "0"  # Or an ISBN shows as 9.79E+12.
+    return {kind: sheet.package.cell_format(code, wrap=column.name in style.wrap) for kind, code in codes.items()}
+
+
+def _header(sheet: Worksheet, row: int, names: Mapping[int, str], heading: int) -> Iterator[pl.DataFrame]:
     cells = [_Column(place, pl.Series([name]), {None: heading}) for place, name in names.items()]
-    yield from _batches(sheet, pl.Series([row]), cells)
-    yield from body
+    return _batches(sheet, pl.Series([row]), cells)
 
 
 def _batches(
@@ -278,10 +317,11 @@ def _batches(
     epoch = EPOCH_1904 if settings is not None and settings.get("date1904") in ("1", "true") else EPOCH_1900
     for start in range(0, len(rows) if columns else 0, _BATCH_ROWS):
         numbers, cells = rows.slice(start, _BATCH_ROWS), []
+        spelt = numbers.cast(pl.String)
         for column in sorted(columns, key=lambda column: column.place):
-            xml = render_cells(column.values.slice(start, _BATCH_ROWS), column.place, numbers, column.formats, epoch)
+            xml = render_cells(column.values.slice(start, _BATCH_ROWS), column.place, spelt, column.formats, epoch)
             if column.only is None:
-                cells.append(pl.lit(xml))
+                cells.append(xml)
             else:
                 emptied = pl.format(f'<c r="{column_letters(column.place)}{{}}"/>', pl.lit(numbers))
                 cells.append(pl.when(column.only.slice(start, _BATCH_ROWS)).then(pl.coalesce(xml, emptied)))
@@ -300,12 +340,12 @@ def _width(column: pl.Series, style: SheetStyle) -> float:
     return style.widths.get(column.name) or min(max(len(column.name) + 4.5, longest * 1.15 + 2.5, 9), 60)
 
 
-def _row_heights(table: pl.DataFrame, style: SheetStyle) -> pl.Series | None:
+def _row_heights(table: pl.DataFrame, widths: Mapping[str, float]) -> pl.Series | None:
     """In points. Left to itself, LibreOffice lets wrapped rows overlap and Excel gives a long text the whole screen."""
     lines = []
-    for column in (column for column in table if column.name in style.wrap):
+    for column in (column for column in table if column.name in widths):
         text = as_text(nameless(column))
-        lines.append((text.str.len_chars() * 1.2 / _width(column, style)).ceil() + text.str.count_matches("\n"))
+        lines.append((text.str.len_chars() * 1.2 / widths[column.name]).ceil() + text.str.count_matches("\n"))
     if not lines:
         return None
     return pl.select(pl.max_horizontal(*lines, pl.lit(1)).clip(1, _MAX_WRAPPED_LINES).cast(pl.Int32) * 15).to_series()
