@@ -6,6 +6,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+from python_calamine import CalamineWorkbook
 
 from tridic.books.classify.sorting import classify_books
 from tridic.books.starter import load_starter
@@ -176,6 +177,21 @@ def test_any_other_model_marks_rows_by_precision(serve, topics, tmp_path):
     )
     assert numbers(client, path, review=True) == [1]
     assert correct(client, path, 1).json()["summary"]["to_review"] == 0
+
+
+@pytest.mark.parametrize("last", ["Fyzika pro gymnázia;007", "Zeměpis světa;x"])
+def test_a_long_posted_file_finds_a_correction_in_its_last_row_and_carries_the_others(books, last):
+    correct(books, upload(books, SMALL), 0, subject="Chemie").raise_for_status()
+    item = "<SHOPITEM><PRODUCTNAME>{}</PRODUCTNAME><ITEM_ID>{}</ITEM_ID></SHOPITEM>".format
+    items = [*(item("Babička", f"b{row}") for row in range(20_001)), item(*last.split(";"))]
+    answer = books.post("/v1/predict/file?format=xlsx", files={"file": ("a.xml", f"<SHOP>{''.join(items)}</SHOP>")})
+    sheets = CalamineWorkbook.from_filelike(io.BytesIO(answer.content))
+    header, *rows = sheets.get_sheet_by_name("Knihy", load_merged_cells=False).to_python()
+    ending, is_checked = dict(zip(header, rows[-1], strict=True)), last.endswith("007")
+    assert [row[header.index("id")] for row in rows[:-1]] == [f"b{row}" for row in range(20_001)]
+    assert (ending["subject_predicted"] == "Chemie", ending.get("known")) == (is_checked, is_checked or None)
+    carried = sheets.get_sheet_by_name("_tridic", load_merged_cells=False).to_python()
+    assert ("Fyzika pro gymnázia" in str(carried)) != is_checked
 
 
 @pytest.mark.parametrize("content", [SMALL, "Název;reason\nFyzika pro gymnázia;stará\n".encode()])

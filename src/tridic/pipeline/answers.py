@@ -13,6 +13,7 @@ from tridic.errors import UsageError
 from tridic.messages import warn
 from tridic.pipeline.doubts import CHECKED_BEFORE, UNSURE, doubt_sentences
 from tridic.pipeline.memory.identity import identify, record_of
+from tridic.pipeline.memory.matching import related
 from tridic.pipeline.memory.overlay import applies, given_parents, overlay
 from tridic.pipeline.memory.recall import NOTE, Memory, Recalled
 from tridic.profile import Profile, Reading, Rule, Where
@@ -75,12 +76,17 @@ class Pipeline:
     def record(self, batch: pl.DataFrame, inputs: pl.DataFrame) -> pl.DataFrame:
         return record_of(self.profile.ids(batch, self.renames), inputs)
 
-    def answer(self, batch: pl.DataFrame, memory: Memory | None = None) -> Answered:
-        """The whole way for a batch that cuts no dialogue in two."""
+    def answer(self, batch: pl.DataFrame, memory: Memory | None = None, only_related: bool = False) -> Answered:
+        """The whole way for a batch that cuts no dialogue in two.
+
+        With `only_related`, a memory that has no bearing on any of its rows counts as none.
+        """
         reading, recalled = self.read(batch), None
-        if memory is not None:
+        if memory is not None and not (only_related and memory.entries.is_empty()):
             record = self.record(batch, reading.inputs)
-            recalled = memory.recall(identify(self.profile, record, batch), record)
+            identities = identify(self.profile, record, batch)
+            if not only_related or related(identities, memory.entries).any():
+                recalled = memory.recall(identities, record)
         return Answered(
             batch, reading.inputs, self.settle(reading, self.predict(reading, recalled), recalled), recalled
         )

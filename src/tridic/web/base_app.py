@@ -2,16 +2,19 @@
 
 import gzip
 import mimetypes
+import os
 import re
+import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 from starlette.requests import ClientDisconnect
 
@@ -20,10 +23,11 @@ from tridic.errors import InputError, TridicError, UsageError, describe_os_error
 from tridic.messages import Message
 from tridic.pipeline.memory.store import ClashError
 from tridic.web.guard import Access, Guard
-from tridic.web.limits import Limits, NotFoundError
+from tridic.web.limits import BLOCK_BYTES, Limits, NotFoundError
 from tridic.web.wording import for_the_page
 
 STATIC = Path(__file__).with_name("static")
+JSON = "application/json"
 WORKBOOK = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 Responses = dict[int | str, dict[str, Any]]
@@ -113,7 +117,12 @@ def describe_invalid(errors: Sequence[Any]) -> str:
 
 
 def download(write: Callable[[Path], object], name: str) -> Response:
-    """The file that `write` makes, as an attachment. It is on disk only within this call."""
+    """The file that `write` makes, as an attachment."""
+    return attachment(written_by(write, name), name)
+
+
+def written_by(write: Callable[[Path], object], name: str) -> IO[bytes]:
+    """What `write` makes, in a file with no name: even a kill leaves nothing of it behind."""
     suffix = Path(name).suffix
     with tempfile.TemporaryDirectory(prefix="tridic-") as folder:
         path = Path(folder, f"download{suffix}")
@@ -125,11 +134,31 @@ def download(write: Callable[[Path], object], name: str) -> Response:
             raise InputError(
                 "download-impossible", "{name} cannot be a workbook; download it as JSON instead", name=name
             ) from failure
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, content := tempfile.TemporaryFile())  # noqa: SIM115 - `streamed` closes it.
+    return content
+
+
+def attachment(content: IO[bytes], name: str) -> Response:
     plain = re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
     disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name, safe='')}"
-    kind = {".xlsx": WORKBOOK, ".xml": "application/xml"}.get(suffix, "application/json")
-    return Response(content, media_type=kind, headers={"Content-Disposition": disposition})
+    response = streamed(content, {".xlsx": WORKBOOK, ".xml": "application/xml"}.get(Path(name).suffix, JSON))
+    response.headers["Content-Disposition"] = disposition
+    return response
+
+
+def streamed(content: IO[bytes], kind: str, before: bytes = b"", after: bytes = b"") -> Response:
+    """Send a file block by block, and close it."""
+
+    def blocks() -> Iterator[bytes]:
+        with content:
+            content.seek(0)
+            yield before
+            yield from iter(partial(content.read, BLOCK_BYTES), b"")
+            yield after
+
+    size = len(before) + content.seek(0, os.SEEK_END) + len(after)
+    return StreamingResponse(blocks(), headers={"Content-Length": str(size)}, media_type=kind)
 
 
 async def _answer_failure(request: Request, failure: Exception) -> Response:

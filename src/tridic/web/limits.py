@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tridic.errors import InputError, TridicError
 from tridic.tables.limits import MB
 
+BLOCK_BYTES = 1 << 20  # So much of a download is in memory at a time.
+
 
 class TooLargeError(InputError):
     status = 413

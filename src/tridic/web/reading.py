@@ -1,6 +1,7 @@
 """One uploaded file to predicted rows, told in events that a page can show progress by."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count
@@ -11,16 +12,20 @@ import polars as pl
 
 from tridic import dialogue
 from tridic.messages import Message, warn
-from tridic.pipeline.answers import Pipeline
+from tridic.pipeline.answers import Answered, Pipeline
+from tridic.pipeline.memory.carried import carried_table
 from tridic.pipeline.memory.identity import identify
 from tridic.pipeline.memory.known import CheckedTable, report_checks, saved_at
 from tridic.pipeline.memory.layout import Layout
+from tridic.pipeline.memory.store import LabelStore
+from tridic.pipeline.memory.stored import StoredChecks
 from tridic.pipeline.output import write_answers
 from tridic.runner import map_threads
 from tridic.tables import Origin, ReadOptions, find_column, sheet_names
 from tridic.tables.limits import MB
 from tridic.tables.roles import Renames, check_renames
-from tridic.web.limits import Limits, TooLargeError
+from tridic.tables.spool import open_spool
+from tridic.web.limits import BLOCK_BYTES, Limits, TooLargeError
 from tridic.web.served import Served, is_scan
 
 Stage = Literal["waiting", "reading", "recognising", "predicting", "done", "failed"]
@@ -35,7 +40,7 @@ class Asked(NamedTuple):
     language: str | None = None
     options: ReadOptions | None = None
     renames: Renames | None = None
-    written_as: str | None = None  # A format, if nobody will review the rows and no stored check can apply to them.
+    written_as: str | None = None  # A format, if nobody will review the rows.
     speech: str = ""  # Their Accept-Language: some explanations are sentences.
 
     def pipeline(self, served: Served, name: str) -> Pipeline:
@@ -78,20 +83,27 @@ class Picture(NamedTuple):
 
 
 class Written(NamedTuple):
-    """The finished output, in place of its parts."""
+    """The next block of the finished output, which comes in place of the parts."""
 
-    content: bytes
+    block: bytes
 
 
 Event = Step | Shape | Part | About | Picture | Written | Message
 Tell = Callable[[Event], None]
 
 
-def predict_upload(served: Served, name: str, asked: Asked, limits: Limits, tell: Tell) -> None:
+def predict_upload(served: Served, corrections: Path, name: str, asked: Asked, limits: Limits, tell: Tell) -> None:
     """`name` is a file in the current folder, which may be written to."""
     pipeline, about = asked.pipeline(served, name), About()
-    if asked.written_as and not is_scan(name) and (written := _write_at_once(pipeline, name, asked, limits)):
-        return tell(written)
+    if (
+        asked.written_as
+        and not is_scan(name)
+        and (output := _write_at_once(pipeline, corrections, name, asked, limits))
+    ):
+        with output.open("rb") as file:
+            while block := file.read(BLOCK_BYTES):
+                tell(Written(block))
+        return
     if is_scan(name):
         tables = [_read_scan(name, asked.language, limits, tell)]
     else:
@@ -131,7 +143,7 @@ def within_limits(batches: Iterable[pl.DataFrame], name: str, limits: Limits) ->
         yield batch
 
 
-def _write_at_once(pipeline: Pipeline, name: str, asked: Asked, limits: Limits) -> Written | None:
+def _write_at_once(pipeline: Pipeline, corrections: Path, name: str, asked: Asked, limits: Limits) -> Path | None:
     """Batch by batch, as the commands do it. None for a file that has answers of its own, or columns of their names."""
     origin = Origin(partial(pipeline.profile.columns_read, renames=pipeline.renames))
     tables = within_limits(pipeline.profile.stream(name, asked.options, pipeline.renames, origin=origin), name, limits)
@@ -139,10 +151,41 @@ def _write_at_once(pipeline: Pipeline, name: str, asked: Asked, limits: Limits) 
     added = pipeline.columns(pipeline.answer(first.clear()).answers, known=True).columns
     if Layout.of(first.columns, pipeline.labels).columns or any(find_column(first.columns, one) for one in added):
         return None
-    parts = map_threads(pipeline.answer, pipeline.classifier.batches(chain([first], tables), pipeline.renames))
+    stored = StoredChecks(LabelStore(corrections), pipeline.profile, pipeline.labels, pipeline.renames)
+    memory, used = stored.memory(), [pl.Series(dtype=pl.UInt32)]
+
+    def answer(batch: pl.DataFrame) -> Answered:
+        answered = pipeline.answer(batch, memory, only_related=True)
+        used.extend([answered.recalled.used] if answered.recalled else [])
+        return answered
+
+    parts = map_threads(answer, pipeline.classifier.batches(chain([first], tables), pipeline.renames))
     output = Path(f"{name}-tridic.{asked.written_as}")
-    write_answers(output, pipeline, parts, lambda: None, known=False, origin=origin, alone=True)
-    return Written(output.read_bytes())
+    with ExitStack() as stack:
+        parts, known = _with_any_recalled(parts, stack) if memory.entries.height else (parts, False)
+        write_answers(
+            output,
+            pipeline,
+            parts,
+            lambda: carried_table(memory, pl.concat(used)),
+            known=known,
+            origin=origin,
+            alone=True,
+        )
+    return output
+
+
+def _with_any_recalled(parts: Iterator[Answered], stack: ExitStack) -> tuple[Iterator[Answered], bool]:
+    """The parts again, and whether a check has a bearing on any. That decides the columns, so they wait on disk."""
+    batches, inputs, answers = (stack.enter_context(open_spool()) for _ in range(3))
+    waiting = map(Answered, batches, inputs, answers)
+    for part in parts:
+        if part.recalled:
+            return chain(waiting, [part], parts), True
+        batches.add(part.batch)
+        inputs.add(part.inputs)
+        answers.add(part.answers)
+    return waiting, False
 
 
 def _read_table(

@@ -12,7 +12,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from tridic.errors import UsageError
 from tridic.labelling.review import Review, ReviewRow
 from tridic.tables import ReadOptions
-from tridic.web.base_app import WORKBOOK, Labeller, Responses, download, message_of, problems, status_of
+from tridic.web.base_app import (
+    JSON,
+    WORKBOOK,
+    Labeller,
+    Responses,
+    attachment,
+    download,
+    message_of,
+    problems,
+    status_of,
+    streamed,
+    written_by,
+)
 from tridic.web.limits import NotFoundError, NotReadyError
 from tridic.web.predict_routes import Rows
 from tridic.web.reading import Asked, Stage
@@ -263,13 +275,6 @@ def _stem(upload: Upload) -> str:
 
 
 def _download(upload: Upload, output: str) -> Response:
-    def write(path: Path) -> None:
-        if upload.written is None:
-            _review(upload).write(path)
-        else:
-            path.write_bytes(upload.written)
-
-    response = download(write, f"{_stem(upload)}-tridic.{output}")
-    if output == "json":
-        return Response(b'{"rows": ' + response.body + b"}", media_type="application/json")
-    return response
+    name = f"{_stem(upload)}-tridic.{output}"
+    content = upload.written or written_by(_review(upload).write, name)
+    return streamed(content, JSON, b'{"rows": ', b"}") if output == "json" else attachment(content, name)

@@ -46,7 +46,7 @@ class Upload:
     notes: list[Message] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     review: Review | None = None
-    written: bytes | None = None  # The finished output, where the upload needed no review.
+    written: IO[bytes] | None = None  # The finished output, where the upload needed no review.
     failure: Exception | None = None
     finished: Future[None] = field(default_factory=Future)
     last_used: float = field(default_factory=time.monotonic)
@@ -61,7 +61,7 @@ class Upload:
 class Uploads:
     def __init__(self, served: Served, store: LabelStore, limits: Limits) -> None:
         self._served, self._store, self._limits = served, store, limits
-        self._worker, self._queue = Worker(served, limits), ThreadPoolExecutor(1)
+        self._worker, self._queue = Worker(served, store.path, limits), ThreadPoolExecutor(1)
         self._uploads: dict[str, Upload] = {}
         self._running: Upload | None = None
         self._lock, self._feed_lock = threading.RLock(), threading.Lock()
@@ -92,7 +92,7 @@ class Uploads:
 
         def change() -> None:
             self._worker.stop()
-            self._served, self._worker = served, Worker(served, self._limits)
+            self._served, self._worker = served, Worker(served, self._store.path, self._limits)
             for upload in list(self._uploads.values()):
                 if upload.review:
                     self._predict_again(upload, upload.review.table)
@@ -187,8 +187,6 @@ class Uploads:
                 return
             self._running, upload.step = upload, Step("reading")
         parts: list[Part] = []
-        if upload.asked.written_as and self._store.answers():
-            upload.asked = upload.asked._replace(written_as=None)
         for event in self._worker.predict(path, upload.asked):
             match event:
                 case Step():
@@ -202,7 +200,8 @@ class Uploads:
                 case Shape():
                     upload.shape = event
                 case Written():
-                    upload.written = event.content
+                    upload.written = upload.written or tempfile.TemporaryFile()  # noqa: SIM115 - the answer closes it.
+                    upload.written.write(event.block)
                 case Message():
                     upload.notes.append(event)
         if upload.written is None:

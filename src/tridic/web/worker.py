@@ -31,8 +31,8 @@ _NICENESS = 5
 class Worker:
     """The server's end. One file at a time; only `stop` may be called from another thread."""
 
-    def __init__(self, served: Served, limits: Limits) -> None:
-        self._set_up = served, limits
+    def __init__(self, served: Served, corrections: Path, limits: Limits) -> None:
+        self._set_up = served, corrections.absolute(), limits
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> "subprocess.Popen[bytes]":
@@ -75,14 +75,14 @@ def _send(pipe: IO[bytes] | None, message: Any) -> None:
 
 
 def _serve_files(pipe: IO[bytes]) -> None:
-    served, limits = pickle.load(sys.stdin.buffer)
+    served, corrections, limits = pickle.load(sys.stdin.buffer)
     while True:
         path, asked = pickle.load(sys.stdin.buffer)
         ending = None
         try:
             # In the file's folder, messages name it as its owner knows it.
             with collect_notices() as notices, contextlib.chdir(path.parent), speaking(catalogue(asked.speech)):
-                predict_upload(served, path.name, asked, limits, lambda event: _send(pipe, event))
+                predict_upload(served, corrections, path.name, asked, limits, lambda event: _send(pipe, event))
         except TridicError as failure:
             ending = failure
         except MemoryError:
