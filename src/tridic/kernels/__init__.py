@@ -13,7 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from tridic.compiling import announce_compiling
 from tridic.kernels import machine_code
-from tridic.kernels.signatures import OUT_OF_BOUNDS, Signature, flatten, frame_format
+from tridic.kernels.signatures import OUT_OF_BOUNDS, Part, Signature, flatten, frame_format
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -50,6 +50,13 @@ class Kernel(Generic[Arguments, Result]):
         bound = partial(ctypes.cast(entry, _WITH_GIL), frame)
         vars(bound)["arguments"] = arguments  # The frame has only their addresses.
         return bound
+
+    def in_parts(self, *arguments: Any) -> tuple[Any, bytes]:
+        """For another library's threads: a C function of `(first, end, frame)`, and the frame of these arguments.
+
+        The kernel gets `(first, end)` before them. Keep them alive while it runs: the frame has only their addresses.
+        """
+        return self._prepare((Part(0, 0), *arguments))
 
     def _prepare(self, arguments: tuple[Any, ...]) -> tuple[Any, bytes]:
         words: list[Any] = []

@@ -13,7 +13,17 @@ from numba.core.registry import cpu_target
 from numba.extending import overload
 
 from tridic.kernels import lane_instructions  # noqa: F401  Teaches numba the lanes.
-from tridic.kernels.signatures import ENTRY, OUT_OF_BOUNDS, WORD_BYTES, Array, Described, Signature, Tuple, describe
+from tridic.kernels.signatures import (
+    ENTRY,
+    OUT_OF_BOUNDS,
+    WORD_BYTES,
+    Array,
+    Described,
+    Part,
+    Signature,
+    Tuple,
+    describe,
+)
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _BYTES, _WHOLE = ir.IntType(8).as_pointer(), ir.IntType(64)
@@ -62,9 +72,13 @@ def _entry_module(compiled: Any, arguments: Tuple) -> ir.Module:
     """A function that reads the arguments from a frame, and calls the kernel."""
     context, kernel = compiled.target_context, compiled.fndesc
     module = compiled.library.create_ir_module(ENTRY)
-    entry = ir.Function(module, ir.FunctionType(_WHOLE, [_BYTES]), ENTRY)
+    in_parts = any(isinstance(item, Tuple) and item.kind is Part for item in arguments.items[:1])
+    entry = ir.Function(module, ir.FunctionType(_WHOLE, [_WHOLE, _WHOLE, _BYTES] if in_parts else [_BYTES]), ENTRY)
+    *bounds, frame = entry.args
     builder, offsets = ir.IRBuilder(entry.append_basic_block()), count(0, WORD_BYTES)
-    values = [_read_argument(context, builder, item, entry.args[0], offsets) for item in arguments.items]
+    values = [_read_argument(context, builder, item, frame, offsets) for item in arguments.items]
+    if in_parts:
+        values[0] = context.make_tuple(builder, kernel.argtypes[0], bounds)
     callee = context.declare_function(module, kernel)
     status, result = context.call_conv.call_function(builder, callee, kernel.restype, kernel.argtypes, values)
     if kernel.restype == types.none:

@@ -9,9 +9,22 @@ from numba import types
 from numba.core import cgutils, config
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from tridic.kernels.lanes import WIDTH, any_above, load, positive_part, spread, store
+from tridic.kernels.lanes import (
+    WIDTH,
+    add_pair_products,
+    add_pairs,
+    any_above,
+    join_halves,
+    lane,
+    load,
+    positive_part,
+    spread,
+    store,
+    sums_less,
+)
 
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+_WORDS, _HALVES = ir.VectorType(ir.IntType(32), WIDTH), ir.VectorType(ir.IntType(16), 2 * WIDTH)
 
 
 class _Lanes(types.Type):
@@ -33,6 +46,11 @@ type_callable(load)(lambda _: lambda array, at: _LANES(array, types.int64))
 type_callable(store)(lambda _: lambda array, at, lanes: types.void(array, types.int64, lanes))
 type_callable(positive_part)(lambda _: lambda lanes: _LANES)
 type_callable(any_above)(lambda _: lambda lanes, limit: types.boolean)
+type_callable(lane)(lambda _: lambda lanes, place: types.float32)
+type_callable(join_halves)(lambda _: lambda low, high: _LANES)
+type_callable(add_pairs)(lambda _: lambda left, right: _LANES)
+type_callable(add_pair_products)(lambda _: lambda sums, left, right: _LANES)
+type_callable(sums_less)(lambda _: lambda sums, left, right: _LANES)
 
 
 @lower_builtin(spread, types.Number)
@@ -63,6 +81,37 @@ def _any_above(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(above, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
 
+@lower_builtin(lane, _Lanes, types.Integer)
+def _lane(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.extract_element(*values)
+
+
+@lower_builtin(join_halves, _Lanes, _Lanes)
+def _join_halves(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    low, high = (builder.bitcast(value, _WORDS) for value in values)
+    return builder.bitcast(builder.or_(builder.and_(low, _WORDS(0xFFFF)), builder.shl(high, _WORDS(16))), _VECTOR)
+
+
+@lower_builtin(add_pairs, _Lanes, _Lanes)
+def _add_pairs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.bitcast(builder.add(*(builder.bitcast(value, _HALVES) for value in values)), _VECTOR)
+
+
+@lower_builtin(add_pair_products, _Lanes, _Lanes, _Lanes)
+def _add_pair_products(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """In the form that LLVM knows as x86's `vpmaddwd`."""
+    wide = ir.VectorType(_WORDS.element, _HALVES.count)
+    products = builder.mul(*(builder.sext(builder.bitcast(value, _HALVES), wide) for value in values[1:]))
+    sides = (builder.shuffle_vector(products, products, _WORDS([*range(side, wide.count, 2)])) for side in (0, 1))
+    return builder.bitcast(builder.add(builder.bitcast(values[0], _WORDS), builder.add(*sides)), _VECTOR)
+
+
+@lower_builtin(sums_less, _Lanes, _Lanes, _Lanes)
+def _sums_less(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    sums, left, right = (builder.bitcast(value, _WORDS) for value in values)
+    return builder.sitofp(builder.sub(builder.sub(sums, left), right), _VECTOR)
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
     fields = context.make_array(array_type)(context, builder, array)
     if config.BOUNDSCHECK:
@@ -80,7 +129,7 @@ def _as_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[A
             return value
         number = context.cast(builder, value, value_type, types.float32)
         first = builder.insert_element(_VECTOR(ir.Undefined), number, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+        return builder.shuffle_vector(first, first, _WORDS(None))
 
     return list(map(as_lanes, signature.args, values))
 

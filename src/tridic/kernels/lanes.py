@@ -41,3 +41,30 @@ def positive_part(lanes: Lanes) -> Lanes:
 
 def any_above(lanes: Lanes, limit: Any) -> bool:
     return bool(np.any(lanes > limit))
+
+
+def lane(lanes: Lanes, place: int) -> np.float32:
+    return lanes[place]
+
+
+# These take the bits of a lane as a pair of int16, or as one int32.
+
+
+def join_halves(low: Lanes, high: Lanes) -> Lanes:
+    """Pairs of the lowest 16 bits of each."""
+    return (low.view(np.int32) & 0xFFFF | high.view(np.int32) << 16).view(np.float32)
+
+
+def add_pairs(left: Lanes, right: Lanes) -> Lanes:
+    return (left.view(np.int16) + right.view(np.int16)).view(np.float32)
+
+
+def add_pair_products(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
+    """The int32 `sums`, each plus the dot product of two pairs."""
+    products = left.view(np.int16).astype(np.int32) * right.view(np.int16)
+    return (sums.view(np.int32) + products[::2] + products[1::2]).view(np.float32)
+
+
+def sums_less(sums: Lanes, left: Lanes, right: Lanes) -> Lanes:
+    """The int32 `sums - left - right`, as ordinary floats."""
+    return (sums.view(np.int32) - left.view(np.int32) - right.view(np.int32)).astype(np.float32)

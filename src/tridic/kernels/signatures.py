@@ -27,6 +27,13 @@ def flatten(values: tuple[Any, ...], words: list[Any]) -> Signature:
     return type(values), tuple(items)
 
 
+class Part(NamedTuple):
+    """As a first argument, it makes the entry take these two numbers before the frame, in place of the frame's."""
+
+    first: int
+    end: int
+
+
 class Array(NamedTuple):
     dtype: np.dtype
     dimensions: int

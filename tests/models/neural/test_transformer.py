@@ -12,7 +12,7 @@ import torch
 from onnx import numpy_helper
 
 import tridic
-from tridic.errors import InputError, MissingDependencyError
+from tridic.errors import InputError, MissingDependencyError, UsageError
 from tridic.models.neural import quantize
 from tridic.models.neural.encoders.network import EncoderNetwork, load_encoder
 from tridic.models.neural.training import hardware
@@ -104,14 +104,35 @@ def test_too_little_memory_is_said_plainly(quick, topics, monkeypatch):
         train(topics(), quick)
 
 
-@pytest.mark.parametrize(("abilities", "bf16"), [({"avx2": True}, False), ({"avx512_bf16": True}, True)])
-def test_bf16_is_used_only_where_it_is_native(abilities, bf16, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: abilities)
-    assert hardware.choose_hardware("cpu").bf16 is bf16
+@pytest.mark.parametrize(
+    ("abilities", "precision"),
+    [("neon", "fp32"), ("avx2", "int16"), ("avx2 avx512_f", "fp32"), ("avx2 avx512_f avx512_bf16", "bf16")],
+)
+def test_the_precision_suits_the_cpu(abilities, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: dict.fromkeys(abilities.split(), True))
+    assert hardware.choose_hardware("cpu").precision == precision
+    assert hardware.choose_hardware("cpu", "fp32").precision == "fp32"
+
+
+def test_int16_keeps_training_on_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert hardware.choose_hardware("auto", "int16") == ("cpu", "int16")
+    with pytest.raises(UsageError, match="only on a CPU"):
+        hardware.choose_hardware("cuda", "int16")
+
+
+@pytest.mark.parametrize("model_type", ["bert", "deberta-v2"])
+def test_int16_learns_what_fp32_does(model_type, make_encoder, topics):
+    encoder = make_encoder(model_type, hidden_size=128, intermediate_size=256)
+    settings = {"encoder": encoder, "epochs": 3, "learning_rate": 1e-3, "batch_size": 16, "int8": False}
+    int16, fp32 = (train(topics(), settings | {"precision": each}).model for each in ("int16", "fp32"))
+    scores, exact = (model.scores(topics(seed=1))["topic"] for model in (int16, fp32))
+    assert 0 < np.abs(scores - exact).max() < 0.02 * np.abs(exact).max()
+    assert int16.history[-1]["held_out_accuracy"] > 0.8
 
 
 def test_frozen_layers_are_left_out_of_training(make_encoder):
-    cpu = hardware.Hardware("cpu", bf16=False)
+    cpu = hardware.Hardware("cpu", "fp32")
     network = EncoderNetwork(load_encoder(make_encoder(num_hidden_layers=2), cpu)[0], cpu, classes=2)
     network.freeze(0.5)
     trained = {name[:23] for name, weights in network.named_parameters() if weights.requires_grad}

@@ -84,7 +84,7 @@ class Transformer(NeuralModel[TransformerSettings]):
             "Fine-tuning {encoder} on the {device} in {precision}.",
             encoder=settings.encoder,
             device="GPU" if hardware.is_gpu else "CPU",
-            precision="bf16" if hardware.bf16 else "fp32",
+            precision=hardware.precision,
         )
         self.history, checkpoint = training.run(), training.checkpoint
         del training  # The optimiser's moments make room for the export.

@@ -16,7 +16,9 @@ _ENGLISH_SHARE = 0.85  # Of the words.
 class EncoderSettings(NeuralSettings):
     encoder: Location = Field(MULTILINGUAL, min_length=1, description="A Hugging Face model, or a folder with one.")
     max_tokens: int = Field(MAX_TOKENS, ge=8, le=8192, description="Longer rows are cut, the longest fields first.")
-    precision: Literal["auto", "bf16", "fp32"] = Field("auto", description="Of training; auto is bf16 where native.")
+    precision: Literal["auto", "bf16", "int16", "fp32"] = Field(
+        "auto", description="Of training; auto is the fastest on this machine."
+    )
 
 
 def is_english(texts: pl.Series) -> bool:

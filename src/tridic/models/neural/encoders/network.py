@@ -46,7 +46,7 @@ class EncoderNetwork(nn.Module):
             else nn.Identity()
         )
         if not hardware.is_gpu:
-            pool_dropout(self)
+            pool_dropout(self, hardware.dtype)
         self.to(hardware.device).eval()
 
     def forward(

@@ -89,6 +89,6 @@ def _checked_export(network: EncoderNetwork | ClassifierNetwork, reader: Reader,
         exported = run(graph, other, all_rows)
     except Exception as failure:
         raise refusal from failure
-    if not np.allclose(exported, outputs(network, other, all_rows, Hardware("cpu", bf16=False)), atol=1e-2):
+    if not np.allclose(exported, outputs(network, other, all_rows, Hardware("cpu", "fp32")), atol=1e-2):
         raise refusal
     return graph

@@ -17,28 +17,45 @@ _one_training = threading.RLock()
 
 class Hardware(NamedTuple):
     device: str
-    bf16: bool
+    precision: str  # Of matrix products: fp32, bf16 or int16.
 
     @property
     def is_gpu(self) -> bool:
         return self.device == "cuda"
 
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of what a matrix product gives."""
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
     def autocast(self) -> AbstractContextManager[Any]:
+        if self.precision == "int16":
+            from tridic.models.neural.training.int16 import Int16Products
+
+            return Int16Products()
         # Cached casts would be baked into a CUDA graph.
-        return torch.autocast(self.device, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+        return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16", cache_enabled=False)
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    """bf16 only where it is native: emulated, it is several times slower than fp32."""
+    if device == "cuda" and precision == "int16":
+        raise UsageError("int16-on-gpu", "precision=int16 works only on a CPU; leave out that or device=cuda")
     has_gpu = torch.cuda.is_available()
     if device == "cuda" and not has_gpu:
         raise UsageError("gpu-missing", "PyTorch finds no GPU here; install its CUDA build, or leave out device=cuda")
-    if has_gpu and device != "cpu":
-        device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+    if has_gpu and device != "cpu" and precision != "int16":
+        device, fastest = "cuda", "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
     else:
-        abilities = torch.cpu.get_capabilities()
-        device, native = "cpu", bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
-    return Hardware(device, native if precision == "auto" else precision == "bf16")
+        device, fastest = "cpu", _fastest_on_cpu()
+    return Hardware(device, fastest if precision == "auto" else precision)
+
+
+def _fastest_on_cpu() -> str:
+    """Emulated, bf16 is several times slower than fp32. With AVX-512, fp32 has as many lanes as int16 has here."""
+    abilities = torch.cpu.get_capabilities()
+    if abilities.get("avx512_bf16") or abilities.get("amx_bf16"):
+        return "bf16"
+    return "int16" if abilities.get("avx2") and not abilities.get("avx512_f") else "fp32"
 
 
 @contextmanager
@@ -76,11 +93,11 @@ def check_memory(needed: float, hardware: Hardware) -> None:
 
 def operations_per_second(hardware: Hardware) -> float:
     """The measured speed of a matrix product of the size that an encoder computes."""
-    kind = torch.bfloat16 if hardware.bf16 else torch.float32
-    left, right = (torch.ones(shape, dtype=kind, device=hardware.device) for shape in ((768, 768), (768, 1536)))
-    (left @ right)[0, 0].item()
-    started, products = time.perf_counter(), 0
-    while (spent := time.perf_counter() - started) < 0.3:
-        (left @ right)[0, 0].item()
-        products += 1
+    left, right = (torch.ones(rows, 768, dtype=hardware.dtype, device=hardware.device) for rows in (768, 1536))
+    with hardware.autocast():
+        torch.nn.functional.linear(left, right)[0, 0].item()
+        started, products = time.perf_counter(), 0
+        while (spent := time.perf_counter() - started) < 0.3:
+            torch.nn.functional.linear(left, right)[0, 0].item()
+            products += 1
     return products * 2 * len(left) * right.numel() / spent

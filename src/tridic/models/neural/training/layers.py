@@ -35,10 +35,10 @@ class PooledDropout(nn.Module):
     # transformers' attention reads `p` and would draw a mask of its own.
     p = 0.0
 
-    def __init__(self, share: float) -> None:
+    def __init__(self, share: float, dtype: torch.dtype) -> None:
         super().__init__()
         kept = torch.rand(_MASK_POOL, generator=torch.Generator().manual_seed(0)) >= share
-        self._pool = (kept / (1 - share)).bfloat16()
+        self._pool = (kept / (1 - share)).to(dtype)
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         if not self.training:
@@ -50,14 +50,14 @@ class PooledDropout(nn.Module):
         return values * self._pool[first : first + size].view(values.shape)
 
 
-def pool_dropout(network: nn.Module) -> None:
-    """Put `PooledDropout` in the place of every `nn.Dropout`."""
+def pool_dropout(network: nn.Module, dtype: torch.dtype) -> None:
+    """Put `PooledDropout` in the place of every `nn.Dropout`. Values of `dtype` need no cast of its mask."""
     pools: dict[float, PooledDropout] = {}
     for parent in list(network.modules()):
         for name, child in list(parent.named_children()):
             if isinstance(child, nn.Dropout) and child.p:
                 if child.p not in pools:
-                    pools[child.p] = PooledDropout(child.p)
+                    pools[child.p] = PooledDropout(child.p, dtype)
                 setattr(parent, name, pools[child.p])
 
 
