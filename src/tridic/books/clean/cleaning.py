@@ -77,7 +77,7 @@ def clean_books(
     if output is not None:
         dropped = dropped or _dropped_path(records, output)
         _check_outputs(records, output, dropped, folder)
-    matcher = Matcher(folder)
+    detector, matcher = LanguageDetector() if language else None, Matcher(folder)
     statistics, origin = Statistics(), Origin(whole=False)
     with written_together(), ExitStack() as stack:
         # Ids need the evidence of all records, so the tidied ones wait on disk until the last has been read.
@@ -85,7 +85,6 @@ def clean_books(
         style = SheetStyle(name="Knihy")
         writer = None if output is None else stack.enter_context(open_writer(output, style=style, origin=origin))
         batches = _tidied(records, options, origin, require_isbn, language, suffix)
-        detector = LanguageDetector() if language else None
         with progress(Message("bar-cleaning", "Cleaning")) as advance, ThreadPoolExecutor(1) as beside:
             parsing = beside.submit(lambda: None)  # Names are parsed in Python while polars reads and tidies on.
             for batch in batches:
@@ -155,7 +154,8 @@ def _tidied(
 def _with_languages(
     table: pl.DataFrame, detector: LanguageDetector, statistics: Statistics, suffix: str
 ) -> pl.DataFrame:
-    of_title, of_description = detector.detect(table["title"]), detector.detect(table["description"])
+    both = detector.detect(pl.concat([table["title"], table["description"]]))
+    of_title, of_description = both.head(table.height), both.tail(table.height)
     statistics.title_languages += tally(of_title)
     statistics.description_languages += tally(of_description.filter(table["description"].is_not_null()))
     found = zip(_LANGUAGES, (of_description.fill_null(of_title), of_title), strict=True)

@@ -1,13 +1,10 @@
 """The language of titles and descriptions, by which of simplemma's dictionaries know their words."""
 
-from functools import cache
-from importlib.metadata import version
-from itertools import islice
-
 import numpy as np
 import polars as pl
 
-from tridic.tables.cache import cached_table
+from tridic.books.clean.dictionaries import has_words, open_dictionary
+from tridic.runner import map_threads
 
 # Each with the letters that it adds to a-z. In a tie the earlier one wins, as is likelier in a Czech catalogue.
 _ALPHABETS = {
@@ -24,7 +21,6 @@ _ALPHABETS = {
 LANGUAGES = tuple(_ALPHABETS)
 _SPELT_IN = {code: "^[а-яё]+$" if code == "ru" else f"^[a-z{more}]+$" for code, more in _ALPHABETS.items()}
 _CHARACTERS_READ = 300
-_WORDS_AT_ONCE = 100_000
 _HEAD_START = {"cs": 0.3, "en": 0.15}  # The dictionaries of the others are larger and know more names and loan words.
 
 
@@ -33,6 +29,9 @@ class LanguageDetector:
 
     def __init__(self) -> None:
         self._votes = pl.DataFrame(schema={"word": pl.String, **dict.fromkeys(LANGUAGES, pl.Float32)})
+        for code in LANGUAGES:
+            if code != "ru":  # Its letters alone tell it.
+                open_dictionary(code)
 
     def detect(self, texts: pl.Series) -> pl.Series:
         """ISO 639-1 codes; null where no word tells."""
@@ -57,31 +56,17 @@ def _votes(words: pl.Series) -> np.ndarray:
     possible = np.stack([words.str.contains(_SPELT_IN[code]).to_numpy() for code in LANGUAGES], axis=1)
     is_open = possible.sum(axis=1) > 1
     knowing = possible & ~is_open[:, None]
-    for place, code in enumerate(LANGUAGES):
-        if len(asked := np.flatnonzero(possible[:, place] & is_open)):
-            knowing[asked, place] = _knows(code, words[asked])
+    asked = {place: np.flatnonzero(possible[:, place] & is_open) for place in range(len(LANGUAGES))}
+    places = [place for place in asked if len(asked[place])]
+    for place, known in zip(
+        places, map_threads(lambda at: _knows(LANGUAGES[at], words[asked[at]]), places), strict=True
+    ):
+        knowing[asked[place], place] = known
     is_known, is_ascii = knowing.any(axis=1), (words.str.len_bytes() == words.str.len_chars()).to_numpy()
     chosen, weights = np.where(is_known[:, None], knowing, possible), np.where(is_known, 1, np.where(is_ascii, 0, 0.5))
     return (chosen * (weights / np.maximum(chosen.sum(axis=1), 1))[:, None]).astype(np.float32)
 
 
 def _knows(code: str, words: pl.Series) -> np.ndarray:
-    known, forms = _dictionary(code), [words, words.str.to_titlecase()] if code == "de" else [words]
-    hashes = np.stack([form.hash().to_numpy() for form in forms])
-    return (known[np.searchsorted(known, hashes).clip(max=len(known) - 1)] == hashes).any(axis=0)
-
-
-@cache
-def _dictionary(code: str) -> np.ndarray:
-    """The sorted hashes of a language's word forms. simplemma takes seconds to open its dictionaries."""
-
-    def hash_words() -> pl.DataFrame:
-        from simplemma.strategies.dictionaries import DefaultDictionaryFactory
-
-        words = iter(DefaultDictionaryFactory(cache_max_size=0).get_dictionary(code))
-        parts = iter(lambda: list(islice(words, _WORDS_AT_ONCE)), [])
-        return pl.concat(pl.Series(part, dtype=pl.String).hash() for part in parts).sort().to_frame("hash")
-
-    # polars' hashes may differ between its versions and between processors, so one stands in the key.
-    source = f"{version('simplemma')} {pl.Series([code]).hash().item()}"
-    return cached_table(f"words {code}", source.encode(), hash_words).to_series().to_numpy()
+    forms = [words, words.str.to_titlecase()] if code == "de" else [words]
+    return has_words(code, pl.concat(forms)).reshape(len(forms), -1).any(axis=0)
