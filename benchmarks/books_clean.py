@@ -11,7 +11,7 @@ from generated import write_catalogue
 from tasks import argument_parser, print_table, run_command
 
 from tridic.books import clean_books
-from tridic.books.clean.names import parse_authors
+from tridic.books.clean.names.lists import parse_authors
 from tridic.books.schema.isbn import normalise_isbn
 from tridic.text.accents import fold
 

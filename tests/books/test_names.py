@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tridic.books.clean.names import Name, parse_authors
+from tridic.books.clean.names.lists import parse_authors
+from tridic.books.clean.names.person import Name
 from tridic.text.accents import fold
 
 

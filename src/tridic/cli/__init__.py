@@ -1,11 +1,10 @@
 """The command line. Command modules import the library inside their functions, which keeps --help quick."""
 
-import atexit
-import gc
 import io
 import logging
 import signal
 import sys
+from copy import copy
 from gettext import NullTranslations
 from typing import Annotated
 
@@ -59,8 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A file's name may hold bytes that are no text.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    # As it ends, Python searches all objects for garbage, which takes a fifth of a short command's time.
-    atexit.register(gc.freeze)
+    arguments = sys.argv[1:] if arguments is None else arguments
     log = logging.getLogger("tridic")
     language = system_catalogue()
     handler = _Notices(language)
@@ -69,23 +67,36 @@ def main(arguments: list[str] | None = None) -> None:
     # `kill` and `docker stop` then end a run as Ctrl-C does, so that it removes its unfinished files.
     on_terminate = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with speaking(language), compiling_ahead(sys.argv[1:] if arguments is None else arguments):
+        with speaking(language), compiling_ahead(arguments):
             _run(arguments)
     finally:
         log.removeHandler(handler)
         signal.signal(signal.SIGTERM, on_terminate)
 
 
-def _run(arguments: list[str] | None) -> None:
+def _run(arguments: list[str]) -> None:
     try:
         # On Windows, click would expand even a quoted glob, into more arguments than a command takes.
-        app(arguments, prog_name="tridic", windows_expand_args=False)
+        _narrowed(arguments[:1])(arguments, prog_name="tridic", windows_expand_args=False)
     except TridicError as error:
         _fail(error.message, error.exit_code)
     except OSError as error:
         _fail(describe_os_error(error), InputError.exit_code)
     except MemoryError:
         _fail(Message("out-of-memory", "out of memory; try fewer rows or a smaller model"), InputError.exit_code)
+
+
+def _narrowed(wanted: list[str]) -> typer.Typer:
+    """The app with only the group that has the `wanted` command, as typer would first prepare every one's options."""
+    narrow = copy(app)
+    narrow.registered_groups = [group for group in app.registered_groups if _names(group).intersection(wanted)]
+    return narrow if narrow.registered_groups else app
+
+
+def _names(group: typer.models.TyperInfo) -> set[str | None]:
+    if isinstance(group.name, str) or not group.typer_instance:
+        return {group.name}
+    return {one.name or getattr(one.callback, "__name__", None) for one in group.typer_instance.registered_commands}
 
 
 def _fail(message: Message, exit_code: int) -> None:

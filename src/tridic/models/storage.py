@@ -81,16 +81,15 @@ def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
         )
 
 
-def _put(archive: zipfile.ZipFile, name: str, content: bytes, packed: bool = True) -> None:
-    # A fixed date makes equal models equal files. Networks' weights hardly shrink, so they load faster unpacked.
-    method = zipfile.ZIP_DEFLATED if packed and not name.endswith(".onnx") else zipfile.ZIP_STORED
-    archive.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
+def _put(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    # A fixed date makes equal models equal files. Compressed, they would be half the size and load six times slower.
+    archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def _put_state(archive: zipfile.ZipFile, folder: str, state: State) -> dict[str, Any]:
     # safetensors writes an array's memory as it lies, whatever its strides say.
     arrays = {name: array if array.flags.c_contiguous else array.copy() for name, array in state.arrays.items()}
-    _put(archive, folder + _ARRAYS, safetensors.numpy.save(arrays), state.packed)
+    _put(archive, folder + _ARRAYS, safetensors.numpy.save(arrays))
     for name, content in state.files.items():
         _put(archive, folder + name, content)
     return {"facts": state.facts, "files": list(state.files), "shapes": _shapes(arrays)}

@@ -15,7 +15,6 @@ from tridic.files import PathLike, check_output
 from tridic.messages import Message, warn
 from tridic.pipeline.answers import Answered, Pipeline
 from tridic.pipeline.memory.carried import carried_table
-from tridic.pipeline.memory.known import read_known
 from tridic.pipeline.memory.recall import warn_of_overruled
 from tridic.pipeline.output import guarded_output, write_answers
 from tridic.progress import progress
@@ -46,7 +45,11 @@ class Run:
         first = next(tables)
         self.pipeline.read(first.clear())  # A missing column is named before the checked files are read.
         self._headers, self._tables = first.columns, chain([first], tables)
-        self.memory = read_known(known, pipeline, self._headers) if known else None
+        self.memory = None
+        if known:
+            from tridic.pipeline.memory.known import read_known
+
+            self.memory = read_known(known, pipeline, self._headers)
         if self.memory:
             self.pipeline = self.pipeline.also_giving(self.memory.labels)
         self._used = [pl.Series(dtype=pl.UInt32)]

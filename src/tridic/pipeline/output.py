@@ -14,7 +14,6 @@ from tridic.messages import Message, collect_notices
 from tridic.pipeline.answers import Answered, Pipeline
 from tridic.pipeline.memory.carried import CARRIED_SHEET, with_own_columns, write_carried_file
 from tridic.pipeline.memory.identity import text_column
-from tridic.pipeline.memory.known import CheckedTable, saved_at
 from tridic.pipeline.memory.layout import Layout
 from tridic.pipeline.memory.matching import FORMER_PRINT
 from tridic.pipeline.memory.recall import NOTE, Memory
@@ -113,6 +112,8 @@ def _is_sealed(status: os.stat_result) -> bool:
 
 
 def _holds_changes(output: PathLike, pipeline: Pipeline, memory: Memory | None, headers: Sequence[str]) -> bool:
+    from tridic.pipeline.memory.known import CheckedTable, saved_at
+
     with collect_notices():
         try:
             expect = [*pipeline.profile.headers(pipeline.renames), STATE + pipeline.suffix]

@@ -57,14 +57,14 @@ def value_kinds(series: pl.Series) -> pl.Series:
     elif dtype == MIXED_JSON:
         source = pl.lit(series.struct.field("json"))
         kind = pl.when(source.is_in(["true", "false"])).then(pl.lit("boolean"))
-        kind = kind.when(source.str.contains(r"^-?\d")).then(pl.lit("number"))
+        kind = kind.when(source.str.contains(r"^-?[0-9]")).then(pl.lit("number"))
     elif isinstance(dtype, pl.Datetime):
         kind = pl.when(text.str.len_bytes() > len("2024-01-02")).then(pl.lit("datetime")).otherwise(pl.lit("date"))
     else:
         kind = pl.lit("number" if dtype.is_numeric() else _KINDS.get(dtype.to_python()), pl.String)
     is_text = text.is_null()
     if dtype.is_numeric() or dtype in (MIXED_JSON, TYPED_TEXT):
-        is_text |= text.str.contains(rf"^-?\d{{{_SPREADSHEET_DIGITS + 1}}}") & (not dtype.is_float())
+        is_text |= text.str.contains(rf"^-?[0-9]{{{_SPREADSHEET_DIGITS + 1}}}") & (not dtype.is_float())
     return pl.select(pl.when(~is_text).then(kind).cast(VALUE_KIND)).to_series()
 
 

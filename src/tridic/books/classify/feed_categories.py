@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 from xml.parsers import expat
-from xml.sax.saxutils import escape
 
 from tridic.books.schema.categories import category_key, is_unsorted, is_within, levels
 from tridic.books.sources import xml_stream
@@ -246,7 +245,7 @@ class _Form:
 
 
 def _escaped(text: str) -> str:
-    return escape(_NOT_IN_XML.sub("", text))
+    return html.escape(_NOT_IN_XML.sub("", text), quote=False)
 
 
 class _Copier:

@@ -15,10 +15,10 @@ SENTENCE_END = re.compile(r"[.?!…][\"'“”«»)\]]*$")
 
 _NAME = r"[^\W\d_][\w.'’@/&#-]{0,39}(?:,? [\w(#|–-][\w.'’@/()-]{0,29}){0,5}?"
 _WHO = rf"(?:(?P<before>{TIME})[ \t]*(?:[-–] )?)?\[?(?P<name>{_NAME})\]?(?:[ \t]*(?P<after>(?<![\w:]){TIME}))?"
-_LAYOUTS = {
-    "colon": re.compile(rf"{_WHO} ?:(?:\s+|$|(?=[^\W\d_]))(?P<text>.*)"),
-    "tab": re.compile(rf"{_WHO} *\t\s*(?P<text>.+)"),
-    "heading": re.compile(rf"{_WHO}(?P<text>)"),
+_LAYOUTS = {  # Left for `re` to compile when needed, since every command imports this.
+    "colon": rf"{_WHO} ?:(?:\s+|$|(?=[^\W\d_]))(?P<text>.*)",
+    "tab": rf"{_WHO} *\t\s*(?P<text>.+)",
+    "heading": rf"{_WHO}(?P<text>)",
 }
 _OPENING_TIME = re.compile(rf"(?=[\[(#]|{CLOCK}(?:$|\t| ?-->)|\d+:\d\d:\d\d)({TIME})(?:\s+|$)")
 _CLOSING_TIME = re.compile(rf"\s*#({CLOCK})#$")  # As f4 and easytranscript write it.
@@ -104,7 +104,7 @@ def read_heading(text: str) -> Turn | None:
 
 
 def _read_label(text: str, layout: str) -> Turn | None:
-    found = _LAYOUTS[layout].fullmatch(text)
+    found = re.fullmatch(_LAYOUTS[layout], text)
     return Turn(found["name"], found["text"], *time_span(found["before"] or found["after"])) if found else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tridic.books.clean.names import parse_authors
+from tridic.books.clean.names.lists import parse_authors
 from tridic.books.clean.registers.authors import group_authors, has_given_name
 from tridic.books.clean.registers.coauthors import complete_lists
 from tridic.books.clean.registers.publishers import group_publishers
