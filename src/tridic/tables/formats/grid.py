@@ -70,9 +70,9 @@ def _filled_down(rows: Iterable[list[Any]], merged: list[MergedDown]) -> Iterato
 def _text_and_kinds(rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
     texts, kinds = {}, {}
     for at, values in enumerate(list(zip_longest(*rows)) or [(None,) * len(rows)]):
-        if set(map(type, values)) <= {str, type(None)}:
+        try:
             text, kind = text_series("", list(values)), pl.Series(dtype=VALUE_KIND).clear(len(values))
-        else:
+        except TypeError:
             text, kind = text_series("", list(map(cell_text, values))), python_kinds(values)
         texts[str(at)], kinds[str(at)] = text.replace("", None), kind
     return pl.DataFrame(texts), pl.DataFrame(kinds)

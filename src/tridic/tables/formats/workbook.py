@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,13 +16,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from tridic.errors import InputError
 from tridic.messages import Message, notify, warn
+from tridic.runner import start
 from tridic.tables.columns import find_column, shown_names
 from tridic.tables.formats.grid import Grid, MergedDown, make_grid, put_cell
 from tridic.tables.formats.markup_sheets import OdsDetails, ods_details, read_markup
 from tridic.tables.formats.xlsx.package import Package
 from tridic.tables.formats.xlsx.rows import column_index
-from tridic.tables.formats.xlsx.shown import compute_formulas, may_show_more, restore_zeros
-from tridic.tables.formats.xlsx.worksheet import Worksheet
+from tridic.tables.formats.xlsx.shown import compute_formulas, merged_if_plain, restore_zeros
+from tridic.tables.formats.xlsx.worksheet import Area, Worksheet
 from tridic.tables.header import (
     SAMPLE_ROWS,
     Header,
@@ -84,15 +85,16 @@ class Workbook:
     def _load(self, sheet_name: str) -> Grid:
         visible, package = self.visible[sheet_name], self.package
         if package and package.sheet_part(sheet_name):
+            skimmed = start(partial(merged_if_plain, package, sheet_name))
+            values = self._rows(self._sheet(sheet_name))
+            if (areas := skimmed()) is not None:
+                return make_grid(sheet_name, visible, values, _merged_down(areas))
+            rows = list(values)
+            del values  # calamine's copy goes before the XML comes.
             sheet = Worksheet(package, sheet_name)
-            merged = [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in sheet.merged()]
-            if not may_show_more(sheet):
-                del sheet  # Its XML is larger than its values.
-                return make_grid(sheet_name, visible, self._rows(self._sheet(sheet_name)), merged)
-            rows = list(self._rows(self._sheet(sheet_name)))
             restore_zeros(sheet, rows)
             uncomputed = compute_formulas(sheet, rows)
-            return replace(make_grid(sheet_name, visible, rows, merged), uncomputed=uncomputed)
+            return replace(make_grid(sheet_name, visible, rows, _merged_down(sheet.merged())), uncomputed=uncomputed)
         if "content.xml" in self._members:
             rows, (merged, values) = list(self._rows(self._sheet(sheet_name))), self._ods_details[sheet_name]
             for (row, column), value in values.items():
@@ -109,8 +111,9 @@ class Workbook:
         """From A1 on. calamine gives the empty rows above the values, but not the empty columns before them."""
         if sheet.start and sheet.end:
             check_spread(self.name, sheet.end[0] + 1, sheet.end[1] + 1)
-            margin = [None] * sheet.start[1]
-            yield from (margin + row for row in sheet.iter_rows(empty_as_none=True))
+            margin, rows = [None] * sheet.start[1], sheet.iter_rows(empty_as_none=True)
+            return (margin + row for row in rows) if margin else rows
+        return iter(())
 
     @cached_property
     def _ods_details(self) -> dict[str, OdsDetails]:
@@ -132,6 +135,10 @@ class Workbook:
                 "{name} is no workbook, or is cut, damaged or locked with a password; save it again as xlsx or CSV",
                 name=self.name,
             ) from cause
+
+
+def _merged_down(areas: list[Area]) -> list[MergedDown]:
+    return [MergedDown(area.left, area.top - 1, area.bottom - 1) for area in areas]
 
 
 class _Sheet(NamedTuple):

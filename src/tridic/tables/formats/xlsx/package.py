@@ -74,7 +74,9 @@ class Package:
         self.workbook = self.tree(self._main)
 
     def read(self, part: str) -> bytes:
-        return b"".join(self.blocks(part))
+        whole = io.BytesIO()  # Joining the blocks would need twice the memory.
+        whole.writelines(self.blocks(part))
+        return whole.getvalue()
 
     def blocks(self, part: str) -> Iterator[bytes]:
         if pieces := self._replaced.get(part):
@@ -242,10 +244,17 @@ class Package:
         return len(entries) - 1
 
 
+def has_comments(xml: bytes) -> bool:
+    return b"!" in xml and _COMMENT_OR_CDATA.search(xml) is not None
+
+
 def plain_sheet_xml(xml: bytes) -> bytes:
     """A sheet's XML in the usual spelling, so that its rows can be found without parsing each cell."""
-    has_comments = b"!" in xml and _COMMENT_OR_CDATA.search(xml)
-    if has_comments or b" r='" in xml[:100_000] or not xml[:100].lstrip(b"\xef\xbb\xbf").startswith((b"<?", b"<w")):
+    if (
+        has_comments(xml)
+        or b" r='" in xml[:100_000]
+        or not xml[:100].lstrip(b"\xef\xbb\xbf").startswith((b"<?", b"<w"))
+    ):
         xml = xml_bytes(parse_xml(xml))
     if prefixed := re.search(rb'<([\w.-]+):worksheet\s[^>]*?(?<=\s)xmlns:\1=("[^"]*")[^>]*>', xml[:10_000]):
         root, prefix, namespace = prefixed[0], prefixed[1], prefixed[2]

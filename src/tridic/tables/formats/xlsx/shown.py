@@ -3,21 +3,41 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from tridic.tables.formats.grid import Rows, cell_text, put_cell
-from tridic.tables.formats.xlsx.package import Package
+from tridic.tables.formats.xlsx.package import Package, has_comments
 from tridic.tables.formats.xlsx.rows import REFERENCE, STYLE, column_index, column_letters
-from tridic.tables.formats.xlsx.worksheet import Worksheet
+from tridic.tables.formats.xlsx.worksheet import Area, Worksheet
 
 _FORMULA_CELL = re.compile(rb"<c(\s[^>]*)>\s*<f\b[^>]*?(?:/>|>([^<]*)</f>)\s*(?:<v>([^<]*)</v>)?")
+_USUAL_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:<\?[^>]*>\s*)*<worksheet\s")
+_MERGED = re.compile(rb"""<mergeCell\s[^>]*?\bref\s*=\s*["']([^"']*)""")
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|[\w.$]+\(?|\S')
 _CELL_NAME = re.compile(r"\$?([A-Z]{1,3})\$?(\d+)")
 _JOINING = ("CONCATENATE(", "CONCAT(", "_XLFN.CONCAT(")
 
 
-def may_show_more(sheet: Worksheet) -> bool:
-    return bool(_padding_formats(sheet.package)) or sheet.holds(b"<f")
+def merged_if_plain(package: Package, name: str) -> list[Area] | None:
+    """The merged areas of a sheet that shows nothing but its stored values; None for any other.
+
+    Its XML, which is larger than its values, is only skimmed.
+    """
+    part, merged, rest = package.sheet_part(name), [], b""
+    assert part
+    blocks = package.blocks(part)
+    first = next(blocks, b"")
+    if _padding_formats(package) or not _USUAL_START.match(first):
+        return None
+    for block in chain([first], blocks, [b"<"]):
+        tags, start, end = (rest + block).rpartition(b"<")
+        if b"<f" in tags or has_comments(tags):
+            return None
+        if b"<mergeCell" in tags:
+            merged += filter(None, (Area.parse(area.decode()) for area in _MERGED.findall(tags)))
+        rest = start + end
+    return merged
 
 
 def restore_zeros(sheet: Worksheet, rows: Rows) -> None:
