@@ -1,13 +1,16 @@
 """The items of Heureka, Zboží, Google and Shoptet feeds, and of any XML whose records have a title and an author."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from tridic.books.columns import RECORD_COLUMNS, field_of
 from tridic.books.schema.categories import join_categories
 from tridic.books.sources.xml_stream import Element, Record, XmlStream, content, local_name
+
+Name = tuple[str, str]  # Of a value: its key in `_ELEMENTS` or another, and the column that shows it.
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,12 @@ _OTHER_CODES = ("productno", "mpn", "identifier")  # Worth keeping only when the
 _ISBN_STARTS = ("978", "80-", "isbn")
 _KNOWN = {*_CODES, *_OTHER_CODES, *(name for names in _ELEMENTS.values() for name in names)}
 _PARAMETERS = {
-    **{platform.parameter[0].lower(): platform.parameter[1:] for platform in (HEUREKA, SHOPTET, GOOGLE)},
-    **dict.fromkeys(("text_property", "parameter"), ("NAME", "VALUE")),
+    tag.lower(): (label.lower(), value.lower())
+    for tag, label, value in (
+        *(platform.parameter for platform in (HEUREKA, SHOPTET, GOOGLE)),
+        ("text_property", "NAME", "VALUE"),
+        ("parameter", "NAME", "VALUE"),
+    )
 }
 _WRAPPERS = {"categories", "text_properties", "information_parameters", "parameters", "variants", "variant"}
 _LISTS = {"authors", "autori", "autoren", "creators"}
@@ -112,65 +119,107 @@ def plain_record_name(stream: XmlStream) -> str:
     return max(names, key=names.__getitem__, default="")
 
 
+class _Plan(NamedTuple):
+    """How the values of an item become its record. They are given by their places."""
+
+    single: list[tuple[str, int]]  # Columns that take one value as it is.
+    joined: list[tuple[str, Callable[[list[str]], str | None], list[int]]]
+    blank: Record  # Every column, in order.
+
+
 def _record(item: Element) -> Record:
     """The standard fields, and then whatever else the item holds, under the feed's own names."""
-    values: dict[str, list[str]] = {}
-    columns: dict[str, str] = {}
-    for key, column, text in _values(item):
-        if text:
-            values.setdefault(key, []).append(text)
-            columns[key] = column
+    names: list[Name] = []
+    texts: list[str] = []
+    _add_values(item, names, texts)
     for attribute, text in item.items():
-        values[f"@{attribute}"] = [text]
-    record: Record = {}
-    for field, key in _best_keys(tuple(values)):
-        found = values.pop(key)
-        if field == "category" and (len(found) > 1 or "default_category" in values):
-            record[field] = join_categories([*values.pop("default_category", ()), *found])
-        else:
-            record[field] = "; ".join(dict.fromkeys(found)) if field == "authors" else found[0]
-    if "=subtitle" in values and "title" in record:
-        record["title"] = f"{record['title']}: {values.pop('=subtitle')[0]}"
-    record["isbn"] = "; ".join([code for key in _CODES if key in values for code in values.pop(key)]) or next(
-        (code for key in _OTHER_CODES for code in values.get(key, ()) if code.lower().startswith(_ISBN_STARTS)), None
-    )
-    for key, found in values.items():
-        if key in columns:
-            record[columns[key]] = "; ".join(found)
+        names.append((f"@{attribute}", ""))
+        texts.append(text)
+    single, joined, blank = _plan(tuple(names))
+    record = blank.copy()
+    for column, place in single:
+        record[column] = texts[place]
+    for column, join, places in joined:
+        record[column] = join([texts[place] for place in places])
     return record
 
 
 @lru_cache(maxsize=4096)
-def _best_keys(present: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each field that an item has, with the key that gives it. Most items of a feed have the same elements."""
-    found = ((field, next((key for key in keys if key in present), "")) for field, keys in _ELEMENTS.items())
-    return [(field, key) for field, key in found if key]
+def _plan(names: tuple[Name, ...]) -> _Plan:
+    """Most items of a feed have the same elements."""
+    places: dict[str, list[int]] = {}
+    for place, (key, _) in enumerate(names):
+        places.setdefault(key, []).append(place)
+    steps: dict[str, tuple[Callable[[list[str]], str | None] | None, list[int]]] = {}
+
+    def join(column: str, how: Callable[[list[str]], str | None], found: list[int]) -> None:
+        steps[column] = how if len(found) > 1 else None, found
+
+    for field, keys in _ELEMENTS.items():
+        if key := next((key for key in keys if key in places), None):
+            found = places.pop(key)
+            if field == "category":
+                join(field, join_categories, [*places.pop("default_category", ()), *found])
+            else:
+                join(field, _each_once, found if field == "authors" else found[:1])
+    if "=subtitle" in places and "title" in steps:
+        join("title", ": ".join, [*steps["title"][1], places.pop("=subtitle")[0]])
+    if codes := [place for key in _CODES for place in places.pop(key, ())]:
+        join("isbn", "; ".join, codes)
+    elif codes := [place for key in _OTHER_CODES for place in places.get(key, ())]:
+        steps["isbn"] = _first_like_an_isbn, codes
+    for found in places.values():
+        if column := names[found[-1]][1]:
+            join(column, "; ".join, found)
+    return _Plan(
+        [(column, found[0]) for column, (how, found) in steps.items() if how is None],
+        [(column, how, found) for column, (how, found) in steps.items() if how is not None],
+        dict.fromkeys(steps),
+    )
 
 
-def _values(parent: Element) -> Iterator[tuple[str, str, str]]:
-    """Each value of an item: its key in `_ELEMENTS` or another, the column that shows it, and its text."""
+def _each_once(texts: list[str]) -> str:
+    return "; ".join(dict.fromkeys(texts))
+
+
+def _first_like_an_isbn(codes: list[str]) -> str | None:
+    return next((code for code in codes if code.lower().startswith(_ISBN_STARTS)), None)
+
+
+def _add_values(parent: Element, names: list[Name], texts: list[str]) -> None:
+    """Each value of an item that is not empty."""
     for child in parent:
-        name, key, column = _names(child.tag)
+        tag, name = _names(child.tag)
         if not len(child):
-            if name:  # Atom keeps a link in an attribute.
-                yield key, column, (child.text or "").strip() or child.get("href", "")
-        elif name in _WRAPPERS:
-            yield from _values(child)
-        elif name in _PARAMETERS:
-            label_tag, value_tag = map(str.lower, _PARAMETERS[name])
-            label = next((content(part) for part in child if local_name(part.tag) == label_tag), "")
-            key, column = _parameter_names(label)
-            yield from ((key, column, content(part)) for part in child if local_name(part.tag) == value_tag)
-        elif name in _LISTS:
-            yield from ((key, column, _person(part)) for part in child.iterchildren("*"))
-        elif key in _ELEMENTS["authors"]:
-            yield key, column, _person(child)
-        elif name.startswith("structured_"):
-            yield from ((key, column, content(part)) for part in child if local_name(part.tag) == "content")
-        elif key in _KNOWN:
-            yield key, column, content(child)
+            # Atom keeps a link in an attribute.
+            if tag and (text := (child.text or "").strip() or child.get("href")):
+                names.append(name)
+                texts.append(text)
+        elif tag in _WRAPPERS:
+            _add_values(child, names, texts)
         else:
-            yield key, column, " ".join(" ".join(child.itertext()).split())
+            name, found = _nested_values(child, tag, name)
+            for text in filter(None, found):
+                names.append(name)
+                texts.append(text)
+
+
+def _nested_values(element: Element, tag: str, name: Name) -> tuple[Name, list[str]]:
+    if tag in _PARAMETERS:
+        (label_tag, value_tag), label, values = _PARAMETERS[tag], None, []
+        for part in element:
+            if (part_tag := local_name(part.tag)) == value_tag:
+                values.append(content(part))
+            elif part_tag == label_tag and label is None:
+                label = content(part)
+        return _parameter_name(label or ""), values
+    if tag in _LISTS:
+        return name, [_person(part) for part in element.iterchildren("*")]
+    if name[0] in _ELEMENTS["authors"]:
+        return name, [_person(element)]
+    if tag.startswith("structured_"):
+        return name, [content(part) for part in element if local_name(part.tag) == "content"]
+    return name, [content(element) if name[0] in _KNOWN else " ".join(" ".join(element.itertext()).split())]
 
 
 def _person(element: Element) -> str:
@@ -180,16 +229,16 @@ def _person(element: Element) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _names(tag: object) -> tuple[str, str, str]:
+def _names(tag: object) -> tuple[str, Name]:
     name = local_name(tag)
     field, column = None if name in _KNOWN else _field_named(name), _as_written(tag)
     if column in RECORD_COLUMNS:
         column = f"feed: {column}"
-    return name, f"={field}" if field and field != "source" else name, column
+    return name, (f"={field}" if field and field != "source" else name, column)
 
 
 @lru_cache(maxsize=4096)
-def _parameter_names(label: str) -> tuple[str, str]:
+def _parameter_name(label: str) -> Name:
     field, column = _field_named(label), f"PARAM: {' '.join(label.split())}"
     return f"={field}" if field in ("authors", "publisher", "isbn", "subtitle") else column, column
 

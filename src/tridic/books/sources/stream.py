@@ -15,7 +15,7 @@ from tridic.books.schema.isbn import first_isbn, normalise_isbn
 from tridic.books.sources.opening import Kind, kind_of, read_chunks
 from tridic.errors import InputError
 from tridic.messages import Message, warn
-from tridic.tables import Origin, ReadOptions, Source, stream_table
+from tridic.tables import Origin, ReadOptions, Source, as_text, stream_table
 from tridic.tables.byte_stream import readable_name
 from tridic.tables.roles import source_name
 from tridic.tables.shards import TABLE_SUFFIXES, format_suffix, shard_paths
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tridic.books.sources.xml_stream import Record
 
 
-_BATCH_RECORDS = 20_000
+_BATCH_RECORDS = 5_000
 _REASONS_SHOWN = 10
 _MOST_OTHER_FIELDS = 100
 _REST = "other_fields"  # The rarer fields of a feed that has more, a line for each.
@@ -187,15 +187,19 @@ def _read(path: str, kind: Kind, options: ReadOptions) -> Iterator["Record"]:
 def _batches(records: Iterable["Record"], source: str | None = None) -> Iterator[pl.DataFrame]:
     records = iter(records)
     while some := list(islice(records, _BATCH_RECORDS)):
-        batch = pl.DataFrame({name: [one.get(name) or None for one in some] for name in RECORD_COLUMNS}, _SCHEMA)
-        yield _finished(batch, normalise_isbn(batch["isbn"]), source).hstack(_other_fields(some))
+        counts, nothing = Counter(chain.from_iterable(some)), pl.Series(dtype=pl.String).clear(len(some))
+        columns = [_column(some, name) if counts.pop(name, 0) else nothing.alias(name) for name in RECORD_COLUMNS]
+        batch = pl.DataFrame(list(map(as_text, columns)))
+        yield _finished(batch, normalise_isbn(batch["isbn"]), source).hstack(_other_fields(some, counts))
 
 
-def _other_fields(records: list["Record"]) -> list[pl.Series]:
-    counts = Counter(chain.from_iterable(records))
-    counts = Counter({name: count for name, count in counts.items() if name not in _SCHEMA})
+def _column(records: list["Record"], name: str) -> pl.Series:
+    return pl.Series(name, [one.get(name) for one in records], pl.String)
+
+
+def _other_fields(records: list["Record"], counts: Counter[str]) -> list[pl.Series]:
     commonest = dict(counts.most_common(_MOST_OTHER_FIELDS))
-    columns = [pl.Series(name, [one.get(name) for one in records], pl.String) for name in counts if name in commonest]
+    columns = [_column(records, name) for name in counts if name in commonest]
     if rare := counts.keys() - commonest:
         lines = ["\n".join(f"{name}: {text}" for name, text in one.items() if name in rare) or None for one in records]
         columns.append(pl.Series(_REST, lines, pl.String))
