@@ -1,7 +1,7 @@
 """The school years and the kind of a textbook, as its title or description states them.
 
 They are read by rules and not learnt: "pro 6. a 7. ročník" has one exact meaning, which a bag of words would blur.
-All patterns are for text in lower case and without accents.
+All patterns are for the ASCII text that `_plain` makes.
 """
 
 import re
@@ -58,12 +58,12 @@ _YEARS_OF_LEVEL = {LEVELS[0]: range(1, 6), LEVELS[1]: range(6, 10)}
 _WORKBOOK = (
     r"prac(?:ovni\w*|\.)? ?(?:ses|list|knih|kniz|kart)|\bps\b|cvicebnic|pisank|procvicovaci sesit|work ?book"
     r"|(?:activity|practice) book|\b[wa]b\b|(?:arbeits|ubungs)(?:buch|heft)|cahier|cuaderno|ejercicios|quaderno"
-    r"|eserciziario|тетрадь|tetrad"
+    r"|eserciziario|TETRAD|tetrad"
 )
 _COURSEBOOK = (
     r"ucebnice\b|\buc\b|\buceb\.|ucebni text"
     r"|(?:student|pupil)\W?s?\W? ?(?:book|pack)|(?:class|course|text) ?book|\b[sp]b\b"
-    r"|(?:kurs|lehr|schuler)(?:buch|- und)|livre de l\Weleve|libro del(?:lo)? (?:alumno|studente)|учебник"
+    r"|(?:kurs|lehr|schuler)(?:buch|- und)|livre de l\Weleve|libro del(?:lo)? (?:alumno|studente)|UCHEBNIK"
 )
 # What comes with a book does not say what the book is: "Workbook with key", "učebnice + CD".
 _ENCLOSED = (
@@ -100,6 +100,9 @@ _LESSER_KINDS = {
 }
 _USUAL_KIND = "učebnice"  # Shops name every other kind, and leave this one unsaid.
 
+_IN_ASCII = {"–": "-", "—": "-", "’": "'", "„": '"', "“": '"', "\n": " ", "тетрадь": "TETRAD", "учебник": "UCHEBNIK"}
+_ASCII_CLASSES = {r"\b": r"(?-u:\b)", r"\w": "[[:word:]]", r"\W": "[[:^word:]]", r"\d": "[0-9]", r"\s": "[[:space:]]"}
+
 
 def grades(labels: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
     """For each textbook its years, such as "6; 7"; null where the record does not tell, and for other books."""
@@ -120,44 +123,75 @@ def _of_textbooks(read: Callable[[pl.DataFrame], pl.Series], labels: pl.DataFram
     if rows.is_empty():
         return nothing
     title, description = (inputs.get_column(name, default=nothing)[rows] for name in ("title", "description"))
-    text = labels[rows].select(
-        "subject",
-        "level",
-        title=_plain(title),
-        description=_plain(description.str.head(_DESCRIPTION_READ)),
+    return nothing.scatter(
+        rows, read(labels[rows].select("subject", "level", title=_plain(title), description=description))
     )
-    return nothing.scatter(rows, read(text))
 
 
 def _plain(texts: pl.Series) -> pl.Series:
-    # Text in ASCII keeps the patterns on the quick matcher.
-    return strip_accents(texts).str.replace_many({"–": "-", "—": "-", "’": "'", "„": '"', "“": '"', "\n": " "})
+    """In lower case and without accents. Any other letter that is not ASCII becomes `_`, and any other sign `~`."""
+    texts = strip_accents(texts)
+    rows = texts.str.contains(r"[^\x00-\t\x0b-\x7f]").arg_true()
+    if len(rows):
+        some = pl.lit(texts[rows]).str.replace_many(_IN_ASCII).str.replace_all(r"[\w--[:ascii:]]", "_")
+        texts.scatter(rows, pl.select(some.str.replace_all("[[:^ascii:]]", "~")).to_series())
+    return texts
 
 
-def _grades(text: pl.DataFrame) -> pl.Series:
-    title = pl.col("title").str.replace_all(_NOT_A_YEAR, " | ")
-    # "Fyzika 7" is for year 7, but "Project 2" and "Písanka 3" are volumes, and so is any number at a secondary school.
-    any_number_counts = (pl.col("level") == LEVELS[1]) & ~pl.col("subject").is_in(FOREIGN_LANGUAGES)
-    in_description = pl.col("description").str.extract_all(_STATED).list.unique()
-    found = text.select(
-        "level",
-        stated=pl.col("title").str.extract_all(_STATED).list.join(" ").replace("", None),
-        is_primer=pl.col("title").str.contains(_PRIMER),
-        number=pl.coalesce(
-            title.str.extract(_SUBJECT_NAME + _NUMBER), pl.when(any_number_counts).then(title.str.extract(_NUMBER))
-        ),
-        described=pl.when(in_description.list.len() == 1).then(in_description.list.first()),
-    )
-    distinct = found.unique()
-    distinct = distinct.with_columns(grade=pl.Series([_grade(*row) for row in distinct.rows()], dtype=pl.String))
-    return found.join(distinct, on=found.columns, how="left", nulls_equal=True, maintain_order="left")["grade"]
+def _ascii(pattern: str) -> str:
+    """With classes of ASCII alone. Those of Unicode take ten times as long to compile, and are slower to match."""
+    return re.sub(r"\\.", lambda escape: _ASCII_CLASSES.get(escape[0], escape[0]), pattern)
 
 
-def _grade(
-    level: str | None, stated: str | None, is_primer: bool, number: str | None, described: str | None
-) -> str | None:
-    numbered = [1] if is_primer else [year for year in _years(number) if year in _YEARS_OF_LEVEL.get(level or "", ())]
-    return "; ".join(map(str, _years(stated) or numbered or _years(described))) or None
+def _in_turn(books: pl.DataFrame, *readers: Callable[[pl.DataFrame], pl.Series]) -> pl.Series:
+    """Each book's first answer. A reader is asked only of the books that have none yet."""
+    answers = pl.Series(dtype=pl.String).clear(books.height)
+    for read in readers:
+        if len(rows := answers.is_null().arg_true()):
+            answers.scatter(rows, read(books[rows]))
+    return answers
+
+
+def _described(books: pl.DataFrame) -> pl.Series:
+    return _plain(books["description"].str.head(_DESCRIPTION_READ))
+
+
+def _grades(books: pl.DataFrame) -> pl.Series:
+    return _in_turn(books, _stated_in_title, _primer, _numbered, _stated_in_description)
+
+
+def _stated_in_title(books: pl.DataFrame) -> pl.Series:
+    return _spelt(books["title"].str.extract_all(_ascii(_STATED)).list.join(" "))
+
+
+def _primer(books: pl.DataFrame) -> pl.Series:
+    return books.select(pl.when(pl.col("title").str.contains(_ascii(_PRIMER))).then(pl.lit("1"))).to_series()
+
+
+def _numbered(books: pl.DataFrame) -> pl.Series:
+    years = pl.Series(dtype=pl.String).clear(books.height)
+    for level, allowed in _YEARS_OF_LEVEL.items():
+        rows = ((books["level"] == level) & books["title"].str.contains("[1-9]")).arg_true()
+        title = books["title"][rows].str.replace_all(_ascii(_NOT_A_YEAR), " | ")
+        number = title.str.extract(_ascii(_SUBJECT_NAME + _NUMBER))
+        # "Fyzika 7" is for year 7, but "Project 2" and "Písanka 3" are volumes.
+        if level == LEVELS[1]:
+            any_counts = (number.is_null() & ~books["subject"][rows].is_in(FOREIGN_LANGUAGES)).arg_true()
+            number.scatter(any_counts, title[any_counts].str.extract(_ascii(_NUMBER)))
+        years.scatter(rows, _spelt(number, allowed))
+    return years
+
+
+def _stated_in_description(books: pl.DataFrame) -> pl.Series:
+    phrases = pl.lit(_described(books).str.extract_all(_ascii(_STATED)).list.unique())
+    return _spelt(pl.select(pl.when(phrases.list.len() == 1).then(phrases.list.first())).to_series())
+
+
+def _spelt(phrases: pl.Series, allowed: range = range(10)) -> pl.Series:
+    """The years in each phrase as a cell."""
+    distinct = phrases.drop_nulls().unique()
+    cells = ["; ".join(str(year) for year in _years(phrase) if year in allowed) or None for phrase in distinct]
+    return phrases.replace_strict(distinct, pl.Series(cells, dtype=pl.String), default=None, return_dtype=pl.String)
 
 
 def _years(phrase: str | None) -> list[int]:
@@ -172,18 +206,33 @@ def _years(phrase: str | None) -> list[int]:
     return sorted(set(years))
 
 
-def _kinds(text: pl.DataFrame) -> pl.Series:
-    def first_fit(words: pl.Expr, patterns: dict[str, str]) -> list[pl.Expr]:
-        return [pl.when(words.str.contains(pattern)).then(pl.lit(kind)) for kind, pattern in patterns.items()]
+def _kinds(books: pl.DataFrame) -> pl.Series:
+    books = books.with_columns(pl.col("title").str.replace_all(_ascii(_ENCLOSED), " "))
+    return _in_turn(books, _kind_in_title, _lesser_kind, _kind_in_opening).fill_null(_USUAL_KIND)
 
-    # A description counts only where it opens with the kind, as in "Barevný pracovní sešit navazuje...".
-    opening = pl.col("description").str.extract(r"^(?:\W*\w+){1,3}", 0)
-    text = text.select(title=pl.col("title").str.replace_all(_ENCLOSED, " "), opening=opening)
-    title, opening = pl.col("title"), pl.col("opening")
+
+def _kind_in_title(books: pl.DataFrame) -> pl.Series:
     # "Učebnice CD" is a book with its disc, and "CD k učebnici" a disc.
-    title_kinds = [
-        fit if kind != "audio" else pl.when(~title.str.contains(f"{_COURSEBOOK}|{_WORKBOOK}")).then(fit)
-        for kind, fit in zip(_KINDS, first_fit(title, _KINDS), strict=True)
-    ]
-    choices = [*title_kinds, *first_fit(title, _LESSER_KINDS), *first_fit(opening, _KINDS), pl.lit(_USUAL_KIND)]
-    return text.select(pl.coalesce(choices)).to_series()
+    return _first_fit(books["title"], _KINDS, unless={"audio": f"{_COURSEBOOK}|{_WORKBOOK}"})
+
+
+def _lesser_kind(books: pl.DataFrame) -> pl.Series:
+    return _first_fit(books["title"], _LESSER_KINDS, unless={})
+
+
+def _kind_in_opening(books: pl.DataFrame) -> pl.Series:
+    """A description counts only where it opens with the kind, as in "Barevný pracovní sešit navazuje..."."""
+    return _first_fit(_described(books).str.extract(_ascii(r"^(?:\W*\w+){1,3}"), 0), _KINDS, unless={})
+
+
+def _first_fit(texts: pl.Series, patterns: dict[str, str], unless: dict[str, str]) -> pl.Series:
+    found = pl.Series(dtype=pl.String).clear(len(texts))
+    rows = texts.is_not_null().arg_true()
+    for kind, pattern in patterns.items():
+        if rows.is_empty():
+            break
+        fitting = rows.filter(texts[rows].str.contains(_ascii(pattern)))
+        if kind in unless and len(fitting):
+            fitting = fitting.filter(~texts[fitting].str.contains(_ascii(unless[kind])))
+        rows = rows.filter(found.scatter(fitting, kind)[rows].is_null())
+    return found

@@ -27,8 +27,9 @@ _SEVERAL = rf"(?i:\bkol(?:\.|ektiv)|\bet al\b)|^{_WORD}\s*[/+;&]\s*{_WORD}"
 def names_as_titles(titles: pl.Series, authors: pl.Series) -> pl.Series:
     """True where the title looks more like a person than the author does. *Anna Karenina* by Lev Tolstoj is fine."""
     rows = titles.str.contains(_NAME).arg_true()
-    found = _is_misplaced(titles.gather(rows), authors.gather(rows).fill_null(""), _contain, _have_given_names)
-    return pl.repeat(False, titles.len(), eager=True).scatter(rows.filter(found), True)
+    if len(rows):  # The further patterns take longer to compile than a small file takes to sort.
+        rows = rows.filter(_is_misplaced(titles[rows], authors[rows].fill_null(""), _contain, _have_given_names))
+    return pl.repeat(False, titles.len(), eager=True).scatter(rows, True)
 
 
 def are_plainly_swapped(titles: pl.Series, authors: pl.Series) -> pl.Series:
