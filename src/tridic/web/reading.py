@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from tridic import dialogue
-from tridic.messages import Message, warn
+from tridic.locale import catalogue
+from tridic.messages import Message, speaking, warn
 from tridic.pipeline.answers import Answered, Pipeline
 from tridic.pipeline.memory.carried import carried_table
 from tridic.pipeline.memory.identity import identify
@@ -155,7 +156,8 @@ def _write_at_once(pipeline: Pipeline, corrections: Path, name: str, asked: Aske
     memory, used = stored.memory(), [pl.Series(dtype=pl.UInt32)]
 
     def answer(batch: pl.DataFrame) -> Answered:
-        answered = pipeline.answer(batch, memory, only_related=True)
+        with speaking(catalogue(asked.speech)):  # It holds for one thread only.
+            answered = pipeline.answer(batch, memory, only_related=True)
         used.extend([answered.recalled.used] if answered.recalled else [])
         return answered
 
