@@ -15,7 +15,8 @@ from tridic.arguments import checked
 from tridic.errors import UsageError
 from tridic.files import PathLike
 from tridic.hints import predict_with_hints
-from tridic.models.base import Model, Scores, State
+from tridic.models.base import Condition, Model, Scores, State
+from tridic.models.explanations import after_doubts
 from tridic.models.label import Answers, Label, joined_by_row
 from tridic.models.novelty import REASONS, Novelty
 from tridic.models.storage import FORMAT_VERSION, read_model, write_model
@@ -315,10 +316,10 @@ class Classifier:
         # Where every answer is the class with the best score, the model can explain it as it scores.
         plain = not self.model.nestings and not any(label.tags for label in self.labels.values())
         at_once = explain and plain and batch.height
-        # A label with a condition is explained later, and only for the rows that it applies to.
-        later = [name for name, label in self.labels.items() if label.applies_when and at_once]
         scores, reasons = (
-            self.model.explained_scores(batch, skip=later) if at_once else (self._scores(batch, joint=False), {})
+            self.model.explained_scores(batch, where=self._conditions(batch.height, given))
+            if at_once
+            else (self._scores(batch, joint=False), {})
         )
         unlike = self.novelty.judge(batch, scores) if self.novelty and precision is not None and batch.height else {}
         scores = self.model.joined(scores) if batch.height else scores
@@ -327,13 +328,6 @@ class Classifier:
         if explain and not plain and batch.height:
             reasons = {name: self._reasons(batch, name, answers[name]) for name in self.labels}
         applying = {name: self._applies(name, answers, given) for name, one in self.labels.items() if one.applies_when}
-        if later:
-            rows = np.flatnonzero(np.any([applying[name] for name in later], axis=0) | bool(self.roles.dialogue))
-            picks = {name: answers[name].classes[rows, 0] for name in later}
-            found = self.model.explain(batch[rows], picks) if len(rows) else dict.fromkeys(later)
-            reasons |= {
-                name: pl.Series(dtype=pl.String).clear(batch.height).scatter(rows, found[name]) for name in later
-            }
         empty = empty_rows(batch, self.roles.fields)
         for side in self.roles.pair:  # One sentence neither follows from nothing nor contradicts it.
             empty |= empty_rows(batch, [side])
@@ -353,7 +347,7 @@ class Classifier:
             elif sure_from is not None and label.parts:
                 added["sure"] = label.sure_cells(own, sure_from, own.confidence >= sure_from, promised=False)
             if explain:
-                added["explanation"] = _after_doubts(why_unlike, reasons.get(name, pl.Series(dtype=pl.String)))
+                added["explanation"] = _saying_how_unlike(why_unlike, reasons.get(name, pl.Series(dtype=pl.String)))
             if top > 1:
                 # A cell of tags is not the first of them, so that gets columns of its own.
                 for rank in range(0 if label.tags else 1, min(top, own.classes.shape[1])):
@@ -364,6 +358,16 @@ class Classifier:
                     (column if part == "review" else _blanked(column, blank)).alias(f"{name}_{part}{suffix}")
                 )
         return pl.DataFrame(columns)
+
+    def _conditions(self, rows: int, given: Mapping[str, pl.Series]) -> dict[str, Condition]:
+        """A label with a condition needs explaining only in the rows that it may apply to."""
+        conditions = {}
+        for name, label in self.labels.items():
+            if label.applies_when:
+                other, value = label.applies_when
+                anyway = given[other].eq_missing(value).to_numpy() if other in given else np.zeros(rows, np.bool_)
+                conditions[name] = Condition(other, self.labels[other].classes.index(value), anyway)
+        return conditions
 
     def _applies(self, name: str, answers: Mapping[str, Answers], given: Mapping[str, pl.Series]) -> np.ndarray:
         """For a label with a condition, the rows that meet it."""
@@ -419,13 +423,12 @@ def _outline(model: Model[Any]) -> dict[str, Any]:
     return {"kind": model.kind, "settings": model.settings.model_dump(mode="json"), "children": children}
 
 
-def _after_doubts(unlike: np.ndarray, explanations: pl.Series) -> pl.Series:
+def _saying_how_unlike(unlike: np.ndarray, explanations: pl.Series) -> pl.Series:
     """The explanations of the rows that are unlike the training rows begin by saying how."""
     if not unlike.any():
         return explanations
     doubts = pl.Series(unlike).replace_strict({int(why): str(words) for why, words in REASONS.items()}, default=None)
-    both = pl.concat_str(doubts, explanations, separator=" ", ignore_nulls=True)
-    return pl.select(both.replace("", None)).to_series()
+    return pl.select(after_doubts(doubts, explanations)).to_series()
 
 
 def _rounded(probabilities: np.ndarray) -> pl.Series:

@@ -161,10 +161,10 @@ class Profile:
             labels = labels.with_columns(pl.lit(labels[parent]).fill_null(implied).alias(parent))
         return labels
 
-    def evidence(self) -> pl.Expr:
+    def evidence(self, answers: pl.DataFrame) -> pl.Series:
         """From the explanations, one text for a row: `textbook (title: sešit), subject (title: Zlomky)`."""
         parts = [f"{label} (" + pl.col(f"{label}_explanation") + ")" for label in self.classes]
-        return pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)
+        return answers.select(pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)).to_series()
 
     def sheet_style(self, suffix: str) -> SheetStyle:
         """For a workbook of answers."""

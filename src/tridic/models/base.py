@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,21 @@ UNLABELLED = -1
 MOST_CLASSES = 100_000
 _ENOUGH_TO_CALIBRATE = 1500
 _ENOUGH_FOR_TAGS = 600  # Each such row shows several right and wrong answers.
+
+
+class Condition(NamedTuple):
+    """The rows of a batch in which `label` has this best class, and those that count `anyway`."""
+
+    label: str
+    best: int
+    anyway: np.ndarray
+
+    def met(self, scores: Scores, rows: slice = slice(None)) -> np.ndarray:
+        """By the `scores` of some `rows`. Where they lack the label, any row may meet it."""
+        return self.anyway[rows] | (best_classes(scores[self.label]) == self.best if self.label in scores else True)
+
+
+Conditions = Mapping[str, Condition]
 
 
 @dataclass(frozen=True)
@@ -239,12 +254,19 @@ class Model(ABC, Generic[KindSettings]):
 
         return explain_by_omission(self, batch, chosen)
 
-    def explained_scores(self, batch: pl.DataFrame, *, skip: Sequence[str] = ()) -> tuple[Scores, dict[str, pl.Series]]:
-        """The scores, and what speaks for each row's best class of every label but those to `skip`."""
-        scores = self.scores(batch)
-        return scores, self.explain(
-            batch, {label: best_classes(own) for label, own in scores.items() if label not in skip}
-        )
+    def explained_scores(
+        self, batch: pl.DataFrame, *, where: Conditions | None = None
+    ) -> tuple[Scores, dict[str, pl.Series]]:
+        """The scores, and what speaks for each row's best class: for a label in `where`, at least in those rows."""
+        scores, where = self.scores(batch), {} if self.roles.dialogue else where or {}
+        best = {label: best_classes(own) for label, own in scores.items()}
+        reasons = self.explain(batch, {label: best[label] for label in scores if label not in where})
+        if where:
+            rows = np.flatnonzero(np.any([condition.met(scores) for condition in where.values()], axis=0))
+            found = self.explain(batch[rows], {label: best[label][rows] for label in where}) if len(rows) else {}
+            for label in where:
+                reasons[label] = pl.Series(dtype=pl.String).clear(batch.height).scatter(rows, found.get(label))
+        return scores, reasons
 
     @abstractmethod
     def state(self) -> State:

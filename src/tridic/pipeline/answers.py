@@ -11,6 +11,7 @@ import polars as pl
 from tridic.classifier import Classifier
 from tridic.errors import UsageError
 from tridic.messages import warn
+from tridic.models.explanations import after_doubts
 from tridic.pipeline.doubts import CHECKED_BEFORE, UNSURE, doubt_sentences
 from tridic.pipeline.memory.identity import identify, record_of
 from tridic.pipeline.memory.matching import related
@@ -151,13 +152,12 @@ class Pipeline:
 
     def reasons(self, answers: pl.DataFrame) -> pl.Series:
         """Why each row is marked, and then the words that decided its labels."""
-        checked = str(CHECKED_BEFORE)
-        evidence = self.profile.evidence() if self.explain else _NO_TEXT
-        if answers.select(self.any_checked.any()).item():
+        if has_checks := answers.select(self.any_checked.any()).item():
             answers = self._with_checks_explained(answers)
-            evidence = pl.when(self.all_checked).then(pl.lit(checked)).otherwise(evidence)
-        doubts = doubt_sentences(answers, self.profile)
-        return answers.select(pl.concat_str(doubts, evidence, separator=" ", ignore_nulls=True).replace("", None))[:, 0]
+        evidence = pl.lit(self.profile.evidence(answers)) if self.explain else _NO_TEXT
+        if has_checks:
+            evidence = pl.when(self.all_checked).then(pl.lit(str(CHECKED_BEFORE))).otherwise(evidence)
+        return answers.select(after_doubts(doubt_sentences(answers, self.profile), evidence)).to_series()
 
     def doubtful(self, answers: pl.DataFrame) -> pl.Expr:
         """Whether a row has a review mark."""
@@ -205,8 +205,7 @@ class Pipeline:
         for label in self.profile.classes:
             mark, why = f"{label}_review", f"{label}_explanation"
             marked = doubts.is_not_null() | answers.get_column(mark, default=False)
-            words = pl.concat_str(doubts, why, separator=" ", ignore_nulls=True).replace("", None)
-            answers = answers.with_columns(marked.alias(mark), words.alias(why))
+            answers = answers.with_columns(marked.alias(mark), after_doubts(doubts, pl.col(why)).alias(why))
             names += [name for name in (mark, why) if name not in names]
         return answers.select(names)
 

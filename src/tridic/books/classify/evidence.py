@@ -6,6 +6,7 @@ from tridic.messages import Message
 
 # A number, or a word of one or two letters that is no abbreviation, explains nothing to a reader.
 _SCRAP = r"(?:\d+|\S|\p{L}\p{Ll})"
+_HAS_SCRAP = rf"[,:] {_SCRAP}(?:[,;]|\);|\)?$)"
 _SCRAPS = {
     rf"(?:, {_SCRAP})+,": ",",
     rf", {_SCRAP};": ";",
@@ -35,12 +36,13 @@ _PATTERNS = (
 )
 
 
-def without_scraps(explanation: pl.Expr) -> pl.Expr:
+def without_scraps(explanations: pl.Series) -> pl.Series:
     """`title: 1, sešit, a; authors: J` as `title: sešit`."""
-    words = explanation + ";"  # With a mark after every word, no pattern needs a group, which is slow.
+    rows = explanations.str.contains(_HAS_SCRAP).arg_true()
+    words = pl.lit(explanations[rows]) + ";"  # With a mark after every word, no pattern needs a group, which is slow.
     for pattern, left in _SCRAPS.items():
         words = words.str.replace_all(pattern, left)
-    return words.str.strip_chars("; ").replace("", None)
+    return explanations.clone().scatter(rows, pl.select(words.str.strip_chars("; ").replace("", None)).to_series())
 
 
 def translate_evidence(evidence: pl.Expr) -> pl.Expr:

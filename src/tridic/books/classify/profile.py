@@ -111,14 +111,16 @@ class BookProfile(Profile):
         """A row with no title gets no labels, and a person's name in the title changes places with the author."""
         table = renamed(table, renames, where)
         fields = book_fields(table, where)
+        if fields.is_empty():  # Only its columns are in question.
+            return Reading(self.roles.select(with_fields(table, fields), where=where), pl.Series(dtype=pl.String))
         title, authors = fields["title"], fields["authors"]
         is_name = names_as_titles(title, authors)
         swapped = is_name & authors.is_not_null()
         rows = (swapped | title.is_null()).arg_true()
-        is_plain = are_plainly_swapped(title[rows], authors[rows]) | (
-            title[rows].is_null() & titles_as_authors(authors[rows])
-        )
-        plainly = pl.repeat(False, table.height, eager=True).scatter(rows, is_plain)
+        plainly = pl.repeat(False, table.height, eager=True)
+        if len(rows):
+            in_place_of_none = title[rows].is_null() & titles_as_authors(authors[rows])
+            plainly.scatter(rows, are_plainly_swapped(title[rows], authors[rows]) | in_place_of_none)
         swapped |= plainly
         fields = fields.with_columns(title=authors.zip_with(swapped, title), authors=title.zip_with(swapped, authors))
         inputs, untitled = self.roles.select(with_fields(table, fields), where=where), fields["title"].is_null()
@@ -188,20 +190,20 @@ class BookProfile(Profile):
             return super().spell(cells, label, where, first_row)
         return standard_labels(cells, label, self.choices[label], where, first_row, own_classes=True)
 
-    def evidence(self) -> pl.Expr:
-        is_no_textbook = pl.col("textbook_predicted") == "ne" if "textbook" in self.classes else pl.lit(False)
-        words = {label: without_scraps(pl.when(~is_no_textbook).then(f"{label}_explanation")) for label in self.classes}
+    def evidence(self, answers: pl.DataFrame) -> pl.Series:
+        words = {label: pl.lit(without_scraps(answers[f"{label}_explanation"])) for label in self.classes}
         parts = [
             own if label in self.tags else f"{self.label_words.get(label, label)} (" + own + ")"
             for label, own in words.items()
         ]
         evidence = pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)
-        if "textbook" not in self.classes:
-            return translate_evidence(evidence)
-        before, _, after = str(Message("evidence-no-textbook", "not a textbook ({words})", words="\0")).partition("\0")
-        no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
-        against = (before + without_scraps(pl.col("textbook_explanation")) + after).fill_null(no_sign)
-        return translate_evidence(pl.when(is_no_textbook).then(against).otherwise(evidence))
+        if "textbook" in self.classes:
+            sentence = Message("evidence-no-textbook", "not a textbook ({words})", words="\0")
+            before, _, after = str(sentence).partition("\0")
+            no_sign = str(Message("evidence-no-sign", "no sign of a textbook"))
+            against = (before + words["textbook"] + after).fill_null(no_sign)
+            evidence = pl.when(pl.col("textbook_predicted") == "ne").then(against).otherwise(evidence)
+        return answers.select(translate_evidence(evidence)).to_series()
 
     def sheet_style(self, suffix: str) -> SheetStyle:
         widths = {"subject_predicted": 27, "level_predicted": 27, "kind_predicted": 16, "reason": 120}

@@ -13,7 +13,7 @@ from pydantic import Field, Json
 from tridic.errors import MissingDependencyError, require_extra
 from tridic.messages import notify, warn
 from tridic.models import create_model
-from tridic.models.base import MOST_CLASSES, Model, Scores, Settings, State, Task
+from tridic.models.base import MOST_CLASSES, Conditions, Model, Scores, Settings, State, Task
 from tridic.models.combine.planning import neural_recipes, partial_views
 from tridic.models.combine.pooling import Pool, Truth, scored_by_all
 from tridic.models.linear.fast import FastSettings
@@ -92,9 +92,11 @@ class Best(Model[BestSettings]):
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         return super().explain(batch, chosen) if self._pools else self.children[0].explain(batch, chosen)
 
-    def explained_scores(self, batch: pl.DataFrame, *, skip: Sequence[str] = ()) -> tuple[Scores, dict[str, pl.Series]]:
+    def explained_scores(
+        self, batch: pl.DataFrame, *, where: Conditions | None = None
+    ) -> tuple[Scores, dict[str, pl.Series]]:
         explained = super().explained_scores if self._pools else self.children[0].explained_scores
-        return explained(batch, skip=skip)
+        return explained(batch, where=where)
 
     def state(self) -> State:
         return State({"pools": {label: pool.model_dump(mode="json") for label, pool in self._pools.items()}})

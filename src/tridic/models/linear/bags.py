@@ -32,7 +32,6 @@ class Bag(NamedTuple):
     words: Tokens  # The field's tokens, which `terms.tokens` points into.
     gram_salt: np.uint64 = NO_GRAMS
     is_compound: bool = False  # Terms of two words: there are many, and the rare ones teach nothing.
-    is_phrase: bool = False  # A term stems from the token before its own, too.
 
 
 class Reading(NamedTuple):
@@ -85,7 +84,6 @@ class BagMaker:
                     fields[record["field"]],
                     record["gram_salt"],
                     is_compound=recipe.kind in (PHRASES, CROSSED),
-                    is_phrase=recipe.kind == PHRASES,
                 )
             )
         return bags

@@ -1,7 +1,7 @@
 """`fast`: a linear model over words, word pairs and character grams. docs/models.md describes the method."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Annotated, Self
 
@@ -11,7 +11,7 @@ from pydantic import Field, Json, field_validator
 
 from tridic.kernels.lanes import WIDTH
 from tridic.models import model_class
-from tridic.models.base import MOST_CLASSES, Scores, Settings, State, Task
+from tridic.models.base import MOST_CLASSES, Conditions, Scores, Settings, State, Task
 from tridic.models.calibration import prior_offsets
 from tridic.models.linear.bags import BagMaker, Recipe
 from tridic.models.linear.branches import hand_down, with_branches
@@ -111,7 +111,7 @@ class Fast(LinearModel[FastSettings]):
         return scores
 
     def explained_scores(
-        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, skip: Sequence[str] = ()
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, where: Conditions | None = None
     ) -> tuple[Scores, dict[str, pl.Series]]:
         scores: Scores = {}
         reasons: dict[str, pl.Series] = {}
@@ -119,7 +119,7 @@ class Fast(LinearModel[FastSettings]):
             assert isinstance(node, Fast)
             own = chosen and {label: picks for label, picks in chosen.items() if label in node.columns}
             if own or (node.columns and not chosen):
-                node_scores, node_reasons = LinearModel.explained_scores(node, batch, own, skip=skip)
+                node_scores, node_reasons = LinearModel.explained_scores(node, batch, own, where=where)
                 scores, reasons = scores | node_scores, reasons | node_reasons
         return scores, reasons
 

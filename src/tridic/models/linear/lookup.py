@@ -1,6 +1,5 @@
 """A trained linear model: one vector of class scores for each known term, so that predicting is look-ups and adds."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from tridic.errors import InputError
 from tridic.kernels import inlined, kernel
 from tridic.kernels.lanes import WIDTH, load, spread, store
-from tridic.models.linear.bags import NO_GRAMS, Bag, BagMaker
+from tridic.models.linear.bags import NO_GRAMS, BagMaker
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.terms import Terms
 from tridic.models.linear.weighting import (
@@ -101,30 +100,25 @@ class Found:
     """Some rows, looked up."""
 
     def __init__(self, lookup: Lookup, maker: BagMaker, table: pl.DataFrame, weighting: Weighting | None) -> None:
-        self._lookup, self._maker, self._reading = lookup, maker, maker.read(table)
-        words, terms, rows = self._reading
+        self._lookup, self.reading = lookup, maker.read(table)
+        words, terms, rows = self.reading
         found = np.empty(len(terms.keys), np.uint32)
         hits = room_for_hits(look_up_terms(lookup, maker.records, words, terms, found), rows)
         scratch = Scratch.for_bags(len(maker.records))
         find_hits(lookup, maker.records, weighting or PLAIN_SUM, words, terms, found, scratch, hits)
         self.hits = Hits(hits.offsets, *(array[: hits.offsets[-1]] for array in hits[1:]))
 
-    @cached_property
-    def bags(self) -> list[Bag]:
-        return self._maker.bags(self._reading)
-
     def scores(self) -> np.ndarray:
         """Rows by classes."""
-        scores = np.empty((self._reading.rows, len(self._lookup.steps)), np.float32)
+        scores = np.empty((self.reading.rows, len(self._lookup.steps)), np.float32)
         add_hits(self._lookup, self.hits, np.empty(scores.shape[1] + WIDTH, np.float32), scores)
         return scores
 
-    def credits(self, chosen: np.ndarray) -> list[np.ndarray]:
-        """For each bag, how much each of its entries adds to the score of its row's `chosen` column."""
-        terms, rows = self._reading.terms, self._reading.rows
-        credits = np.zeros(len(terms.keys), np.float32)
+    def credits(self, chosen: np.ndarray) -> np.ndarray:
+        """How much each entry of the terms adds to the score of its row's `chosen` column; nothing for -1."""
+        credits = np.zeros(len(self.reading.terms.keys), np.float32)
         _credit(self._lookup, self.hits, chosen, credits)
-        return np.split(credits, terms.offsets[rows:-1:rows])
+        return credits
 
 
 @kernel
@@ -209,6 +203,8 @@ def add_hits(lookup: Lookup, hits: Hits, totals: np.ndarray, scores: np.ndarray)
 @kernel
 def _credit(lookup: Lookup, hits: Hits, chosen: np.ndarray, credits: np.ndarray) -> None:
     for row in range(len(chosen)):
+        if chosen[row] < 0:
+            continue
         for hit in range(hits.offsets[row], hits.offsets[row + 1]):
             weight = lookup.weights[hits.rows[hit] * len(lookup.steps) + chosen[row]] * lookup.steps[chosen[row]]
             credits[hits.entries[hit]] += weight * hits.factors[hit]

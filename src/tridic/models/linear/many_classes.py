@@ -205,10 +205,9 @@ class _FoundPostings(Found):
     def scores(self) -> np.ndarray:
         return self._model.shortlist(self._model.postings, self._model.links, self._rows)
 
-    def credits(self, chosen: np.ndarray) -> list[np.ndarray]:
+    def credits(self, chosen: np.ndarray) -> np.ndarray:
         by_hit = credit_hits(self._model.postings, self._model.links, self._rows, chosen.astype(np.int64))
-        terms, rows = self._reading.terms, self._reading.rows
-        return np.split(np.bincount(self.hits.entries, by_hit, len(terms.keys)), terms.offsets[rows:-1:rows])
+        return np.bincount(self.hits.entries, by_hit, len(self.reading.terms.keys))
 
 
 class _Trainer:

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from tridic.models.base import KindSettings, Model, Scores, State, Task
-from tridic.models.explanations import Reasons, describe, word_credits
+from tridic.models.base import Conditions, KindSettings, Model, Scores, State, Task
 from tridic.models.linear.bags import Bag, BagMaker
+from tridic.models.linear.explainer import UNEXPLAINED, Explainer
 from tridic.models.linear.lookup import Found, Lookup
 from tridic.models.linear.weighting import Weighting
 from tridic.models.scores import best_classes
@@ -42,18 +42,20 @@ class LinearModel(Model[KindSettings]):
         return self.explained_scores(batch, chosen)[1]
 
     def explained_scores(
-        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, skip: Sequence[str] = ()
+        self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray] | None = None, *, where: Conditions | None = None
     ) -> tuple[Scores, dict[str, pl.Series]]:
         """One reading of the text serves the scores and every label's reasons."""
-        labels = [label for label in chosen or self.columns if label not in skip]
+        labels = list(chosen or self.columns)
 
         def score_and_explain(rows: slice) -> tuple[np.ndarray, dict[str, pl.Series]]:
             found = self._find(batch, rows)
-            scores, reasons = found.scores(), {}
+            scores, reasons, explain = found.scores(), {}, Explainer(self.bag_maker, found)
+            by_label = self._by_label([scores])
             for label in labels:
-                columns = self.columns[label]
-                picks = chosen[label][rows] if chosen else best_classes(scores[:, columns])
-                reasons[label] = self._explain(found, columns.start + picks)
+                picks = self.columns[label].start + (chosen[label][rows] if chosen else best_classes(by_label[label]))
+                if where and label in where:
+                    picks = np.where(where[label].met(by_label, rows), picks, UNEXPLAINED)
+                reasons[label] = explain(picks.astype(np.int64))
             return scores, reasons
 
         scores, reasons = zip(*map_threads(score_and_explain, _cut(batch, _EXPLAINED_BYTES)), strict=True)
@@ -89,22 +91,6 @@ class LinearModel(Model[KindSettings]):
         scores = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
         return {label: scores[:, columns] for label, columns in self.columns.items()}
 
-    def _explain(self, found: Found, chosen: np.ndarray) -> pl.Series:
-        bags, credits = found.bags, found.credits(chosen)
-        words_by_field = {bag.field: bag.words for bag in bags if bag.field}
-        reasons = []
-        for field, words in words_by_field.items():
-            by_token = np.zeros(len(words.hashes))
-            for bag, credit in zip(bags, credits, strict=True):
-                if bag.field == field:
-                    by_token += _by_token(bag, credit)
-            reasons.append(word_credits(field, words, by_token))
-        if names := list(self.bag_maker.patterns.patterns):
-            terms, spellings = bags[-1].terms, pl.Series(names)
-            rows = np.repeat(np.arange(len(chosen)), np.diff(terms.offsets))
-            reasons.append(Reasons("pattern", rows, terms.keys, credits[-1], lambda at: spellings[terms.tokens[at]]))
-        return describe(reasons, len(chosen))
-
 
 def _cut(batch: pl.DataFrame, piece_bytes: int) -> list[slice]:
     """Pieces whose tokens fit the processor's cache, as many for each thread."""
@@ -113,17 +99,3 @@ def _cut(batch: pl.DataFrame, piece_bytes: int) -> list[slice]:
     pieces_per_thread = max(1, math.ceil(size / (threads * piece_bytes)))
     rows = math.ceil(batch.height / (threads * pieces_per_thread))
     return [slice(first, first + rows) for first in range(0, batch.height, rows)]
-
-
-def _by_token(bag: Bag, credit: np.ndarray) -> np.ndarray:
-    """From the credit of each of a bag's entries, that of each token. The two words of a phrase share its credit."""
-    tokens, count = bag.terms.tokens.astype(np.int64), len(bag.words.hashes)
-    if not bag.is_phrase:
-        return np.bincount(tokens, credit, count)
-    starts_row = np.zeros(count + 1, np.bool_)
-    starts_row[bag.words.offsets] = True
-    row_ends = bag.terms.offsets[1:][np.diff(bag.terms.offsets) > 0]
-    has_one_word = starts_row[tokens]  # The phrase of a word and the row's start, or its end.
-    has_one_word[row_ends - 1] = True
-    first_words = np.where(has_one_word, tokens, tokens - 1)
-    return (np.bincount(first_words, credit, count) + np.bincount(tokens, credit, count)) / 2
