@@ -222,15 +222,8 @@ def calibrated(
     labels = {name: Label.fit(task, name, held_out[name]) for name in task.classes}
     for nesting in learner.nestings:
         labels |= _nested_labels(task, held_out, nesting)
-    for name, label in labels.items():
-        lone = [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]
-        if lone and guessed_rows is None:
-            warn(
-                "lone-classes",
-                "{name}: only one row has the class {classes}; add more to learn it.",
-                name=name,
-                classes=lone,
-            )
+    if guessed_rows is None:
+        warn_of_lone_classes(labels)
     novelty = Novelty.fit(task, words or TrainingWords(task, examples.roles), held_out)
     labels |= {name: _with_foreign_rows(labels[name], name, learner, task, held_out, novelty) for name in task.foreign}
     labels |= {
@@ -241,6 +234,17 @@ def calibrated(
     facts = TrainingFacts(rows=int(task.learnt.sum()), guessed_rows=guessed_rows, seed=task.seed, has_dev=task.has_dev)
     seen = pl.Series(examples.identities).unique().sort().to_numpy()
     return Classifier(learner, examples.roles, labels, facts, seen, novelty)
+
+
+def warn_of_lone_classes(labels: Mapping[str, Label]) -> None:
+    for name, label in labels.items():
+        if lone := [repr(own) for own, count in zip(label.classes, label.counts, strict=True) if count == 1]:
+            warn(
+                "lone-classes",
+                "{name}: only one row has the class {classes}; add more to learn it.",
+                name=name,
+                classes=lone,
+            )
 
 
 def _with_foreign_rows(

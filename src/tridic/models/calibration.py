@@ -1,7 +1,7 @@
 """Scores to probabilities that can be taken at their word, and the confidence that a wanted precision needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,9 @@ _MOST_THRESHOLDS = 400
 _FEWEST_ROWS = 10
 _FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
 _USUAL_SHARPNESS = 3.0  # Of a linear model's scores.
+_SHARPNESSES = (math.exp(-6), math.exp(5))
+_MOST_STEPS = 50
+_LEAST_GAIN = 0.002  # In log likelihood, which is a twentieth of a standard error from the best.
 _STANDARD_ERRORS = 1.96  # More than a single test at 95% would need, since the best of many thresholds is taken.
 
 
@@ -95,25 +98,9 @@ class Factor(NamedTuple):
 
 def fit_softmax(factors: Sequence[Factor], truth: np.ndarray) -> list[float]:
     """The factors' likeliest numbers. `truth` is rows by classes, with a row's weight at each of its classes."""
-    from scipy.optimize import minimize
-
-    usual, spreads = np.array([(factor.usual, factor.spread) for factor in factors], np.float64).T
     terms = np.stack([np.broadcast_to(factor.values, truth.shape) for factor in factors], dtype=np.float32)
     observed = np.einsum("frc,rc->f", terms, truth.astype(np.float32)).astype(np.float64)
-    weights, total = truth.sum(axis=1), truth.sum() + 1
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = np.einsum("frc,f->rc", terms, point.astype(np.float32))
-        tops = logits[np.arange(len(logits)), logits.argmax(axis=1)]
-        odds = np.exp(np.maximum(logits - tops[:, None], np.float32(-60)))
-        sums = np.einsum("rc->r", odds)
-        expected = np.einsum("frc,rc->f", terms, odds * (weights / sums).astype(np.float32)[:, None])
-        away = (point - usual) / spreads
-        value = (weights * (tops + np.log(sums))).sum(dtype=np.float64) - point @ observed + away @ away / 2
-        return float(value / total), (expected - observed + away / spreads) / total
-
-    bounds = [factor.bounds for factor in factors]
-    return list(map(float, minimize(loss, usual, jac=True, method="SLSQP", bounds=bounds, tol=1e-5).x))
+    return _fit_factors(factors, terms, observed, truth.sum(axis=1))
 
 
 def prior_offsets(
@@ -156,38 +143,83 @@ def logit(probability: np.ndarray) -> np.ndarray:
 
 
 def _fit_sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    from scipy.optimize import brentq
-
     scores = scores - scores.max(axis=1, keepdims=True)
     # One imagined error keeps the answer finite when every held-out row is right.
-    doubt = 1 / (len(targets) + 2)
-    wanted = (1 - doubt) * (weights * scores[np.arange(len(targets)), targets]).mean() + doubt * scores.mean()
+    doubt, mean = 1 / (len(targets) + 2), float(scores.mean())
+    observed = (1 - doubt) * (weights * scores[np.arange(len(targets)), targets]).sum() + doubt * len(targets) * mean
+    factor = Factor(scores, usual=4 / max(-mean, 0.1), spread=1000, bounds=_SHARPNESSES)
+    return _fit_factors([factor], scores[None], np.array([observed]), weights)[0]
 
-    def slope_of_loss(log_sharpness: float) -> float:
-        odds = np.exp(np.maximum(scores * np.float32(np.exp(log_sharpness)), np.float32(-60)))
-        return float((weights * np.einsum("ij,ij->i", odds, scores) / np.einsum("ij->i", odds)).mean() - wanted)
 
-    low, high = -6.0, 5.0
-    if slope_of_loss(low) >= 0:
-        return float(np.exp(low))
-    return float(np.exp(brentq(slope_of_loss, low, high, xtol=0.02) if slope_of_loss(high) > 0 else high))
+def _fit_factors(
+    factors: Sequence[Factor], terms: np.ndarray, observed: np.ndarray, weights: np.ndarray
+) -> list[float]:
+    """`terms` has the factors' values by rows and classes, and `observed` their weighted sums over the true classes."""
+    usual, spreads = np.array([(factor.usual, factor.spread) for factor in factors], np.float64).T
+    weights = weights.astype(np.float64)
+
+    def loss(point: np.ndarray) -> _Loss:
+        logits = np.einsum("frc,f->rc", terms, point.astype(np.float32))
+        tops = logits[np.arange(len(logits)), logits.argmax(axis=1)]
+        logits -= tops[:, None]
+        odds = np.exp(np.maximum(logits, np.float32(-60), out=logits), out=logits)
+        sums, weighted = np.einsum("rc->r", odds), terms * odds
+        means, away = np.einsum("frc->fr", weighted) / sums, (point - usual) / spreads
+        covariances = np.einsum("frc,grc->fgr", weighted, terms) / sums - means * means[:, None]
+        return _Loss(
+            (weights * (tops + np.log(sums))).sum() - point @ observed + away @ away / 2,
+            (means * weights).sum(axis=1) - observed + away / spreads,
+            (covariances * weights).sum(axis=2) + np.diag(spreads**-2),
+        )
+
+    return _minimize(loss, usual, [factor.bounds for factor in factors])
 
 
 def _fit_platt(logits: np.ndarray, right: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Logistic regression of being right on the logit, drawn towards changing nothing when rows are few."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
+    unchanged, pull, inputs = np.array([1.0, 0.0]), 10.0, np.stack([logits, np.ones(len(logits))])
 
-    unchanged, pull = np.array([1.0, 0.0]), 10.0
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(point: np.ndarray) -> _Loss:
         scaled, away = point[0] * logits + point[1], point - unchanged
-        errors = weights * (expit(scaled) - right)
-        value = (weights * (np.logaddexp(0, scaled) - right * scaled)).sum() + pull * (away**2).sum() / 2
-        return value / len(right), (np.array([(errors * logits).sum(), errors.sum()]) + pull * away) / len(right)
+        log_sums = np.logaddexp(0, scaled)
+        guesses = np.exp(scaled - log_sums)
+        return _Loss(
+            (weights * (log_sums - right * scaled)).sum() + pull * away @ away / 2,
+            np.einsum("fr,r->f", inputs, weights * (guesses - right)) + pull * away,
+            np.einsum("fr,gr->fg", inputs * (weights * guesses * (1 - guesses)), inputs) + pull * np.eye(2),
+        )
 
-    fitted = minimize(loss, unchanged, jac=True, method="SLSQP", bounds=[(0.1, 4), (-5, 5)], tol=1e-5)
-    return float(fitted.x[0]), float(fitted.x[1])
+    slope, shift = _minimize(loss, unchanged, [(0.1, 4), (-5, 5)])
+    return slope, shift
+
+
+class _Loss(NamedTuple):
+    value: float
+    slopes: np.ndarray
+    curvatures: np.ndarray
+
+
+def _minimize(
+    loss: Callable[[np.ndarray], _Loss], start: np.ndarray, bounds: Sequence[tuple[float, float]]
+) -> list[float]:
+    """Newton's method for a convex function of a few numbers. Importing SciPy's takes longer than most training."""
+    low, high = np.transpose(bounds)
+    point = np.clip(start, low, high)
+    here = loss(point)
+    for _ in range(_MOST_STEPS):
+        free = np.where(here.slopes > 0, point > low, point < high)
+        step = np.zeros(len(point))
+        step[free] = np.linalg.lstsq(here.curvatures[np.ix_(free, free)], here.slopes[free])[0]
+        step /= max(1, np.abs(step / (high - low)).max())
+        while here.slopes @ step > _LEAST_GAIN:
+            there = loss(trial := np.clip(point - step, low, high))
+            if there.value < here.value:
+                break
+            step /= 2
+        else:
+            break
+        point, here = trial, there
+    return point.tolist()
 
 
 def _lower_bound(shares: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict
 
 from tridic.messages import Message
-from tridic.models.base import UNLABELLED, Scores, State, Task
+from tridic.models.base import MOST_CLASSES, UNLABELLED, Scores, State, Task
 from tridic.models.calibration import thinned
 from tridic.models.linear.keys import build_index, look_up_all, number_keys
 from tridic.models.scores import best_classes, values
@@ -126,12 +126,12 @@ class TrainingWords:
         self._by_class: dict[str, _Seen] = {}
         self.first_classes: dict[str, int] = {}
         first = 1
-        for label, classes in task.classes.items():
+        for label in task.classes:
             if label not in task.tag_sets:  # The words of each tag would take many times the room.
                 targets = task.targets[label][learnable]
                 self._by_class[label] = _Seen(learnt.keys(np.where(targets == UNLABELLED, 0, first + targets)), groups)
                 self.first_classes[label] = first
-                first += len(classes)
+                first += MOST_CLASSES  # Room for classes that are taught later.
         sample = thinned(learnable, _MOST_ROWS)
         self.known = self.shares(sample)
         self.punctuated = float(_is_punctuated(task.table[sample], self.fields).mean())
@@ -184,6 +184,25 @@ class Novelty:
     def restored(cls, state: State) -> Self | None:
         """None for a model file that has no record of its training rows' words."""
         return cls(_Facts(**state.facts["novelty"]), state.arrays["novelty"]) if "novelty" in state.facts else None
+
+    def amended(self, taught: Task, check: Task, scores: Scores) -> "Novelty":
+        """For the model once it has also learnt the `taught` rows, and gives these `scores` to the `check` rows."""
+        words, own_labels = _Words.of(taught.table, self._facts.fields), self._facts.labels
+        keys = [words.keys()]
+        for label, own in own_labels.items():
+            if own.first_class is not None:
+                keys.append(words.keys(own.first_class + taught.targets[label])[taught.labelled(label)[words.rows]])
+        added = np.unique(np.concatenate(keys))
+        novelty = Novelty(self._facts, np.append(self._keys, added[look_up_all(self._index, added) == 0]))
+        words, labels = _Words.of(check.table, self._facts.fields), {}
+        for label, own in own_labels.items():
+            rows = check.labelled(label)
+            if rows.sum() >= _FEWEST_ROWS:
+                classes = None if own.first_class is None else own.first_class + best_classes(scores[label])
+                shares = novelty._share(words, classes)[rows]
+                labels[label] = _fit_typicality(scores[label][rows], shares, len(shares), own.first_class)
+        novelty._facts = self._facts.model_copy(update={"labels": own_labels | labels})
+        return novelty
 
     def by_words_alone(self) -> "Novelty":
         """For another model of the same training rows, whose scores mean something else."""

@@ -6,6 +6,7 @@ from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import MODEL_FILE, load_starter
 from tridic.books.starter.recipe import fit_books, without_titles_of
 from tridic.books.starter.records import check_records, starter_records
+from tridic.books.starter.teaching import RECORDS_FILE
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,12 @@ def test_the_knowledge_files_reproduce_the_shipped_model(records):
     assert (rebuilt.roles, rebuilt.model.settings) == (shipped.roles, shipped.model.settings), advice
     for name, probabilities in rebuilt.probabilities(books).items():
         assert np.abs(probabilities - shipped.probabilities(books)[name]).max() < 0.05, advice
+
+
+def test_the_shipped_records_are_the_check_set_and_then_the_starters_own(records):
+    shipped, check = pl.read_parquet(RECORDS_FILE, columns=records.columns), without_titles_of(records, check_records())
+    assert shipped.head(check.height).equals(check)
+    assert shipped.slice(check.height).join(records, records.columns, how="anti", nulls_equal=True).is_empty()
 
 
 def test_calibration_uses_only_titles_that_were_not_learnt(records):

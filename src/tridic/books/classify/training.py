@@ -10,6 +10,7 @@ from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import load_starter
 from tridic.books.starter.recipe import ROLES, fit_books, without_titles_of
 from tridic.books.starter.records import check_records, starter_records
+from tridic.books.starter.teaching import can_teach, teach_starter
 from tridic.classifier import Classifier
 from tridic.errors import InputError
 from tridic.examples import Sources, as_sources
@@ -19,6 +20,7 @@ from tridic.pipeline.answers import Pipeline
 from tridic.pipeline.memory.known import read_known
 from tridic.tables import ReadOptions
 from tridic.tables.roles import Renames, check_renames
+from tridic.text.tokens import fingerprints
 
 # A user's row against one of the starter's. A row that the model then gets wrong is multiplied again.
 _OWN_WEIGHT = 8.0
@@ -73,12 +75,13 @@ def train_books(
     # Next week's feed may have the same book without its description or publisher.
     bare = own.select("title", *CHOICES).unique(maintain_order=True).filter(pl.col("title").is_unique())
     own = pl.concat([own, bare], how="diagonal").unique(maintain_order=True).with_columns(weight=_OWN_WEIGHT)
-    starter, check = without_titles_of(own, starter_records()).with_columns(weight=1.0), check_records()
     for _ in range(_MOST_FITS if model == "fast" else 1):
-        classifier = fit_books(pl.concat([starter, own], how="diagonal"), check, model, settings, seed)
+        classifier = _with_starter(own, model, settings, seed)
         missed = _missed(classifier, own)
         if not missed.any():
             return classifier
+        if not (missed & pl.Series(fingerprints(own, ROLES.fields)).is_unique()).any():
+            break  # The model reads these as it does a record with other labels, so no weight will help.
         own = own.with_columns(pl.col("weight") * pl.when(missed).then(_OWN_WEIGHT).otherwise(1))
     left = own.filter(missed)["title"]
     warn(
@@ -89,6 +92,13 @@ def train_books(
         title=left[0][:80],
     )
     return classifier
+
+
+def _with_starter(own: pl.DataFrame, model: str, settings: Mapping[str, Any] | None, seed: int) -> Classifier:
+    if model == "fast" and not settings and can_teach(own):
+        return teach_starter(own, seed)
+    starter = without_titles_of(own, starter_records()).with_columns(weight=1.0)
+    return fit_books(pl.concat([starter, own], how="diagonal"), check_records(), model, settings, seed)
 
 
 def _missed(classifier: Classifier, own: pl.DataFrame) -> pl.Series:

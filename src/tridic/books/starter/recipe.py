@@ -73,9 +73,9 @@ FAST_SETTINGS: dict[str, Any] = {
     "field_weights": {"description": 0.6, "category": 0.5, "authors": 0.4, "publisher": 0.7},
 }
 # A doubtful book counts as a textbook, so missing one costs twice as much as taking another book for one.
-_WEIGHT_OF_OTHER_BOOKS = 0.5
+WEIGHT_OF_OTHER_BOOKS = 0.5
 # Most of a shop's stock is no textbook, but most of the check set is.
-_WEIGHT_IN_CHECK = 1.5
+WEIGHT_IN_CHECK = 1.5
 
 
 def build_starter() -> Classifier:
@@ -94,10 +94,10 @@ def fit_books(
     settings = with_defaults(FAST_SETTINGS, model, settings)
     of_textbooks = dict.fromkeys(("subject", "level"), ("textbook", "ano"))
     return fit(
-        _examples(records, _WEIGHT_OF_OTHER_BOOKS),
+        _examples(records, WEIGHT_OF_OTHER_BOOKS),
         model,
         settings,
-        dev=_examples(check, _WEIGHT_IN_CHECK),
+        dev=_examples(check, WEIGHT_IN_CHECK),
         seed=seed,
         applies_when=of_textbooks,
     )
@@ -114,9 +114,11 @@ def without_titles_of(others: pl.DataFrame, records: pl.DataFrame) -> pl.DataFra
     return records.filter(~book_keys(records.select("title")).is_in(book_keys(others.select("title")).implode()))
 
 
-def _examples(records: pl.DataFrame, weight_of_other_books: float) -> Examples:
+def book_weights(records: pl.DataFrame, weight_of_other_books: float) -> np.ndarray:
     weights = records["weight"].to_numpy() if "weight" in records.columns else np.ones(records.height)
-    weights = weights * np.where(records["textbook"].eq_missing("ne"), weight_of_other_books, 1)
-    return Examples(
-        records.select(ROLES.inputs), ROLES, records.select(*CHOICES), weights.astype(np.float32), pl.DataFrame()
-    )
+    return (weights * np.where(records["textbook"].eq_missing("ne"), weight_of_other_books, 1)).astype(np.float32)
+
+
+def _examples(records: pl.DataFrame, weight_of_other_books: float) -> Examples:
+    weights = book_weights(records, weight_of_other_books)
+    return Examples(records.select(ROLES.inputs), ROLES, records.select(*CHOICES), weights, pl.DataFrame())

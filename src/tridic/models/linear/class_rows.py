@@ -15,14 +15,14 @@ _NEVER_HELD_OUT = -1
 
 def with_class_rows(task: Task, roles: Roles, labels: Sequence[str], weight: float = 1) -> Task:
     """The task with a row for each class of `labels` after its own rows. Names that are mere codes get none."""
-    from scipy.sparse import eye_array, vstack
-
     for label in labels if roles.text else ():
         names = pl.Series(task.classes[label]).str.replace_all(r"[_|>]", " ")
         classes = np.flatnonzero(names.str.contains(r"\p{L}{3}|\p{Han}"))
         table = pl.concat([task.table, names[classes].to_frame(roles.text[0])], how="diagonal")
         codes, tag_sets = classes, dict(task.tag_sets)
         if label in tag_sets:
+            from scipy.sparse import eye_array, vstack
+
             codes = classes + tag_sets[label].shape[0]
             tag_sets[label] = vstack([tag_sets[label], eye_array(len(names), dtype=np.float32)], format="csr")
         task = replace(

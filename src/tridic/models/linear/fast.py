@@ -18,10 +18,9 @@ from tridic.models.linear.branches import hand_down, with_branches
 from tridic.models.linear.class_rows import with_class_rows
 from tridic.models.linear.design import TEXT_GRAMS, Design, build_design, without_common_grams
 from tridic.models.linear.keys import number_keys
-from tridic.models.linear.lookup import Lookup
 from tridic.models.linear.meaning import WordMeanings
 from tridic.models.linear.model import LinearModel
-from tridic.models.linear.one_vs_rest import fit_one_vs_rest
+from tridic.models.linear.one_vs_rest import fit_one_vs_rest, lookup_of
 from tridic.models.linear.solver import shuffles
 from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, UNSHARED, WORDS
 from tridic.models.linear.weighting import Weighting
@@ -30,7 +29,7 @@ from tridic.runner import start
 _CLASS_NAME_WEIGHT = 0.5  # Of a row, with dense weights.
 _SIDE_WEIGHT = 0.4
 _BARE_WORD = 0.6
-_FEW_CLASSES, _MOST_DENSE_CLASSES = 300, 5000
+FEW_CLASSES, _MOST_DENSE_CLASSES = 300, 5000
 _CHEAP_ROWS_TIMES_CLASSES = 10_000_000
 
 Weight = Annotated[float, Field(ge=0, le=10)]
@@ -59,6 +58,11 @@ class FastSettings(Settings):
             except pl.exceptions.PolarsError:
                 raise ValueError(f"the pattern {name!r} is no regular expression") from None
         return patterns
+
+
+def scaled_cost(settings: FastSettings, rows: int) -> float:
+    """Few rows need a close fit to learn anything; many rows are mostly noisy ones."""
+    return settings.cost * float(np.clip(np.sqrt(10_000 / rows), 0.25, 4))
 
 
 class Fast(LinearModel[FastSettings]):
@@ -136,18 +140,17 @@ class Fast(LinearModel[FastSettings]):
         if classes > _MOST_DENSE_CLASSES or self.settings.sparse is not None:
             return classes > _MOST_DENSE_CLASSES or bool(self.settings.sparse)
         is_cheap = label not in task.tag_sets and classes * task.table.height <= _CHEAP_ROWS_TIMES_CLASSES
-        return classes > _FEW_CLASSES and not is_cheap
+        return classes > FEW_CLASSES and not is_cheap
 
     def _fit_dense(self, task: Task, scored_folds: int | None) -> Scores:
         height, epochs = task.table.height, self.settings.epochs
         tags_and_trees = [label for label in task.classes if label in task.tag_sets or task.separator(label)]
         task = with_class_rows(task, self.roles, tags_and_trees, _CLASS_NAME_WEIGHT)
-        design, texts, random = self._design(task, max(sum(map(len, task.classes.values())), WIDTH))
+        design, texts, random = self.design(task, max(sum(map(len, task.classes.values())), WIDTH))
         if len(task.tag_sets) == len(task.classes):  # Tags are too noisy to gain from a closer fit.
             design, epochs = without_common_grams(design), math.ceil(epochs / 2)
         orders = shuffles(len(design.rows.offsets) - 1, epochs, random)
-        # Few rows need a close fit to learn anything; many rows are mostly noisy ones.
-        cost = self.settings.cost * float(np.clip(np.sqrt(10_000 / np.count_nonzero(task.learnable)), 0.25, 4))
+        cost = scaled_cost(self.settings, int(task.learnable.sum()))
         meanings = None
         if self.roles.text and self.settings.meaning_weight != 0:
             fields, keep_accents = len(self.roles.text), self.settings.keep_accents
@@ -168,23 +171,17 @@ class Fast(LinearModel[FastSettings]):
                 offsets = prior_offsets(scores[scored], task.targets[label][scored], counts, weights, worth)
                 learnt.biases[self.columns[label]] += offsets
                 scores += offsets
-        self.lookup = Lookup.of(
-            term_keys=design.term_keys,
-            part_keys=learnt.part_keys,
-            term_squared_norms=design.term_squared_norms,
-            part_rows=learnt.part_rows,
-            weights=learnt.weights,
-            steps=learnt.steps,
-            biases=learnt.biases,
-        )
+        self.lookup = lookup_of(design, learnt)
         return {label: scores[:height] for label, scores in held_out.items()}
 
-    def _design(self, task: Task, weights_per_term: int) -> tuple[Design, np.ndarray, np.random.Generator]:
+    def design(
+        self, task: Task, weights_per_term: int, min_phrase_rows: int | None = None
+    ) -> tuple[Design, np.ndarray, "np.random.Generator"]:
         """The matrix of the task's distinct texts, in random order; each row's text; and the source of further luck."""
         settings, random = self.settings, np.random.default_rng(task.seed)
         self.weighting = Weighting(bare_word=_BARE_WORD, gram=settings.gram_weight**2, floor=1.0)
         texts, firsts = number_keys(task.fingerprints | np.uint64(1))
         shuffle = random.permutation(len(firsts))
         bags, most_terms = self.bags(task.table[firsts[shuffle]]), settings.max_weights // weights_per_term
-        design = build_design(bags, self.weighting, settings.min_phrase_rows, most_terms)
+        design = build_design(bags, self.weighting, min_phrase_rows or settings.min_phrase_rows, most_terms)
         return design, np.argsort(shuffle)[texts], random

@@ -64,7 +64,7 @@ class ManyClasses(Fast):
         (label,), class_count, height = task.classes, self.lay_out(task), task.table.height
         runs = [*([] if task.has_dev else [_NO_FOLD]), *range(task.folds_to_score(scored_folds))]
         own_task, task = task, with_class_rows(task, self.roles, [label])
-        design, texts, _ = self._design(task, WIDTH)
+        design, texts, _ = self.design(task, WIDTH)
         design = without_common_grams(design)
         trainer = _Trainer(task, label, design, texts, self.settings)
         most_tags = int(np.diff(task.target_classes(label).indptr).max())
@@ -97,7 +97,7 @@ class ManyClasses(Fast):
 
     def state(self) -> State:
         state = super().state()
-        state.facts["shortlist_size"], state.packed = self.shortlist_size, False
+        state.facts["shortlist_size"] = self.shortlist_size
         postings = self.postings._replace(weights=self.postings.weights.astype(np.float16))
         for prefix, arrays in (("postings", postings), ("links", self.links)):
             state.arrays |= {f"{prefix} {name}": array for name, array in arrays._asdict().items()}

@@ -8,8 +8,8 @@ from tridic.kernels import kernel
 from tridic.kernels.lanes import WIDTH, aligned_zeros
 from tridic.models.base import UNLABELLED, Task
 from tridic.models.linear.design import Design, Links
-from tridic.models.linear.lookup import empty_weights, quantize
-from tridic.models.linear.solver import Problems, add_up, multiply, solve, squared_lengths
+from tridic.models.linear.lookup import Lookup, empty_weights, quantize
+from tridic.models.linear.solver import NO_SCORES, Problems, add_up, multiply, solve, squared_lengths
 from tridic.runner import map_threads
 
 _NO_FOLD = -2
@@ -35,9 +35,18 @@ class _Lanes(NamedTuple):
 
 
 def fit_one_vs_rest(
-    task: Task, design: Design, texts: np.ndarray, cost: float, orders: np.ndarray, scored_folds: int | None
+    task: Task,
+    design: Design,
+    texts: np.ndarray,
+    cost: float,
+    orders: np.ndarray,
+    scored_folds: int | None,
+    start: np.ndarray | None = None,
 ) -> Learnt:
-    """`texts` has each row's place in `design`, and `orders` a shuffle of those for each epoch."""
+    """`texts` has each row's place in `design`, and `orders` a shuffle of those for each epoch.
+
+    With `start`, the scores that another model gives to the texts, it learns what to add to those.
+    """
     sizes = [len(names) for names in task.classes.values()]
     class_count, text_count, term_count = sum(sizes), len(design.rows.offsets) - 1, len(design.term_keys)
     runs = _runs(task, class_count, scored_folds)
@@ -61,7 +70,8 @@ def fit_one_vs_rest(
         _fill_problems(
             block, _lane_members(block, members, targets), texts, targets, task.folds, task.weights, problems
         )
-        by_feature, bias = solve(design, lengths, problems, cost, orders)
+        own = NO_SCORES if start is None else start.take(np.resize(block.columns, WIDTH), axis=1).ravel()
+        by_feature, bias = solve(design, lengths, problems, cost, orders, own)
         by_term = add_up(design.terms, by_feature)
         if block.folds[-1] != _NO_FOLD:
             _keep_held_out(block, texts, task.folds, multiply(design.rows, by_term), bias, held_out)
@@ -77,20 +87,30 @@ def fit_one_vs_rest(
     return Learnt(flat_weights, steps, biases, design.part_keys, part_rows, held_out)
 
 
+def lookup_of(design: Design, learnt: Learnt) -> Lookup:
+    arrays = {name: array for name, array in learnt._asdict().items() if name != "held_out"}
+    return Lookup.of(term_keys=design.term_keys, term_squared_norms=design.term_squared_norms, **arrays)
+
+
 def _runs(task: Task, class_count: int, scored_folds: int | None) -> list[int]:
     """The fold that each run holds out. The first run gives the final model."""
     folds = task.folds_to_score(scored_folds)
     if task.has_dev:
         return list(range(folds))
+    if not folds:
+        return [_NO_FOLD]
     lanes = -(-(folds + 1) * class_count // WIDTH) * WIDTH  # Lanes that would stay empty score more folds for nothing.
     return [_NO_FOLD, *range(min(lanes // class_count - 1, task.fold_count))]
 
 
 def _members(task: Task) -> Links:
     """All labels' classes by the values of their targets that stand for them."""
-    by_label = [task.target_classes(label).tocsc() for label in task.classes]
-    offsets = np.append(0, np.cumsum(np.concatenate([np.diff(members.indptr) for members in by_label])))
-    return Links(offsets, np.concatenate([members.indices for members in by_label]).astype(np.uint32))
+    counts, values = [], []
+    for label, classes in task.classes.items():
+        tag_sets = task.tag_sets[label].tocsc() if label in task.tag_sets else None
+        counts.append(np.ones(len(classes), np.int64) if tag_sets is None else np.diff(tag_sets.indptr))
+        values.append(np.arange(len(classes)) if tag_sets is None else tag_sets.indices)
+    return Links(np.append(0, np.cumsum(np.concatenate(counts))), np.concatenate(values).astype(np.uint32))
 
 
 def _lane_members(lanes: _Lanes, members: Links, targets: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from tridic.kernels import inlined, kernel
 from tridic.kernels.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
 from tridic.models.linear.design import Design, Links, Sparse
 
+NO_SCORES = np.empty(0, np.float32)
+
 _SMALL_STEP = 1e-3
 _BIAS_SQUARED_NORM = np.float32(0.05)
 _SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the last epoch.
@@ -30,11 +32,16 @@ class Problems(NamedTuple):
 
 
 def solve(
-    design: Design, lengths: np.ndarray, problems: Problems, cost: float, orders: np.ndarray
+    design: Design,
+    lengths: np.ndarray,
+    problems: Problems,
+    cost: float,
+    orders: np.ndarray,
+    start: np.ndarray = NO_SCORES,
 ) -> tuple[np.ndarray, np.ndarray]:
     """By features and lanes, what a feature adds to a term's score; and the biases.
 
-    `orders` has one shuffle of the rows for each epoch.
+    `orders` has one shuffle of the rows for each epoch. `start` has another model's scores, to be added to.
     """
     inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
     costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
@@ -43,14 +50,27 @@ def solve(
     _lane_lengths(design.rows, design.term_squared_norms, lengths, add_up(design.terms, emphasis), emphasis, steps)
     weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
     mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
-    arguments = (design.rows, design.terms, _scratch(design), steps, emphasis, problems, costs, duals, weights, bias)
+    arguments = (
+        design.rows,
+        design.terms,
+        _scratch(design),
+        steps,
+        emphasis,
+        problems,
+        start,
+        costs,
+        duals,
+        weights,
+        bias,
+    )
     _descend(orders[:-1].ravel(), *arguments)
     for stretch in np.array_split(orders[-1], _SNAPSHOTS):
         _descend(stretch, *arguments)
         mean_weights += weights
         mean_bias += bias
     mean_weights /= _SNAPSHOTS
-    mean_weights += votes
+    if not len(start):  # That model has its votes already.
+        mean_weights += votes
     return mean_weights, mean_bias / _SNAPSHOTS
 
 
@@ -72,7 +92,7 @@ def _count_features(design: Design, problems: Problems) -> tuple[np.ndarray, np.
     return inside, outside
 
 
-def shuffles(rows: int, epochs: int, random: np.random.Generator) -> np.ndarray:
+def shuffles(rows: int, epochs: int, random: "np.random.Generator") -> np.ndarray:
     """An order for each epoch, for rows that lie in random order already. Short runs stay together, for the cache."""
     run = min(_LONGEST_RUN, rows // 1000 + 1)
     starts = np.stack([random.permutation(-(-rows // run)) for _ in range(epochs)]) * run
@@ -242,6 +262,7 @@ def _descend(
     lengths: np.ndarray,
     emphasis: np.ndarray,
     problems: Problems,
+    start: np.ndarray,
     costs: np.ndarray,
     duals: np.ndarray,
     weights: np.ndarray,
@@ -261,6 +282,8 @@ def _descend(
         if not any_above(up + down, 0):
             continue
         count, score = _spell_out(rows, row, terms.offsets, links, as_floats, values), bias
+        if len(start):
+            score = score + load(start, at)
         for place in range(count):
             score = score + load(weights, features[place] * WIDTH) * values[place]
         # The best score for this row alone: between the margins both pulls act, and beyond one only the other.
