@@ -18,8 +18,12 @@ def time_served(command, call):
 
 
 def upload(name, client, output="json"):
-    with open(name, "rb") as file:
-        client.post(f"/v1/predict/file?format={output}", files={"file": file}).raise_for_status()
+    with (
+        open(name, "rb") as file,
+        client.stream("POST", f"/v1/predict/file?format={output}", files={"file": file}) as answer,
+    ):
+        for _ in answer.raise_for_status().iter_raw():
+            pass
 
 
 def peak_megabytes(process):

@@ -86,6 +86,10 @@ JOBS = {
     "books sheet": ("books sheet books.csv -o out.xlsx", lambda t: tridic.books.make_sheet(t("books"))),
     "books train": ("books train checked.csv -o out.tridic", lambda t: tridic.books.train_books(t("checked"))),
     "books classify": ("books classify books.csv -o out.csv", lambda t: tridic.books.classify_books(t("books"))),
+    "books classify, a book feed to a workbook": (
+        "books classify feed.xml -o out.xlsx",
+        lambda t: tridic.books.classify_file("feed.xml", "out.xlsx"),
+    ),
     "books classify --known": (
         "books classify books.csv --known checked.csv -o out.csv",
         lambda t: tridic.books.classify_books(t("books"), known=t("checked")),
@@ -130,6 +134,9 @@ def write_inputs(rows, shop):
     some = books.head(max(100, rows // 10))
     labels = tridic.books.classify_books(some).select(**{label: f"{label}_predicted" for label in CHOICES})
     some.hstack(labels).write_csv("checked.csv")
+    corrected = {f"r{row}": Row(cells) for row, cells in enumerate(books.head(rows // 100).drop("source").to_dicts())}
+    answers = [Answer(key, {"textbook": "ne"}, "", "correction") for key in corrected]
+    LabelStore("corrections.sqlite").add(answers, corrected)
     tags = {"isbn": "EAN", "title": "PRODUCTNAME", "publisher": "MANUFACTURER", "description": "DESCRIPTION"}
     cells = (f"<{tag}><![CDATA[" + pl.col(name) + f"]]></{tag}>" for name, tag in tags.items())
     items = books.select(("<SHOPITEM>" + pl.concat_str(cells, ignore_nulls=True) + "</SHOPITEM>\n").str.join("")).item()
@@ -197,6 +204,10 @@ CALLS = {
     "`/v1/predict`, 1,000 rows at a time": ("serve fast.tridic", send_rows),
     "`/v1/predict/file`, a table": ("serve fast.tridic", partial(upload, "new.csv")),
     "`/v1/predict/file`, a book feed to a workbook": ("serve", partial(upload, "feed.xml", output="xlsx")),
+    "`/v1/predict/file`, a book feed to a workbook, 1% corrected": (
+        "serve --db corrections.sqlite",
+        partial(upload, "feed.xml", output="xlsx"),
+    ),
     "`/v1/predict/file`, scans": ("serve fast.tridic", partial(upload, "scans.pdf")),
     "`label`, 50 answers": ("label texts.csv --label topic --text text --db out.sqlite", answer_50),
 }

@@ -25,7 +25,7 @@ def describe(fields: Sequence[str], words: Tokens, credits: np.ndarray) -> pl.Se
     size = _pick(words, credits, np.empty((len(credits), 2), np.int64), picks)
     openings = [f"{field}: ".replace(chr(END), "").encode() for field in fields]
     starts = np.cumsum([0, *map(len, openings)])
-    text = np.empty(size + rows * _MOST_WORDS * (max(map(len, openings)) + len("; ") + 1), np.uint8)
+    text = np.empty(size + rows * _MOST_WORDS * (int(np.diff(starts).max()) + len("; ") + 1), np.uint8)
     size = _spell(words, picks, np.frombuffer(b"".join(openings), np.uint8), starts, text)
     return unpack(text[:size]).replace("", None)
 

@@ -8,6 +8,8 @@ import lzma
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -37,7 +39,7 @@ def open_dictionary(language: str) -> Callable[[], np.ndarray]:
 @cache
 def _records(language: str) -> np.ndarray:
     path = distribution("simplemma").locate_file(f"simplemma/strategies/dictionaries/data/{language}.plzma")
-    content = lzma.decompress(path.read_bytes())
+    content = lzma.decompress(Path(str(path)).read_bytes())
     assert content.startswith(_HEADER), "this version of simplemma has another format"
     return np.frombuffer(content, np.uint8, offset=len(_HEADER))
 
@@ -70,9 +72,9 @@ def _find(records: np.ndarray, text: np.ndarray, entry: np.ndarray, places: np.n
 
 
 @inlined
-def _number(records: np.ndarray, at: int) -> tuple[int, int]:
+def _number(records: np.ndarray, at: int) -> tuple[Any, int]:
     """A number of seven bits to a byte, the lowest first, and where it ends."""
-    number = shift = 0
+    number, shift = np.int64(0), 0
     while records[np.uint64(at)] >= 0x80:
         number, shift, at = number | np.int64(records[np.uint64(at)] & 0x7F) << shift, shift + 7, at + 1
     return number | np.int64(records[np.uint64(at)]) << shift, at + 1

@@ -69,4 +69,4 @@ def _votes(words: pl.Series) -> np.ndarray:
 
 def _knows(code: str, words: pl.Series) -> np.ndarray:
     forms = [words, words.str.to_titlecase()] if code == "de" else [words]
-    return has_words(code, pl.concat(forms)).reshape(len(forms), -1).any(axis=0)
+    return has_words(code, pl.concat(forms)).reshape(len(forms), -1).max(axis=0)

@@ -156,7 +156,7 @@ def _plan(names: tuple[Name, ...]) -> _Plan:
         steps[column] = how if len(found) > 1 else None, found
 
     for field, keys in _ELEMENTS.items():
-        if key := next((key for key in keys if key in places), None):
+        if key := next((key for key in keys if key in places), ""):
             found = places.pop(key)
             if field == "category":
                 join(field, join_categories, [*places.pop("default_category", ()), *found])

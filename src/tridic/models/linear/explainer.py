@@ -58,7 +58,7 @@ def _credit_tokens(
             for entry in range(start, end):
                 token, credit = np.int64(terms.tokens[entry]), np.float64(by_entry[entry])
                 if kind == PATTERNS:
-                    token = entry + len(by_token) - len(by_entry)
+                    token = np.int64(entry + len(by_token) - len(by_entry))
                 elif kind == PHRASES and token > first_token and entry < end - 1:
                     credit /= 2
                     by_token[token - 1] += credit

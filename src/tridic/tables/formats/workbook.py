@@ -86,11 +86,11 @@ class Workbook:
         visible, package = self.visible[sheet_name], self.package
         if package and package.sheet_part(sheet_name):
             skimmed = start(partial(merged_if_plain, package, sheet_name))
-            values = self._rows(self._sheet(sheet_name))
+            stored = self._rows(self._sheet(sheet_name))
             if (areas := skimmed()) is not None:
-                return make_grid(sheet_name, visible, values, _merged_down(areas))
-            rows = list(values)
-            del values  # calamine's copy goes before the XML comes.
+                return make_grid(sheet_name, visible, stored, _merged_down(areas))
+            rows = list(stored)
+            del stored  # calamine's copy goes before the XML comes.
             sheet = Worksheet(package, sheet_name)
             restore_zeros(sheet, rows)
             uncomputed = compute_formulas(sheet, rows)

@@ -24,7 +24,7 @@ def merged_if_plain(package: Package, name: str) -> list[Area] | None:
 
     Its XML, which is larger than its values, is only skimmed.
     """
-    part, merged, rest = package.sheet_part(name), [], b""
+    part, merged, rest = package.sheet_part(name), list[Area](), b""
     assert part
     blocks = package.blocks(part)
     first = next(blocks, b"")
