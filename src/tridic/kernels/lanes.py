@@ -15,8 +15,15 @@ Lanes = Any
 
 
 def aligned_zeros(size: int) -> np.ndarray:
-    """float32 zeros that start on a cache line, so that no vector of sixteen straddles two."""
-    room = np.zeros(size + WIDTH, np.float32)
+    return _aligned(np.zeros(size + WIDTH, np.float32), size)
+
+
+def aligned_empty(size: int) -> np.ndarray:
+    return _aligned(np.empty(size + WIDTH, np.float32), size)
+
+
+def _aligned(room: np.ndarray, size: int) -> np.ndarray:
+    """Floats that start on a cache line, so that no vector of sixteen straddles two."""
     skip = -room.ctypes.data % _CACHE_LINE // room.itemsize
     return room[skip : skip + size]
 

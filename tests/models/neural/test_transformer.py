@@ -15,7 +15,7 @@ import tridic
 from tridic.errors import InputError, MissingDependencyError, UsageError
 from tridic.models.neural import quantize
 from tridic.models.neural.encoders.network import EncoderNetwork, load_encoder
-from tridic.models.neural.training import hardware
+from tridic.models.neural.training import batches, hardware
 
 
 def train(table, settings, **roles):
@@ -129,6 +129,34 @@ def test_int16_learns_what_fp32_does(model_type, make_encoder, topics):
     scores, exact = (model.scores(topics(seed=1))["topic"] for model in (int16, fp32))
     assert 0 < np.abs(scores - exact).max() < 0.02 * np.abs(exact).max()
     assert int16.history[-1]["held_out_accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("lengths", "expected"),
+    [
+        ([30, 31, 32, 33], [[30, 31, 32, 33]]),
+        ([20, 90, 21, 22], [[90], [20, 21, 22]]),
+        ([100] * 7, [[100] * 3, [100] * 2, [100] * 2]),
+        ([500, 500], [[500], [500]]),
+    ],
+)
+def test_a_batch_is_cut_where_it_is_too_large_or_too_padded(lengths, expected):
+    lengths = np.array(lengths)
+    cut = batches.pieces(lengths, 300)
+    assert [lengths[places].tolist() for places in cut] == expected
+    assert sorted(np.concatenate(cut)) == list(range(len(lengths)))
+
+
+def test_pieces_learn_what_whole_batches_do(make_encoder, talks, monkeypatch):
+    monkeypatch.setattr("tridic.models.neural.encoders.network._HEAD_DROPOUT", 0)
+    encoder = make_encoder(hidden_dropout_prob=0, attention_probs_dropout_prob=0)
+    settings = {"encoder": encoder, "epochs": 2, "learning_rate": 1e-3, "precision": "fp32", "device": "cpu"}
+    table, scores = talks(40), []
+    for tokens in (10_000, 30):
+        monkeypatch.setattr("tridic.models.neural.encoders.passages.PIECE_TOKENS", tokens)
+        classifier = train(table, settings | {"int8": False}, text="text", dialogue="dialogue")
+        scores.append(classifier.model.scores(table)["act"])
+    assert 0 < np.abs(scores[0] - scores[1]).max() < 1e-3 < scores[0].std(axis=0).min()
 
 
 def test_frozen_layers_are_left_out_of_training(make_encoder):

@@ -12,7 +12,7 @@ from pydantic import Field
 from tridic.messages import notify
 from tridic.models.base import Scores, State, Task
 from tridic.models.neural.encoders import EncoderSettings
-from tridic.models.neural.encoders.passages import Passages
+from tridic.models.neural.encoders.passages import PIECE_TOKENS, Passages
 from tridic.models.neural.encoders.reader import Reader
 from tridic.models.neural.holdout import Holdout, holdouts
 from tridic.models.neural.model import NeuralModel
@@ -107,8 +107,9 @@ class Transformer(NeuralModel[TransformerSettings]):
 
         settings, config = self.settings, network.encoder.config
         weights = sum(each.numel() for each in network.parameters())
-        largest_batch = np.sort(np.diff(feed.offsets))[-settings.batch_size :].sum()
-        states = int(largest_batch) * config.hidden_size * config.num_hidden_layers
+        longest = np.sort(np.diff(feed.offsets))[-settings.batch_size :]
+        tokens = min(longest.sum(), max(PIECE_TOKENS, longest[-1])) if hardware.likes_pieces else longest.sum()
+        states = int(tokens) * config.hidden_size * config.num_hidden_layers
         check_memory(_BYTES_PER_WEIGHT * weights + _BYTES_PER_STATE * states, hardware)
         steps = math.ceil(np.count_nonzero(holdout.learnt) / settings.batch_size)
         epochs = settings.epochs or int(np.clip(math.ceil(_ENOUGH_STEPS / steps), _FEWEST_EPOCHS, _MOST_EPOCHS))
@@ -128,6 +129,7 @@ class Transformer(NeuralModel[TransformerSettings]):
             validate=lambda: holdout.metrics(outputs(network, feed, holdout.validation, hardware)),
             checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights, settings.frozen)),
             tag_sets=holdout.tag_sets,
+            split=feed.split if hardware.likes_pieces else None,
         )
 
     def _outputs(self, batch: pl.DataFrame) -> np.ndarray:

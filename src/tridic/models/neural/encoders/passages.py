@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tridic.models.neural.training.batches import NO_ROW, Batch, padded, scoring_batches, training_batches
+from tridic.models.neural.training.batches import NO_ROW, Batch, padded, pieces, scoring_batches, training_batches
 
 _STRETCH = 96  # Tokens of a dialogue.
 _SHARE_ANONYMOUS = 0.1  # Of training passages lose their speakers, and as many only the speakers' names.
 _SCORING_TOKENS, _SCORING_TOKENS_ON_GPU = 512, 16384
+PIECE_TOKENS = 1280  # With more, the states outgrow the CPU's cache, and fresh memory is fetched for each.
 
 
 @dataclass
@@ -38,6 +39,9 @@ class Passages:
             return [passages[batch] for batch in scoring_batches(lengths, tokens)]
         size = max(1, round(self.batch_size * len(passages) / counts[-1]))
         return [passages[batch] for batch in training_batches(lengths, size, random)]
+
+    def split(self, entry: np.ndarray) -> list[np.ndarray]:
+        return [entry[places] for places in pieces(entry[:, 1] - entry[:, 0] + len(self.opening), PIECE_TOKENS)]
 
     def load(self, entry: np.ndarray, random: np.random.Generator | None = None) -> Batch:
         starts, ends, first_rows, end_rows = entry.T

@@ -1,5 +1,6 @@
 """Rows of unequal length, and batches that waste little on padding."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 NO_ROW = -1
 _BATCHES_SORTED_TOGETHER = 50
+_TOKENS_WORTH_A_PIECE = 150  # On a CPU, a pass through an encoder costs about so many besides its own.
 
 
 class Batch(NamedTuple):
@@ -42,6 +44,23 @@ def training_batches(lengths: np.ndarray, size: int, random: np.random.Generator
     pools = np.arange(len(order)) // (size * _BATCHES_SORTED_TOGETHER)
     order = order[np.lexsort((lengths[order], pools))]
     return [order[first : first + size] for first in random.permutation(range(0, len(order), size))]
+
+
+def pieces(lengths: np.ndarray, most_tokens: int) -> list[np.ndarray]:
+    """Places in a batch's `lengths`, in pieces that are read in turn: none too large, and none padded much."""
+
+    def cut(places: np.ndarray) -> list[np.ndarray]:
+        own = lengths[places]
+        saved = np.arange(1, len(own) + 1) * (own[-1] - own)  # The padding, by a cut after each place.
+        if saved.max() > _TOKENS_WORTH_A_PIECE:
+            at = 1 + int(saved.argmax())
+        elif len(own) > 1 and len(own) * own[-1] > most_tokens:
+            at = max(1, len(own) // math.ceil(len(own) * own[-1] / most_tokens))
+        else:
+            return [places]
+        return cut(places[at:]) + cut(places[:at])
+
+    return cut(np.argsort(lengths, kind="stable"))
 
 
 def scoring_batches(lengths: np.ndarray, tokens: int) -> list[np.ndarray]:

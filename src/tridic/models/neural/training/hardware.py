@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from tridic.errors import InputError, UsageError
+from tridic.models.neural.training.int16 import Int16Products
 from tridic.runner import thread_count
 
 _one_training = threading.RLock()
@@ -28,10 +29,13 @@ class Hardware(NamedTuple):
         """Of what a matrix product gives."""
         return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
+    @property
+    def likes_pieces(self) -> bool:
+        """Whether products are so slow here that several passes over pieces of a batch beat one over all of it."""
+        return not self.is_gpu and self.precision != "bf16"
+
     def autocast(self) -> AbstractContextManager[Any]:
         if self.precision == "int16":
-            from tridic.models.neural.training.int16 import Int16Products
-
             return Int16Products()
         # Cached casts would be baked into a CUDA graph.
         return torch.autocast(self.device, torch.bfloat16, enabled=self.precision == "bf16", cache_enabled=False)

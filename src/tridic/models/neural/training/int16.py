@@ -1,8 +1,10 @@
 """Linear layers whose products are made in int16, forward and backward, for CPUs that have only AVX2."""
 
 import ctypes
+import math
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -10,13 +12,10 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from tridic.kernels import Kernel
+from tridic.kernels.lanes import aligned_empty
 from tridic.models.neural.training.int16_kernels import BLOCK, multiply, pack_columns, pack_rows, panels_shape
 
 _NARROWEST = 128  # In a narrower layer, packing costs more than the product saves.
-
-# From PyTorch's stable C interface. Threads of our own would share the cores with PyTorch's, which spin as they wait.
-_parallel_for = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__).torch_parallel_for
-_parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
 
 
 class Int16Products(TorchFunctionMode):
@@ -26,6 +25,11 @@ class Int16Products(TorchFunctionMode):
         if function is nn.functional.linear and not named and _is_suitable(*given):
             return _linear(*given)
         return function(*given, **named or {})
+
+
+def load_kernels() -> None:
+    square = torch.zeros(BLOCK, BLOCK)
+    _product(_rows(square), _columns(square), (BLOCK, BLOCK))
 
 
 def _is_suitable(inputs: torch.Tensor, weights: torch.Tensor, biases: torch.Tensor | None = None) -> bool:
@@ -63,13 +67,13 @@ class _Linear(torch.autograd.Function):
 
 
 def _rows(matrix: torch.Tensor) -> torch.Tensor:
-    panels = matrix.new_empty(panels_shape(*matrix.shape))
+    panels = _empty(panels_shape(*matrix.shape))
     _share_out(pack_rows, len(panels), matrix, panels)
     return panels
 
 
 def _columns(matrix: torch.Tensor) -> torch.Tensor:
-    panels = matrix.new_empty(panels_shape(*reversed(matrix.shape)))
+    panels = _empty(panels_shape(*reversed(matrix.shape)))
     _share_out(pack_columns, len(panels), matrix, panels)
     return panels
 
@@ -77,11 +81,24 @@ def _columns(matrix: torch.Tensor) -> torch.Tensor:
 def _product(
     lefts: torch.Tensor, rights: torch.Tensor, shape: tuple[int, int], biases: torch.Tensor | None = None
 ) -> torch.Tensor:
-    products, biases = lefts.new_empty(shape), lefts.new_zeros(shape[1]) if biases is None else biases
+    products, biases = _empty(shape), torch.zeros(shape[1]) if biases is None else biases
     _share_out(multiply, len(lefts) * len(rights), lefts, rights, biases, products)
     return products
 
 
+def _empty(shape: tuple[int, int]) -> torch.Tensor:
+    """From numpy, which asks Linux for huge pages. PyTorch's own arrays make a short training 6% slower."""
+    return torch.from_numpy(aligned_empty(math.prod(shape)).reshape(shape))
+
+
 def _share_out(work: Kernel[..., None], parts: int, *tensors: torch.Tensor) -> None:
     arrays = [tensor.detach().contiguous().numpy() for tensor in tensors]
-    _parallel_for(0, parts, 1, *work.in_parts(*arrays))
+    _parallel_for()(0, parts, 1, *work.in_parts(*arrays))
+
+
+@cache
+def _parallel_for() -> Callable[..., int]:
+    """From PyTorch's stable C interface. Threads of our own would compete with PyTorch's, which spin as they wait."""
+    function = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__).torch_parallel_for
+    function.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
+    return function

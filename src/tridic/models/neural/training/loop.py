@@ -14,6 +14,7 @@ from torch import nn
 from tridic.errors import InputError
 from tridic.messages import Message, notify
 from tridic.models.neural.runtime import run
+from tridic.models.neural.training import int16
 from tridic.models.neural.training.batches import NO_ROW, Batch, Feed
 from tridic.models.neural.training.checkpoints import Checkpoint
 from tridic.models.neural.training.hardware import Hardware
@@ -88,12 +89,15 @@ class Training:
     validate: Callable[[], dict[str, float]] = dict  # "held_out_accuracy" and the like, of the network as it stands.
     checkpoint: Checkpoint | None = None
     tag_sets: Sequence[Any] = ()  # By label: None, or the sets of tags that its targets stand for, as a sparse matrix.
+    split: Callable[[np.ndarray], list[np.ndarray]] | None = None  # A batch's entry, into pieces that run in turn.
 
     def run(self) -> list[dict[str, float]]:
         """Train the network, and return the figures of each epoch."""
         schedule, at = self.schedule, self._resume()
         stepper = GraphedStep if schedule.graphed and self.hardware.is_gpu else Step
         step = stepper(self.network, self.optimizers, self.sizes, schedule.clip, schedule.smoothing, self.hardware)
+        if self.hardware.precision == "int16":
+            int16.load_kernels()  # Compiling them must not use up the clock, nor break into the bar.
         with progress(Message("bar-training", "Training"), 100) as advance:
             clock = _Clock(schedule, at.share_of_time, advance)
             while at.epoch < schedule.epochs and at.share_of_time < 1 and not self._has_stalled(at):
@@ -110,15 +114,11 @@ class Training:
         self.network.train()
         step.loss_sum.fill_(at.loss_sum)
         while at.batch < len(plan) and at.share_of_time < 1:
-            batch = self.feed.load(plan[at.batch], np.random.default_rng([self.seed, at.epoch, at.batch]))
-            targets = np.where(batch.rows == NO_ROW, -1, self.targets[:, batch.rows])
+            random, entry = np.random.default_rng([self.seed, at.epoch, at.batch]), plan[at.batch]
+            batches = [self.feed.load(piece, random) for piece in (self.split(entry) if self.split else [entry])]
             at.batch += 1
             share = max((at.epoch + (at.batch - 0.5) / len(plan)) / self.schedule.epochs, at.share_of_time)
-            arrays = {**batch.inputs, "targets": targets, "weights": weights[batch.rows]}
-            for label, sets in enumerate(self.tag_sets):
-                if sets is not None:
-                    arrays[f"tags {label}"] = sets[targets[label].clip(0)].toarray()
-            step(arrays, self._rate_share(share))
+            step([self._lesson(batch, weights) for batch in batches], self._rate_share(share))
             at.share_of_time = clock.share_of_time
             is_due = self.checkpoint is not None and self.checkpoint.is_due
             if is_due or not self.hardware.is_gpu or at.batch % _STEPS_BETWEEN_CHECKS == 0:
@@ -127,6 +127,14 @@ class Training:
             if is_due:
                 self._save(at)
         self._close_epoch(at, _finite(step.loss_sum.item()) / at.batch)
+
+    def _lesson(self, batch: Batch, weights: np.ndarray) -> dict[str, np.ndarray]:
+        targets = np.where(batch.rows == NO_ROW, -1, self.targets[:, batch.rows])
+        arrays = {**batch.inputs, "targets": targets, "weights": weights[batch.rows]}
+        for label, sets in enumerate(self.tag_sets):
+            if sets is not None:
+                arrays[f"tags {label}"] = sets[targets[label].clip(0)].toarray()
+        return arrays
 
     def _close_epoch(self, at: _Position, loss: float) -> None:
         self.network.eval()

@@ -32,30 +32,34 @@ class Step:
         self._groups = [group for optimizer in optimizers for group in optimizer.param_groups]
         self.loss_sum = torch.zeros((), device=hardware.device)
 
-    def __call__(self, arrays: Mapping[str, np.ndarray], rate_share: float) -> None:
-        """`arrays` are the network's inputs, and for the lines of its output `targets`, `weights` and any `tags N`."""
+    def __call__(self, pieces: Sequence[Mapping[str, np.ndarray]], rate_share: float) -> None:
+        """Each piece of the batch has the network's inputs, and its output's `targets`, `weights` and any `tags N`."""
         for group in self._groups:
             group["lr"] = group["full_rate"] * rate_share
-        self._learn(self._tensors(arrays))
+        self._learn(*map(self._tensors, pieces))
 
     def _tensors(self, arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(array).to(self._hardware.device) for name, array in arrays.items()}
 
-    def _learn(self, tensors: Mapping[str, torch.Tensor]) -> None:
+    def _learn(self, *pieces: Mapping[str, torch.Tensor]) -> None:
+        for weights in self._weights:
+            weights.grad = None
+        for tensors in pieces:
+            self._add_gradients(tensors)
+        if self._clip:
+            nn.utils.clip_grad_norm_(self._weights, self._clip, foreach=True)
+        for optimizer in self._optimizers:
+            optimizer.step()
+
+    def _add_gradients(self, tensors: Mapping[str, torch.Tensor]) -> None:
         inputs = dict(tensors)
         targets, row_weights = inputs.pop("targets"), inputs.pop("weights")
         tags = [inputs.pop(f"tags {label}", None) for label in range(len(self._sizes))]
-        for weights in self._weights:
-            weights.grad = None
         with self._hardware.autocast():
             outputs = self._network(**inputs)
         losses = list(map(self._losses, outputs.float().split(self._sizes, dim=1), targets, tags))
         loss = sum(losses[1:], losses[0]) @ row_weights
         loss.backward()
-        if self._clip:
-            nn.utils.clip_grad_norm_(self._weights, self._clip, foreach=True)
-        for optimizer in self._optimizers:
-            optimizer.step()
         self.loss_sum += loss.detach()
 
     def _losses(self, scores: torch.Tensor, targets: torch.Tensor, tags: torch.Tensor | None) -> torch.Tensor:
@@ -80,7 +84,8 @@ class GraphedStep(Step):
         for group in self._groups:
             group["lr"], group["capturable"] = torch.zeros((), device="cuda"), True
 
-    def __call__(self, arrays: Mapping[str, np.ndarray], rate_share: float) -> None:
+    def __call__(self, pieces: Sequence[Mapping[str, np.ndarray]], rate_share: float) -> None:
+        (arrays,) = pieces
         for group in self._groups:
             group["lr"].fill_(group["full_rate"] * rate_share)
         shape = tuple(array.shape for array in arrays.values())
