@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 from tridic.errors import InputError, UsageError
 from tridic.messages import warn
@@ -52,6 +53,13 @@ def atomic_path(target: PathLike) -> Iterator[Path]:
         with suppress(OSError):
             partial.unlink()
         raise
+
+
+def start_saving(file: IO[bytes]) -> None:
+    """Have Linux begin to put what was written on the disk, so that little is left to wait for at the end."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # It may be a pipe, or no file at all.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _put_in_place(partial: Path, final: Path) -> None:

@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,8 @@ from typing import Any
 import polars as pl
 
 from tridic.errors import InputError, UsageError
-from tridic.files import PathLike, atomic_path, is_standard_output, is_stream
+from tridic.files import PathLike, atomic_path, is_standard_output, is_stream, start_saving
+from tridic.runner import start
 from tridic.tables.cells import MIXED_JSON, TYPED_TEXT, as_text, nameless, value_kinds
 from tridic.tables.columns import THE_TABLE
 from tridic.tables.frames import to_polars
@@ -103,7 +104,7 @@ def open_writer(
         elif suffix in _JSON:
             sink = _json_sink(file, array=suffix == ".json")
         else:
-            sink = nullcontext(_CsvSink(file, name, dialect, origin or Origin()))
+            sink = _CsvSink(file, name, dialect, origin or Origin())
         with sink as write:
             yield TableWriter(write)
 
@@ -166,21 +167,37 @@ def _open_output(name: str, packed: bool) -> Iterator[Any]:
 
 
 class _CsvSink:
+    """Writes a batch on a thread of its own while the next one is being made."""
+
     def __init__(self, file: Any, name: str, dialect: CsvDialect | None, origin: Origin) -> None:
         self._file, self._name, self._dialect, self._origin = file, name, dialect, origin
-        self._started = False
+        self._started, self._buffer = False, io.BytesIO()
+        self._finish_writing: Callable[[], None] = lambda: None
 
-    def __call__(self, frame: pl.DataFrame) -> None:
+    def __enter__(self) -> Sink:
+        return self._add
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with suppress(Exception) if failure else nullcontext():
+            self._finish_writing()
+
+    def _add(self, frame: pl.DataFrame) -> None:
+        finish, self._finish_writing = self._finish_writing, lambda: None
+        finish()
         dialect = self._choose_dialect()
         if dialect.separator == ";" or dialect.guard_formulas:
             frame = self._origin.with_types(frame)
+        self._finish_writing = start(partial(self._write, frame, dialect))
+
+    def _write(self, frame: pl.DataFrame, dialect: CsvDialect) -> None:
         columns = [_csv_cells(nameless(column), dialect).alias(column.name) for column in frame]
         blank = False
         if len(columns) == 1:  # Unquoted, an empty or blank cell would make a blank line, which is no row.
             text = nameless(columns[0]).cast(pl.String).fill_null("")
             columns, blank = [text.alias(columns[0].name)], text.str.contains(r"^\s+$").any()
         # Through a buffer, so that a full disk or a closed pipe raises Python's own error.
-        buffer = io.BytesIO()
+        buffer = self._buffer
+        buffer.seek(0)
         buffer.write(codecs.BOM_UTF8 if dialect.for_excel and not self._started else b"")
         pl.DataFrame(columns).write_csv(
             buffer,
@@ -189,7 +206,8 @@ class _CsvSink:
             line_terminator="\r\n" if dialect.for_excel else "\n",
             quote_style="always" if blank else None,
         )
-        self._file.write(buffer.getbuffer())
+        self._file.write(buffer.getbuffer()[: buffer.tell()])
+        start_saving(self._file)
         self._started = True
 
     def _choose_dialect(self) -> CsvDialect:
