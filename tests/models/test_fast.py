@@ -130,3 +130,28 @@ def test_any_text_trains_and_predicts(texts):
     reversed_texts = [text[::-1] + "ﷺ½" * 30 for text in texts]
     assert np.isfinite(classifier.probabilities(reversed_texts)["label"]).all()
     assert classifier.predict(reversed_texts, explain=True).height == len(texts)
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"text": "a", "names": ["b", "c"]},
+        {"text": ["a", "b"], "model": "bayes"},
+        {"text": "a", "names": "c", "settings": {"sparse": True}},
+        {"text": "a", "names": ["b", "c"], "settings": {"patterns": {"ones": "1$"}}},
+        {"pair": ("a", "b"), "names": "c"},
+    ],
+)
+def test_repeated_cells_are_read_once_and_score_the_same(how):
+    random = np.random.default_rng(0)
+
+    def cells(kinds):
+        return [[None, "", f"slovo{n} x{n % 7} " * (1 + n % 20)][min(n, 2)] for n in random.integers(0, kinds, 6000)]
+
+    table = pl.DataFrame({"a": cells(900), "b": cells(90), "c": cells(9), "y": random.choice([*"pqr"], 6000)})
+    classifier = tridic.train(table.head(300), "y", **how)
+    model = (classifier.model.children or [classifier.model])[0]
+    distinct, _ = model.bag_maker.without_repeats(table)
+    assert min(column.count() for column in distinct) < 91
+    few_at_a_time = np.concatenate([model.scores(part)["y"] for part in table.iter_slices(500)])
+    assert np.array_equal(model.scores(table)["y"], few_at_a_time)

@@ -14,6 +14,7 @@ from tridic.kernels.lanes import (
     add_pair_products,
     add_pairs,
     any_above,
+    copy_lanes,
     join_halves,
     lane,
     load,
@@ -44,6 +45,7 @@ class _LanesModel(models.PrimitiveModel):
 type_callable(spread)(lambda _: lambda number: _LANES)
 type_callable(load)(lambda _: lambda array, at: _LANES(array, types.int64))
 type_callable(store)(lambda _: lambda array, at, lanes: types.void(array, types.int64, lanes))
+type_callable(copy_lanes)(lambda _: lambda source, at, target, to: types.void(source, types.int64, target, types.int64))
 type_callable(positive_part)(lambda _: lambda lanes: _LANES)
 type_callable(any_above)(lambda _: lambda lanes, limit: types.boolean)
 type_callable(lane)(lambda _: lambda lanes, place: types.float32)
@@ -67,6 +69,13 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(store, types.Array, types.int64, _Lanes)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     builder.store(values[2], _address(context, builder, signature.args[0], *values[:2]), align=1)
+    return context.get_dummy_value()
+
+
+@lower_builtin(copy_lanes, types.Array, types.int64, types.Array, types.int64)
+def _copy_lanes(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    source, target = (_address(context, builder, signature.args[at], *values[at : at + 2]) for at in (0, 2))
+    builder.store(builder.load(source, align=1), target, align=1)
     return context.get_dummy_value()
 
 

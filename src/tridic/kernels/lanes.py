@@ -42,6 +42,11 @@ def store(array: np.ndarray, at: Any, lanes: Lanes) -> None:
     array[at : at + WIDTH] = lanes
 
 
+def copy_lanes(source: np.ndarray, at: Any, target: np.ndarray, to: Any) -> None:
+    """Sixteen items, between flat arrays of one type."""
+    target[to : to + WIDTH] = source[at : at + WIDTH]
+
+
 def positive_part(lanes: Lanes) -> Lanes:
     return np.maximum(lanes, 0)
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tridic.models.linear.keys import number_keys
 from tridic.models.linear.terms import CROSSED, OVERLAP, PATTERNS, PHRASES, RECIPE, UNSHARED, Terms, make_terms
 from tridic.text.lemmas import lemmatize
 from tridic.text.patterns import Patterns
 from tridic.text.tokens import Tokens, tokenize_columns
 
 NO_GRAMS = np.uint64(0)
+_LEAST_SAVED = 0.15  # Of the bytes to read.
 
 
 class Recipe(NamedTuple):
@@ -66,6 +68,25 @@ class BagMaker:
         words = tokenize_columns([lemmatized.get(field, table[field]) for field in self.fields], self.keep_accents)
         matches = np.frombuffer(self.patterns.match(table), np.uint8)
         return Reading(words, make_terms(self.records, words, table.height, matches), table.height)
+
+    def without_repeats(self, table: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray] | None:
+        """A table with each repeated cell, such as a publisher, only once; and by bags, the row there of each cell.
+
+        None if that would save little. Fields that are read together with others are left as they are.
+        """
+        together = {name for recipe in self.recipes if recipe.other for name in (recipe.field, recipe.other)}
+        together |= {*self.patterns.fields} if self.patterns.patterns else set()
+        columns, rows, saved = {field: table[field] for field in self.fields}, {}, 0.0
+        for field in set(self.fields) - together:
+            # A hash has 64 bits, as a token's has.
+            rows[field], firsts = number_keys(columns[field].hash().to_numpy())
+            saved += columns[field].estimated_size() * (1 - len(firsts) / table.height)
+            columns[field] = columns[field].gather(firsts)
+        if saved < _LEAST_SAVED * table.select(self.fields).estimated_size():
+            return None
+        height, own = max(map(len, columns.values())), np.arange(table.height, dtype=np.uint32)
+        distinct = pl.DataFrame([column.extend_constant(None, height - len(column)) for column in columns.values()])
+        return distinct, np.stack([rows.get(recipe.field or "", own) for recipe in self.recipes])
 
     def bags(self, reading: Reading) -> list[Bag]:
         """The reading taken apart, with each bag's and field's entries counted from 0."""

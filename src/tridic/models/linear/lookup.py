@@ -1,13 +1,15 @@
 """A trained linear model: one vector of class scores for each known term, so that predicting is look-ups and adds."""
 
-from typing import NamedTuple
+from copy import copy
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from tridic.errors import InputError
 from tridic.kernels import inlined, kernel
-from tridic.kernels.lanes import WIDTH, load, spread, store
+from tridic.kernels.lanes import WIDTH, copy_lanes, load, spread, store
 from tridic.models.linear.bags import NO_GRAMS, BagMaker
 from tridic.models.linear.keys import build_index, look_up
 from tridic.models.linear.terms import Terms
@@ -79,38 +81,57 @@ class Hits(NamedTuple):
 
 
 def room_for_hits(hits: int, rows: int) -> Hits:
-    return Hits(np.zeros(rows + 1, np.int64), *(np.empty(hits, kind) for kind in (np.uint32, np.float32, np.uint32)))
+    """`join_hits` reads and writes whole vectors, and so needs one more."""
+    arrays = (np.empty(hits + WIDTH, kind) for kind in (np.uint32, np.float32, np.uint32))
+    return Hits(np.zeros(rows + 1, np.int64), *arrays)
 
 
-class Scratch(NamedTuple):
-    """What `find_hits` needs for one word, and for one row's bags."""
+class CellHits(NamedTuple):
+    """The hits of each cell, which is one row's part of one bag, before the row's other cells set their scale."""
 
-    letters: np.ndarray
+    hits: Hits
+    squared_norms: np.ndarray
+    letters: np.ndarray  # This and the next are room to spell a word in.
     parts: np.ndarray
-    scales: np.ndarray
-    bag_ends: np.ndarray
 
     @classmethod
-    def for_bags(cls, bags: int) -> "Scratch":
+    def room(cls, hits: int, cells: int) -> "CellHits":
         letters, parts = np.empty(MOST_LETTERS, np.uint64), np.empty(MOST_PARTS, np.uint64)
-        return cls(letters, parts, np.empty(bags, np.float32), np.empty(bags, np.int64))
+        return cls(room_for_hits(hits, cells), np.empty(cells, np.float32), letters, parts)
 
 
 class Found:
     """Some rows, looked up."""
 
     def __init__(self, lookup: Lookup, maker: BagMaker, table: pl.DataFrame, weighting: Weighting | None) -> None:
-        self._lookup, self.reading = lookup, maker.read(table)
-        words, terms, rows = self.reading
-        found = np.empty(len(terms.keys), np.uint32)
-        hits = room_for_hits(look_up_terms(lookup, maker.records, words, terms, found), rows)
-        scratch = Scratch.for_bags(len(maker.records))
-        find_hits(lookup, maker.records, weighting or PLAIN_SUM, words, terms, found, scratch, hits)
-        self.hits = Hits(hits.offsets, *(array[: hits.offsets[-1]] for array in hits[1:]))
+        self._lookup, self._recipes, self._weighting = lookup, maker.records, weighting or PLAIN_SUM
+        self.reading = words, terms, _ = maker.read(table)
+        found, cells = np.empty(len(terms.keys), np.uint32), len(terms.offsets) - 1
+        self._by_cell = CellHits.room(look_up_terms(lookup, self._recipes, words, terms, found), cells)
+        find_hits(lookup, self._recipes, self._weighting, words, terms, found, self._by_cell)
+        self._cells: np.ndarray | None = None
+
+    def rearranged(self, rows: np.ndarray) -> Self:
+        """Other rows, made of the cells of these. `rows` has, by bags, the row that each takes its cell from."""
+        other = copy(self)
+        other._cells = rows + np.arange(len(rows))[:, None] * self.reading.rows
+        vars(other).pop("hits", None)
+        return other
+
+    @cached_property
+    def hits(self) -> Hits:
+        offsets, bags = self._by_cell.hits.offsets, len(self._recipes)
+        if self._cells is None:
+            cells, count = np.arange(len(offsets) - 1).reshape(bags, -1), offsets[-1]
+        else:
+            cells, count = self._cells, _count_hits(offsets, self._cells.ravel())
+        hits = room_for_hits(count, cells.shape[1])
+        join_hits(self._by_cell, cells, self._recipes, self._weighting, np.empty(bags, np.float32), hits)
+        return Hits(hits.offsets, *(array[:count] for array in hits[1:]))
 
     def scores(self) -> np.ndarray:
         """Rows by classes."""
-        scores = np.empty((self.reading.rows, len(self._lookup.steps)), np.float32)
+        scores = np.empty((len(self.hits.offsets) - 1, len(self._lookup.steps)), np.float32)
         add_hits(self._lookup, self.hits, np.empty(scores.shape[1] + WIDTH, np.float32), scores)
         return scores
 
@@ -143,17 +164,15 @@ def find_hits(
     words: Tokens,
     terms: Terms,
     found: np.ndarray,
-    scratch: Scratch,
-    hits: Hits,
+    by_cell: CellHits,
 ) -> None:
     """A known term is one hit. An unknown word has one for each of its known parts."""
-    letters, parts, scales, bag_ends = scratch
-    offsets, bag_weights = hits.offsets, recipes["weight"]
-    bags, rows, count = len(recipes), len(offsets) - 1, 0
-    for row in range(rows):
-        for bag in range(bags):
-            gram_salt, squared_norm = recipes[bag]["gram_salt"], np.float32(0)
-            cell = bag * rows + row
+    hits, squared_norms, letters, parts = by_cell
+    rows, count = len(squared_norms) // len(recipes), 0
+    for bag in range(len(recipes)):
+        gram_salt = recipes[bag]["gram_salt"]
+        for cell in range(bag * rows, (bag + 1) * rows):
+            squared_norm = np.float32(0)
             for entry in range(np.uint64(terms.offsets[cell]), np.uint64(terms.offsets[cell + 1])):
                 term = found[entry]
                 count = _add_hit(hits, count, term, 1.0, entry)
@@ -167,15 +186,38 @@ def find_hits(
                     for part in range(part_count):
                         known = np.uint32(look_up(lookup.part_index, parts[part]))
                         count = _add_hit(hits, count, known, weighting.gram if part else weighting.bare_word, entry)
-            scales[bag], bag_ends[bag] = squared_norm, count
-        offsets[row + 1] = count
+            squared_norms[cell], hits.offsets[cell + 1] = squared_norm, count
+
+
+@kernel
+def _count_hits(offsets: np.ndarray, cells: np.ndarray) -> int:
+    count = 0
+    for at in range(len(cells)):
+        count += offsets[np.uint64(cells[at] + 1)] - offsets[np.uint64(cells[at])]
+    return count
+
+
+@kernel
+def join_hits(
+    by_cell: CellHits, cells: np.ndarray, recipes: np.ndarray, weighting: Weighting, scales: np.ndarray, hits: Hits
+) -> None:
+    """Fill in the scaled hits of rows that are made of these `cells`, by bags and rows. `scales` is spare room."""
+    own, bag_weights, count = by_cell.hits, recipes["weight"], 0
+    for row in range(cells.shape[1]):
+        for bag in range(len(scales)):
+            scales[bag] = by_cell.squared_norms[np.uint64(cells[bag, row])] if weighting.floor else 1
         if weighting.floor:
             scale_bags(scales, bag_weights, weighting)
-            start = offsets[row]
-            for bag in range(bags):
-                for hit in range(np.uint64(start), np.uint64(bag_ends[bag])):
-                    hits.factors[hit] *= scales[bag]
-                start = bag_ends[bag]
+        for bag in range(len(scales)):
+            at, end = own.offsets[np.uint64(cells[bag, row])], own.offsets[np.uint64(cells[bag, row] + 1)]
+            while True:  # Copying whole vectors leaves few branches to mispredict.
+                copy_lanes(own.rows, at, hits.rows, count)
+                copy_lanes(own.entries, at, hits.entries, count)
+                store(hits.factors, count, load(own.factors, at) * scales[bag])
+                count, at = count + min(WIDTH, end - at), at + WIDTH
+                if at >= end:
+                    break
+        hits.offsets[row + 1] = count
 
 
 @inlined

@@ -200,7 +200,11 @@ class _Learnt(NamedTuple):
 class _FoundPostings(Found):
     def __init__(self, model: ManyClasses, table: pl.DataFrame) -> None:
         super().__init__(model.lookup, model.bag_maker, table, model.weighting)
-        self._model, self._rows = model, Sparse(self.hits.offsets, self.hits.rows, self.hits.factors)
+        self._model = model
+
+    @property
+    def _rows(self) -> Sparse:
+        return Sparse(self.hits.offsets, self.hits.rows, self.hits.factors)
 
     def scores(self) -> np.ndarray:
         return self._model.shortlist(self._model.postings, self._model.links, self._rows)

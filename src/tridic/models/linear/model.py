@@ -19,6 +19,7 @@ from tridic.runner import map_threads, thread_count
 
 _PIECE_BYTES = 400_000
 _EXPLAINED_BYTES = 1_500_000  # An explanation has more fixed costs.
+_COMPARED_BYTES, _ROWS_WORTH_COMPARING = 6_000_000, 2000  # A cell that repeats within so many bytes is read once.
 _BYTES_WORTH_A_THREAD = 40_000
 
 
@@ -35,8 +36,8 @@ class LinearModel(Model[KindSettings]):
         return self.bag_maker.bags(self.bag_maker.read(table))
 
     def scores(self, batch: pl.DataFrame) -> Scores:
-        pieces = map_threads(lambda rows: self._find(batch, rows).scores(), _cut(batch, _PIECE_BYTES))
-        return self._by_label(list(pieces))
+        parts = map_threads(lambda rows: self._score_pieces(batch[rows]), _cut(batch, _COMPARED_BYTES))
+        return self._by_label([piece for part in parts for piece in part])
 
     def explain(self, batch: pl.DataFrame, chosen: Mapping[str, np.ndarray]) -> dict[str, pl.Series]:
         return self.explained_scores(batch, chosen)[1]
@@ -82,6 +83,14 @@ class LinearModel(Model[KindSettings]):
             self.columns[label] = slice(total, total + count)
             total += count
         return total
+
+    def _score_pieces(self, part: pl.DataFrame) -> list[np.ndarray]:
+        pieces = _cut(part, _PIECE_BYTES)
+        if part.height < _ROWS_WORTH_COMPARING or not (shorter := self.bag_maker.without_repeats(part)):
+            return [self._find(part, rows).scores() for rows in pieces]
+        distinct, places = shorter
+        found = self._find(distinct, slice(0, distinct.height))
+        return [found.rearranged(places[:, rows]).scores() for rows in pieces]
 
     def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
         piece = batch if rows.stop - rows.start == batch.height else batch[rows]

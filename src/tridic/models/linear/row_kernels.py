@@ -11,7 +11,16 @@ from tridic.kernels import inlined, kernel
 from tridic.kernels.lanes import WIDTH
 from tridic.models.label import Label
 from tridic.models.linear.design import Sparse
-from tridic.models.linear.lookup import Hits, Lookup, Scratch, add_hits, find_hits, look_up_terms, room_for_hits
+from tridic.models.linear.lookup import (
+    CellHits,
+    Hits,
+    Lookup,
+    add_hits,
+    find_hits,
+    join_hits,
+    look_up_terms,
+    room_for_hits,
+)
 from tridic.models.linear.many_classes import ManyClasses
 from tridic.models.linear.model import LinearModel
 from tridic.models.linear.postings import measure_work, rank_columns, workspace_of_size
@@ -61,7 +70,9 @@ class _Reading(NamedTuple):
     words: Tokens
     terms: TermsRoom
     found: np.ndarray
-    scratch: Scratch
+    by_cell: CellHits
+    cells: np.ndarray
+    scales: np.ndarray
     hits: Hits
 
 
@@ -116,7 +127,9 @@ def _reading(model: LinearModel[Any]) -> _Reading:
         words=room_for_tokens(np.empty(MOST_BYTES, np.uint8), fields, characters.entries),
         terms=room_for_terms(_MOST_TERMS, bags),
         found=np.empty(_MOST_TERMS, np.uint32),
-        scratch=Scratch.for_bags(bags),
+        by_cell=CellHits.room(_MOST_HITS, bags),
+        cells=np.arange(bags).reshape(bags, 1),
+        scales=np.empty(bags, np.float32),
         hits=room_for_hits(_MOST_HITS, 1),
     )
 
@@ -188,7 +201,8 @@ def _read(reading: _Reading) -> bool:
     terms = Terms(reading.terms.keys, reading.terms.offsets, reading.terms.tokens)
     if look_up_terms(lookup, recipes, words, terms, reading.found) > _MOST_HITS:
         return False
-    find_hits(lookup, recipes, reading.weighting, words, terms, reading.found, reading.scratch, reading.hits)
+    find_hits(lookup, recipes, reading.weighting, words, terms, reading.found, reading.by_cell)
+    join_hits(reading.by_cell, reading.cells, recipes, reading.weighting, reading.scales, reading.hits)
     return True
 
 
