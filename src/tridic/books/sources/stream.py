@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from tridic.books.sources.xml_stream import Record
 
 
-_BATCH_RECORDS = 5_000
+_BATCH_RECORDS = 5_000  # As Python objects.
+_BATCH_BYTES = 6_000_000  # Sorting a batch has a fixed cost, and takes many times its size in memory.
 _REASONS_SHOWN = 10
 _MOST_OTHER_FIELDS = 100
 _REST = "other_fields"  # The rarer fields of a feed that has more, a line for each.
@@ -42,7 +43,7 @@ def stream_books(
     """
     if all(kind == "table" for _, kind in list_files(source)):
         return stream_table(source, options, expect=EXPECTED_HEADERS, keep_types=keep_types, origin=origin)
-    return _with_other_fields(_stream([source], options, None))
+    return _gathered(_with_other_fields(_stream([source], options, None)))
 
 
 def stream_records(
@@ -106,6 +107,17 @@ def _with_other_fields(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame
                 rest = pl.select(pl.concat_str(nothing, *lines, separator="\n", ignore_nulls=True).replace("", None))
                 columns.append(rest.to_series().alias(_REST))
             yield batch.select(RECORD_COLUMNS).hstack(columns)
+
+
+def _gathered(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    waiting: list[pl.DataFrame] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(one.estimated_size() for one in waiting) >= _BATCH_BYTES:
+            yield pl.concat(waiting, rechunk=True)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting, rechunk=True)
 
 
 def _headers(names: Iterable[str]) -> dict[str, str]:
