@@ -168,7 +168,6 @@ class State:
     facts: dict[str, Any] = field(default_factory=dict)  # JSON.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # safetensors.
     files: dict[str, bytes] = field(default_factory=dict)  # ONNX graphs, tokenizers.
-    packed: bool = True  # Whether the arrays shrink enough to be worth compressing.
 
 
 KindSettings = TypeVar("KindSettings", bound=Settings)

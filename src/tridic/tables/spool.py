@@ -19,7 +19,7 @@ class Spool:
 
     def add(self, frame: pl.DataFrame) -> None:
         for earlier in self._last:
-            self._sizes.append(self._file.write(earlier.write_ipc(None, compression="lz4").getbuffer()))
+            self._sizes.append(self._file.write(earlier.write_ipc(None).getbuffer()))
         self._last = [frame]
 
     def __iter__(self) -> Iterator[pl.DataFrame]:

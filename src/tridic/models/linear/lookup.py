@@ -244,9 +244,10 @@ def add_hits(lookup: Lookup, hits: Hits, totals: np.ndarray, scores: np.ndarray)
 
 @kernel
 def _credit(lookup: Lookup, hits: Hits, chosen: np.ndarray, credits: np.ndarray) -> None:
+    weights, rows, factors, entries = lookup.weights, hits.rows, hits.factors, hits.entries
+    classes = np.uint64(len(lookup.steps))
     for row in range(len(chosen)):
-        if chosen[row] < 0:
-            continue
-        for hit in range(hits.offsets[row], hits.offsets[row + 1]):
-            weight = lookup.weights[hits.rows[hit] * len(lookup.steps) + chosen[row]] * lookup.steps[chosen[row]]
-            credits[hits.entries[hit]] += weight * hits.factors[hit]
+        if chosen[row] >= 0:
+            column, step = np.uint64(chosen[row]), lookup.steps[chosen[row]]
+            for hit in range(np.uint64(hits.offsets[row]), np.uint64(hits.offsets[row + 1])):
+                credits[entries[hit]] += weights[rows[hit] * classes + column] * step * factors[hit]

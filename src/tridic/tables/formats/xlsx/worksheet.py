@@ -103,10 +103,9 @@ class Worksheet:
         """Give further rows to a sheet that had none. A batch has `row`, `cells` as XML, and `height`."""
         height = pl.format(' customHeight="1" ht="{}"', "height").fill_null("")
         for batch in batches:
-            # Joins the rows quickest. Through a buffer, so that a full disk raises Python's own error.
-            xml = io.BytesIO()
-            rows = batch.select(pl.format('<row r="{}"{}>{}</row>', "row", height, "cells"))
-            rows.write_csv(xml, include_header=False, line_terminator="", quote_style="never")
+            # Joins the rows with one copy. Through a buffer, so that a full disk raises Python's own error.
+            xml, rows = io.BytesIO(), batch.select(pl.format('<row r="{}"{}', "row", height).alias("tag"), "cells")
+            rows.write_csv(xml, include_header=False, separator=">", line_terminator="</row>", quote_style="never")
             self._new_rows.write(xml.getbuffer())
 
     def save(self, batches: Iterable[pl.DataFrame] = ()) -> None:
