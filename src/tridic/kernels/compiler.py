@@ -1,6 +1,7 @@
 """From a kernel's Python to an object file that stands alone. Only this imports numba, and uses its private parts."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -8,9 +9,11 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, compiler
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import overload
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
 from tridic.kernels import lane_instructions  # noqa: F401  Teaches numba the lanes.
 from tridic.kernels.signatures import (
@@ -33,23 +36,52 @@ _DATA, _SHAPE, _STRIDES = (object.__basicsize__ + word * WORD_BYTES for word in 
 _C_FUNCTIONS = {"memcpy", "memset", "exp", "expf", "log", "logf", "log1p", "log1pf", "sqrt", "sqrtf", "rint"}
 
 
+class _CalleeLibrary(JITCodeLibrary):
+    """numba would optimise each callee and make machine code of it, and then do both again in each caller."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 def register(function: Any) -> None:
     """Let kernels call a kernel, or a plain function, which is inlined."""
     body = getattr(function, "__wrapped__", function)
-    overload(function, jit_options=_OPTIONS | {"forceinline": body is function}, strict=False)(lambda *_: body)
+
+    @cache
+    def lowered(argument_types: tuple[Any, ...]) -> Any:
+        library = _CalleeLibrary(cpu_target.target_context.codegen(), body.__name__)
+        return _lower(body, argument_types, library, inline=body is function)
+
+    @infer_global(function)
+    class Typing(AbstractTemplate):
+        def generic(self, argument_types: tuple[Any, ...], _: Any) -> Any:
+            return lowered(tuple(map(types.unliteral, argument_types))).signature
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        callee = lowered(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, values)
+
+
+def _lower(function: Any, argument_types: tuple[Any, ...], library: Any, inline: bool = False) -> Any:
+    """Put the function into `library`, which stays open."""
+    flags = cpu_target.options.parse_as_flags(compiler.Flags(), _OPTIONS | {"nopython": True, "forceinline": inline})
+    flags.no_compile = True
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    return compiler.compile_extra(*contexts, function, argument_types, None, flags, {}, library=library)
 
 
 @global_compiler_lock
 def compile_object(function: Callable[..., Any], signature: Signature) -> bytes:
     arguments = describe(signature)
     assert isinstance(arguments, Tuple)
-    flags = cpu_target.options.parse_as_flags(compiler.Flags(), _OPTIONS | {"nopython": True})
-    flags.no_compile = True  # The entry must join the library first.
     library = cpu_target.target_context.codegen().create_library(function.__name__)
     library.enable_object_caching()
-    contexts, argument_types = (cpu_target.typing_context, cpu_target.target_context), map(_type, arguments.items)
-    compiled = compiler.compile_extra(*contexts, function, tuple(argument_types), None, flags, {}, library=library)
-
+    compiled = _lower(function, tuple(map(_type, arguments.items)), library)
     library.add_ir_module(_entry_module(compiled, arguments))
     library.get_function(compiled.fndesc.llvm_func_name).linkage = "internal"
     library.finalize()
