@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from tridic.compiling import when_compiling
 
 _LEARNING_COMMANDS = {"train", "compare", "tune"}
+_ROWS_OF_A_LONG_FILE = 5000
 
 
 @contextmanager
@@ -52,6 +53,21 @@ def _predict() -> None:
     load_starter().predict(["Fyzika pro gymnázia"], explain=True, precision=0.9)
 
 
+def _do_the_rest() -> None:
+    """What long files, `books train` and `books clean` need besides."""
+    import polars as pl
+
+    from tridic.books.classify.training import train_books
+    from tridic.books.clean.dictionaries import has_words
+
+    books = pl.DataFrame(
+        {"title": "Čítanka", "publisher": ["Státní pedagogické nakladatelství"] * _ROWS_OF_A_LONG_FILE}
+    )
+    train_books(books.head(1).with_columns(textbook=pl.lit("ano"))).predict(books)
+    has_words("cs", books["title"].head(1))
+
+
 if __name__ == "__main__":
-    for work in (_learn, _predict) if sys.argv[1] == "learning" else (_predict, _learn):
+    first, last = (_learn, _predict) if sys.argv[1] == "learning" else (_predict, _learn)
+    for work in (first, _do_the_rest, last):
         work()
