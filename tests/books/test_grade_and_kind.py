@@ -52,6 +52,10 @@ def test_the_number_of_a_language_course_is_no_school_year():
         ("Klíč k učebnici", "klíč"),
         ("CD k učebnici", "audio"),
         ("Sbírka úloh z chemie", "sbírka úloh"),
+        ("Радуга 1 • рабочая тетрадь", "pracovní sešit"),
+        ("«Радуга» учебник CD", "učebnice"),
+        ("Chemie 8 °PS°", "pracovní sešit"),
+        ("Chemie 8 łPS", "učebnice"),
     ],
 )
 def test_kinds(title, kind):

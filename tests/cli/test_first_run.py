@@ -31,5 +31,11 @@ def test_a_command_that_compiles_waits_for_its_helper_unless_it_fails(helpers, c
     assert helper.returncode is not None
 
 
+def test_cleaning_books_starts_no_helper(helpers):
+    with first_run.compiling_ahead(["books", "clean", "books.csv"]):
+        when_compiling[-1]()
+    assert helpers == []
+
+
 def test_the_helper_runs():
     subprocess.run([sys.executable, "-P", "-m", first_run.__name__, "learning"], check=True, capture_output=True)

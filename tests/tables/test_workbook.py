@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from tridic.errors import InputError
-from tridic.tables import ReadOptions, SheetStyle, limits, read_table, stream_table, write_table
+from tridic.tables import ReadOptions, SheetStyle, limits, open_writer, read_table, stream_table, write_table
 from tridic.tables.formats.xlsx import writer
 
 
@@ -250,3 +250,17 @@ def test_a_long_cell_is_cut_when_that_is_asked_for(tmp_path):
         pl.DataFrame({"a": ["x", "y" + "😀" * 20_000]}), tmp_path / "a.xlsx", style=SheetStyle(cut_long_cells=True)
     )
     assert read_table(tmp_path / "a.xlsx")["a"].to_list() == ["x", "y" + "😀" * 16_382 + "…"]
+
+
+def test_rows_that_went_to_disk_in_parts_keep_their_order_and_their_types(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "_BATCH_ROWS", 2)
+    parts = [[None, None], ["a <b> & c", "_x0041_"], [9788020003584, 1], [datetime.date(2024, 1, 2)], [True]]
+    with open_writer(tmp_path / "a.xlsx") as table:
+        for values in parts:
+            table.write(pl.DataFrame({"value": values}).with_columns(filler=pl.lit("x")))
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert read_table(tmp_path / "a.xlsx")["value"].to_list() == [
+        *(None, None, "a <b> & c", "_x0041_", "9788020003584", "1", "2024-01-02", "true")
+    ]
+    assert [cell.data_type for cell in sheet["A"][3:]] == list("ssnndb")
+    assert (sheet["A6"].number_format, sheet.auto_filter.ref, sheet.dimensions) == ("0", "A1:B9", "A1:B9")

@@ -92,3 +92,9 @@ def test_a_failing_database_is_not_blamed_on_the_file(serve, topics, tmp_path):
     (tmp_path / "db").mkdir()
     answer = client.post("/v1/predict/file", files={"file": ("a.csv", b"text\napple\n")}, headers=CZECH)
     assert answer.status_code == 503 and "soubor je v pořádku" in answer.json()["detail"]
+
+
+def test_a_posted_file_s_explanations_are_czech(serve, topics, tmp_path):
+    client = serve(create_serving_app(topics, tmp_path / "db"))
+    answer = client.post("/v1/predict/file", files={"file": ("a.csv", b"text\nzzz qqq\n")}, headers=CZECH)
+    assert answer.json()["rows"][0]["topic_explanation"].startswith("Nepodobá se trénovacím řádkům")

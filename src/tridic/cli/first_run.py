@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from tridic.compiling import when_compiling
 
 _LEARNING_COMMANDS = {"train", "compare", "tune"}
+_ONE_KERNEL = ["books", "clean"]  # It is done many times sooner than the helper would be.
 _ROWS_OF_A_LONG_FILE = 5000
 
 
@@ -20,7 +21,7 @@ def compiling_ahead(arguments: Sequence[str]) -> Iterator[None]:
     def start_helper() -> None:
         first = "predicting" if _LEARNING_COMMANDS.intersection(arguments[:2]) else "learning"
         silent = subprocess.DEVNULL
-        if (os.cpu_count() or 1) > 1:
+        if (os.cpu_count() or 1) > 1 and list(arguments[:2]) != _ONE_KERNEL:
             with suppress(OSError):  # Without it, each command compiles for itself.
                 command = [sys.executable, "-P", "-m", __name__, first]
                 helpers.append(subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent))
@@ -61,7 +62,10 @@ def _do_the_rest() -> None:
     from tridic.books.clean.dictionaries import has_words
 
     books = pl.DataFrame(
-        {"title": "Čítanka", "publisher": ["Státní pedagogické nakladatelství"] * _ROWS_OF_A_LONG_FILE}
+        {
+            "title": "Čítanka pro základní školy",
+            "publisher": ["Státní pedagogické nakladatelství"] * _ROWS_OF_A_LONG_FILE,
+        }
     )
     train_books(books.head(1).with_columns(textbook=pl.lit("ano"))).predict(books)
     has_words("cs", books["title"].head(1))
