@@ -88,13 +88,13 @@ def _callable_in_kernels(function: Function) -> Function:
     return function
 
 
-def _compile(function: Callable[..., Any], signature: Signature) -> bytes:
+def _compile(function: Callable[..., Any], signature: Signature, name: str) -> bytes:
     announce_compiling()
     from tridic.kernels import compiler
 
     while _unregistered:
         compiler.register(_unregistered.pop())
-    return compiler.compile_object(function, signature)
+    return compiler.compile_object(function, signature, name)
 
 
 kernel_in_place = kernel

@@ -17,7 +17,6 @@ from numba.extending import lower_builtin
 
 from tridic.kernels import lane_instructions  # noqa: F401  Teaches numba the lanes.
 from tridic.kernels.signatures import (
-    ENTRY,
     OUT_OF_BOUNDS,
     WORD_BYTES,
     Array,
@@ -76,17 +75,18 @@ def _lower(function: Any, argument_types: tuple[Any, ...], library: Any, inline:
 
 
 @global_compiler_lock
-def compile_object(function: Callable[..., Any], signature: Signature) -> bytes:
+def compile_object(function: Callable[..., Any], signature: Signature, name: str) -> bytes:
+    """The function of this `name` in the object takes a frame, and returns a whole number."""
     arguments = describe(signature)
     assert isinstance(arguments, Tuple)
     library = cpu_target.target_context.codegen().create_library(function.__name__)
     library.enable_object_caching()
     compiled = _lower(function, tuple(map(_type, arguments.items)), library)
-    library.add_ir_module(_entry_module(compiled, arguments))
+    library.add_ir_module(_entry_module(compiled, arguments, name))
     library.get_function(compiled.fndesc.llvm_func_name).linkage = "internal"
     library.finalize()
     called = {one.name for one in library._final_module.functions if one.is_declaration}
-    if unknown := {name for name in called - _C_FUNCTIONS if not name.startswith("llvm.")}:
+    if unknown := {symbol for symbol in called - _C_FUNCTIONS if not symbol.startswith("llvm.")}:
         raise TypeError(f"the kernel {function.__name__} needs {sorted(unknown)}, which only numba has")
     return library._get_compiled_object()
 
@@ -100,12 +100,12 @@ def _type(described: Described) -> Any:
     return numba.from_dtype(described)
 
 
-def _entry_module(compiled: Any, arguments: Tuple) -> ir.Module:
+def _entry_module(compiled: Any, arguments: Tuple, name: str) -> ir.Module:
     """A function that reads the arguments from a frame, and calls the kernel."""
     context, kernel = compiled.target_context, compiled.fndesc
-    module = compiled.library.create_ir_module(ENTRY)
+    module = compiled.library.create_ir_module(name)
     in_parts = any(isinstance(item, Tuple) and item.kind is Part for item in arguments.items[:1])
-    entry = ir.Function(module, ir.FunctionType(_WHOLE, [_WHOLE, _WHOLE, _BYTES] if in_parts else [_BYTES]), ENTRY)
+    entry = ir.Function(module, ir.FunctionType(_WHOLE, [_WHOLE, _WHOLE, _BYTES] if in_parts else [_BYTES]), name)
     *bounds, frame = entry.args
     builder, offsets = ir.IRBuilder(entry.append_basic_block()), count(0, WORD_BYTES)
     values = [_read_argument(context, builder, item, frame, offsets) for item in arguments.items]

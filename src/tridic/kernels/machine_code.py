@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 
 from tridic.files import cache_folder
-from tridic.kernels.signatures import ENTRY, Described, Signature, Tuple, describe
+from tridic.kernels.signatures import Described, Signature, Tuple, describe
 
 _CHECKSUM_BYTES = 32
 _SETTINGS = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX", "NUMBA_OPT")
 
-_engines: list[Any] = []  # They own the loaded code.
+Compiler = Callable[[Any, Signature, str], bytes]  # From a function, its types and a name for its entry.
 
 
-def entry_address(function: Any, signature: Signature, compile_object: Callable[[Any, Signature], bytes]) -> int:
+def entry_address(function: Any, signature: Signature, compile_object: Compiler) -> int:
     """Where `function`'s code for these types starts in memory. It is compiled unless some folder has it."""
     arguments = describe(signature)
     key = repr([_machine(), sorted({*_dependencies(function), *_tuple_sources(arguments)}), arguments])
-    name = f"{function.__module__}.{function.__name__}-{sha256(key.encode()).hexdigest()[:16]}.kernel"
-    if (code := _read(name)) is None:
-        _write(name, code := compile_object(function, signature))
-    return _link(code)
+    name = f"{function.__module__}.{function.__name__}.{sha256(key.encode()).hexdigest()[:16]}"
+    if (code := _read(f"{name}.kernel")) is None:
+        _write(f"{name}.kernel", code := compile_object(function, signature, name))
+    return _link(code, name)
 
 
 @cache
@@ -94,15 +94,21 @@ def _write(name: str, code: bytes) -> None:
             return
 
 
-def _link(code: bytes) -> int:
-    """Each kernel has an engine of its own, so that no two clash over a name."""
+def _link(code: bytes, name: str) -> int:
+    from llvmlite import binding
+
+    if not (engine := _engine()).get_function_address(name):
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+    return engine.get_function_address(name)
+
+
+@cache
+def _engine() -> Any:
+    """It owns the loaded code."""
     from llvmlite import binding
 
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(jit=True)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
-    engine.add_object_file(binding.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    _engines.append(engine)
-    return engine.get_function_address(ENTRY)
+    return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)

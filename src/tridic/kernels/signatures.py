@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-ENTRY = "entry"  # The machine code's one function. It takes a frame, and returns a whole number.
-OUT_OF_BOUNDS = -(1 << 63)  # What it returns if it was compiled with NUMBA_BOUNDSCHECK, and a check fails.
+OUT_OF_BOUNDS = -(1 << 63)  # What a kernel returns if it was compiled with NUMBA_BOUNDSCHECK, and a check fails.
 WORD_BYTES = 8
 
 # An array is (dtype, dimensions, is contiguous), a number is its type, and a tuple is (its type, its items).
