@@ -1,9 +1,11 @@
 """The whole `tridic predict`, CSV to CSV, beside a fastText script and one that only copies; and start-up times."""
 
+import os
 import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from unittest import mock
 
 import fasttext_peer
 import polars as pl
@@ -15,12 +17,25 @@ import tridic
 COPY = "import sys, polars; polars.read_csv(sys.argv[1], infer_schema=False).write_csv(sys.argv[2])"
 
 
-def write_books(test, millions, path):
-    """Unseen books with their cells shuffled among the rows, so that hardly a row repeats."""
+def write_books(test, millions, path, own_titles=False):
+    """Unseen books with their cells shuffled among the rows, so that hardly a row repeats, though every cell does.
+
+    With `own_titles`, each title gains the start of another one, and then hardly repeats.
+    """
     with tridic.tables.open_writer(path) as writer:
         for part in range(millions):
             drawn = [column.sample(10**6, with_replacement=True, seed=99 * part + n) for n, column in enumerate(test)]
-            writer.write(pl.DataFrame(drawn))
+            books = pl.DataFrame(drawn)
+            longer = pl.concat_str(
+                "title", pl.col("title").shuffle(part).str.extract(r"^\S+(?: \S+)?", 0), separator=" "
+            )
+            writer.write(books.with_columns(longer) if own_titles else books)
+
+
+def first_run(command):
+    """With no kernel compiled yet."""
+    with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+        return row("1 row, the first run after an install", command, 1)
 
 
 def timed(command, repeats):
@@ -49,7 +64,9 @@ def main():
             (sys.executable, "-c", COPY, data, theirs),
         ]
         tridic.write_table(test.head(1), data)
-        rows = [row("`--help`", (TRIDIC, "--help"), 5), row("1 row", ours, 5)]
+        rows = [row("`--help`", (TRIDIC, "--help"), 5), row("1 row", ours, 5), first_run(ours)]
+        write_books(test, 1, data, own_titles=True)
+        rows += [row("1,000,000 rows, each with a title of its own", ours, 3, peers)]
         write_books(test, 1, data)
         rows += [row("1,000,000 rows", ours, 3, peers)]
         rows += [row("1,000,000 rows, `--explain --precision 0.98`", (*ours, "--explain", "--precision", 0.98), 1)]

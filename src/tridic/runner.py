@@ -84,7 +84,7 @@ class Runner:
     def _map_on_ray(self, make_work: Callable[[], Callable[[Item], Result]], items: Iterable[Item]) -> Iterator[Result]:
         ray = connect_to_ray(str(self.cluster), thread_count())
         # In a list, the reference reaches the task unresolved: only a worker's first task fetches the model.
-        # Pickled here, its arrays arrive writable, which is what the cached kernels were compiled for.
+        # Pickled here, its arrays arrive writable, as they are in a local run.
         job, shipped = uuid.uuid4().hex, [ray.put(ray.cloudpickle.dumps(make_work))]
         task = ray.remote(num_cpus=1, max_retries=5)(_run_on_ray_worker)
 

@@ -95,6 +95,3 @@ def _compile(function: Callable[..., Any], signature: Signature, name: str) -> b
     while _unregistered:
         compiler.register(_unregistered.pop())
     return compiler.compile_object(function, signature, name)
-
-
-kernel_in_place = kernel
