@@ -39,7 +39,7 @@ def page(tmp_path):
     def drop(path, classifier=None):
         served, events = Served(classifier or load_starter()), []
         with contextlib.chdir(path.parent):
-            predict_upload(served, path.name, Asked(), Limits(), events.append)
+            predict_upload(served, path.with_name("no corrections"), path.name, Asked(), Limits(), events.append)
         parts = [event for event in events if isinstance(event, Part)]
         about = next(event for event in events if isinstance(event, About))
         found = Predictions(*map(pl.concat, zip(*parts, strict=True)), *about)

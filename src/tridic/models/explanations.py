@@ -25,7 +25,8 @@ def describe(fields: Sequence[str], words: Tokens, credits: np.ndarray) -> pl.Se
     size = _pick(words, credits, np.empty((len(credits), 2), np.int64), picks)
     openings = [f"{field}: ".replace(chr(END), "").encode() for field in fields]
     starts = np.cumsum([0, *map(len, openings)])
-    text = np.empty(size + rows * _MOST_WORDS * (int(np.diff(starts).max()) + len("; ") + 1), np.uint8)
+    around_a_word = max(map(len, openings)) + len("; ") + 1
+    text = np.empty(size + rows * _MOST_WORDS * around_a_word, np.uint8)
     size = _spell(words, picks, np.frombuffer(b"".join(openings), np.uint8), starts, text)
     return unpack(text[:size]).replace("", None)
 
@@ -66,7 +67,7 @@ def _pick(words: Tokens, credits: np.ndarray, rivals: np.ndarray, picks: np.ndar
             for later in range(rank, place, -1):
                 picks[row, later, 0], picks[row, later, 1] = picks[row, later - 1, 0], picks[row, later - 1, 1]
             picks[row, place, 0], picks[row, place, 1] = best, of_field
-            size += max(0, np.int64(words.spans[best, 1]) - np.int64(words.spans[best, 0]))
+            size += words.spans[best, 1] - words.spans[best, 0]
     return size
 
 
