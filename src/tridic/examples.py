@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from tridic.errors import InputError, UsageError
 from tridic.messages import Message, notify, warn
 from tridic.profile import stream_other_formats
+from tridic.runner import map_threads
 from tridic.tables import ReadOptions, Source, find_column, read_table
 from tridic.tables.formats import snli
 from tridic.tables.frames import is_frame
@@ -21,6 +22,8 @@ from tridic.tables.roles import Renames, Roles, as_names, check_renames, guess_t
 from tridic.tables.splits import deal, dialogue_numbers, link_rows, value_codes, whole_dialogue_prints
 from tridic.tables.tags import clean_tags, holds_tags
 from tridic.text.tokens import fingerprints
+
+_ROWS_AT_ONCE = 16_000
 
 Sources = Source | Sequence[Source]
 Weights = str | Sequence[float] | np.ndarray  # A column, or a number for each row.
@@ -43,7 +46,8 @@ class Examples:
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
-        return fingerprints(self.table, self.roles.fields)
+        pieces = [self.table.slice(first, _ROWS_AT_ONCE) for first in range(0, max(len(self), 1), _ROWS_AT_ONCE)]
+        return np.concatenate(list(map_threads(partial(fingerprints, fields=self.roles.fields), pieces)))
 
     @cached_property
     def identities(self) -> np.ndarray:

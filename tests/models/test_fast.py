@@ -5,11 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_info
 
 import tridic
 from tridic.examples import read_examples
 from tridic.kernels.lanes import WIDTH
 from tridic.models import create_model
+from tridic.models.blas import one_blas_thread
 from tridic.models.linear import solver
 from tridic.models.linear.design import build_design
 from tridic.models.linear.keys import build_index, look_up, number_keys
@@ -57,8 +59,10 @@ def test_the_solver_reaches_liblinears_optimum(monkeypatch):
     monkeypatch.setattr(solver, "_RARE_CLASS_LIFT", 0)
     inside = np.repeat((table["label"] == "1").to_numpy().astype(np.float32), WIDTH)
     orders = solver.shuffles(table.height, 60, np.random.default_rng(0))
-    weights, biases = solver.solve(design, lengths, solver.Problems(inside, 1 - inside), 1.0, orders)
-    scores = solver.multiply(design.rows, solver.add_up(design.terms, weights))[::WIDTH] + biases[0]
+    weights, biases = solver.Solver(design, lengths, solver.Problems(inside, 1 - inside), 1.0).run(orders)
+    scores = (
+        solver.multiply(design.rows, np.arange(table.height), solver.add_up(design.terms, weights))[::WIDTH] + biases[0]
+    )
     peer = LinearSVC(C=1, intercept_scaling=0.05**0.5, tol=1e-6).fit(matrix, table["label"].to_list())
     np.testing.assert_allclose(scores, peer.decision_function(matrix), atol=0.01)
 
@@ -155,3 +159,28 @@ def test_repeated_cells_are_read_once_and_score_the_same(how):
     assert min(column.count() for column in distinct) < 91
     few_at_a_time = np.concatenate([model.scores(part)["y"] for part in table.iter_slices(500)])
     assert np.array_equal(model.scores(table)["y"], few_at_a_time)
+
+
+@pytest.mark.parametrize("has_many_epochs", [True, False])
+def test_rows_that_are_held_out_at_first_are_learnt_in_the_end(has_many_epochs):
+    """With enough epochs, one set of lanes does both. The last sixteen classes are rare, and get thin passes."""
+    classes = np.append(np.arange(600) % 16, 16 + np.arange(64) % 16)
+    table = pl.DataFrame({"label": classes.astype(str), "text": [f"k{own} w{row}" for row, own in enumerate(classes)]})
+    examples = read_examples(table, "label", Roles(text=("text",)))
+    task = make_task(examples, None, 0, {})
+    late, targets = np.flatnonzero(task.folds == 0), task.targets["label"]
+    targets[late[0]] = (targets[late[0]] + 1) % 32  # Only its own word can teach this.
+    task.weights[late[0]] = 20
+    model = create_model("fast", examples.roles, {"epochs": 4 if has_many_epochs else 3, "meaning_weight": 0})
+    held_out = model.fit(task, 1)["label"]
+    assert np.flatnonzero(~np.isnan(held_out).any(axis=1)).tolist() == late.tolist()
+    assert np.flatnonzero(held_out[late].argmax(axis=1) != targets[late]).tolist() == [0]
+    assert (model.scores(task.table)["label"].argmax(axis=1) == targets).all()
+
+
+def test_overlapping_trainings_leave_numpy_its_threads():
+    before, first, second = threadpool_info(), one_blas_thread(), one_blas_thread()
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert 1 in [library["num_threads"] for library in threadpool_info()]
+    second.__exit__(None, None, None)
+    assert threadpool_info() == before

@@ -15,6 +15,7 @@ _FEWEST_ROWS = 10
 _FEWEST_ROWS_FOR_OFFSETS, _MOST_ROWS_FOR_OFFSETS = 100, 5000
 _USUAL_SHARPNESS = 3.0  # Of a linear model's scores.
 _SHARPNESSES = (math.exp(-6), math.exp(5))
+_MANY_ROWS, _THINNING = 5000, 8
 _MOST_STEPS = 50
 _LEAST_GAIN = 0.002  # In log likelihood, which is a twentieth of a standard error from the best.
 _STANDARD_ERRORS = 1.96  # More than a single test at 95% would need, since the best of many thresholds is taken.
@@ -146,8 +147,12 @@ def _fit_sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray)
     scores = scores - scores.max(axis=1, keepdims=True)
     # One imagined error keeps the answer finite when every held-out row is right.
     doubt, mean = 1 / (len(targets) + 2), float(scores.mean())
-    observed = (1 - doubt) * (weights * scores[np.arange(len(targets)), targets]).sum() + doubt * len(targets) * mean
-    factor = Factor(scores, usual=4 / max(-mean, 0.1), spread=1000, bounds=_SHARPNESSES)
+    observed = (1 - doubt) * (weights * scores[np.arange(len(targets)), targets]).sum() + doubt * weights.sum() * mean
+    if len(scores) > _MANY_ROWS:  # A few of them bring it near, for less.
+        near = _fit_sharpness(scores[::_THINNING], targets[::_THINNING], weights[::_THINNING])
+    else:
+        near = 4 / max(-mean, 0.1)
+    factor = Factor(scores, usual=near, spread=1000, bounds=_SHARPNESSES)
     return _fit_factors([factor], scores[None], np.array([observed]), weights)[0]
 
 

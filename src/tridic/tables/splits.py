@@ -17,7 +17,9 @@ def comparable_values(column: pl.Series) -> pl.Series:
 
 def value_codes(column: pl.Series) -> np.ndarray:
     """Equal numbers for cells that are equal but for case and outer spaces; 0 for an empty cell."""
-    return comparable_values(column).rank("dense").fill_null(0).to_numpy()
+    distinct = column.drop_nulls().unique()
+    codes = np.append(comparable_values(distinct).rank("dense").fill_null(0), np.uint32(0))
+    return codes[column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()]
 
 
 def dialogue_numbers(dialogue: pl.Series) -> np.ndarray:
@@ -34,18 +36,26 @@ def whole_dialogue_prints(prints: np.ndarray, dialogues: np.ndarray) -> np.ndarr
 
 def link_rows(keys: Iterable[np.ndarray], rows: int) -> np.ndarray:
     """Group numbers, such that rows which share any key other than 0, even through other rows, are in one group."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    edges = [np.empty((2, 0), np.int64)]
+    leaders = np.arange(rows)
     for key in keys:
         order = np.argsort(key)
         ordered = key[order]
         same = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] != 0))
-        edges.append(np.stack([order[same], order[same + 1]]))
-    ends = np.concatenate(edges, axis=1)
-    graph = coo_array((np.ones(ends.shape[1]), (ends[0], ends[1])), shape=(rows, rows))
-    return connected_components(graph, directed=False)[1]
+        _join(order[same], order[same + 1], leaders)
+    return (np.cumsum(leaders == np.arange(rows)) - 1)[leaders]
+
+
+@kernel
+def _join(ones: np.ndarray, others: np.ndarray, leaders: np.ndarray) -> None:
+    """Put these pairs of rows in one group, so that each row's leader is the first row of its group."""
+    for pair in range(len(ones)):
+        one, other = ones[pair], others[pair]
+        while leaders[one] != leaders[other]:  # Rem's union-find: the side with the later leader moves up.
+            if leaders[one] < leaders[other]:
+                one, other = other, one
+            leaders[one], one = leaders[other], leaders[one]
+    for row in range(len(leaders)):
+        leaders[row] = leaders[leaders[row]]
 
 
 def deal(groups: np.ndarray, strata: np.ndarray, shares: Sequence[float], seed: int) -> np.ndarray:

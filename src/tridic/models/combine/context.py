@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from tridic.models.base import UNLABELLED, Model, Scores, Settings, State, Task
+from tridic.models.blas import one_blas_thread
 from tridic.models.calibration import Calibration
 from tridic.models.combine.corrector import Corrector
 from tridic.models.combine.speakers import recurring_speakers, speaker_names, speaker_numbers
@@ -149,7 +149,7 @@ class Context(Model[ContextSettings]):
             return turns.features(chosen, random), turns.logs[chosen], targets[chosen], task.weights[chosen]
 
         # Products this small gain nothing from threads, and their rounding would depend on how many there are.
-        with threadpool_limits(1, user_api="blas"):
+        with one_blas_thread():
             return Corrector.fit(batch, len(rows), self.settings.hidden, random)
 
 

@@ -12,6 +12,7 @@ from pydantic import Field, Json, field_validator
 from tridic.kernels.lanes import WIDTH
 from tridic.models import model_class
 from tridic.models.base import MOST_CLASSES, Conditions, Scores, Settings, State, Task
+from tridic.models.blas import one_blas_thread
 from tridic.models.calibration import prior_offsets
 from tridic.models.linear.bags import BagMaker, Recipe
 from tridic.models.linear.branches import hand_down, with_branches
@@ -142,6 +143,7 @@ class Fast(LinearModel[FastSettings]):
         is_cheap = label not in task.tag_sets and classes * task.table.height <= _CHEAP_ROWS_TIMES_CLASSES
         return classes > FEW_CLASSES and not is_cheap
 
+    @one_blas_thread()
     def _fit_dense(self, task: Task, scored_folds: int | None) -> Scores:
         height, epochs = task.table.height, self.settings.epochs
         tags_and_trees = [label for label in task.classes if label in task.tag_sets or task.separator(label)]

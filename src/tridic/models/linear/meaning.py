@@ -64,7 +64,9 @@ class WordMeanings:
         self._meanings = find_meanings(word_keys(design.text_words[words]), keep_accents)
         self._task, self._fields, self._texts, self._terms = task, fields, texts, words[self._meanings.places]
         offsets, columns, values = design.rows
-        self._rows = csr_array((values, columns.view(np.int32), offsets), (len(offsets) - 1, len(design.term_keys)))
+        shape = len(offsets) - 1, len(design.term_keys)
+        # With offsets as wide as the columns, SciPy copies neither.
+        self._rows = csr_array((values, columns.view(np.int32), offsets.astype(np.int32)), shape)[:, self._terms]
         understood = self._meanings.coverage >= _LEAST_COVERAGE
         self._samples = {label: self._sample(label) for label in task.classes if understood}
 
@@ -77,14 +79,15 @@ class WordMeanings:
             head.weights[:, own], head.biases[own] = self._fit(label, learnt.held_out[:, own], weight)
         return self._fold_in(learnt, head, bare_word) if head.weights.any() else learnt
 
-    def _vectors(self, rows: np.ndarray) -> np.ndarray:
-        return self._rows[self._texts[rows]][:, self._terms] @ self._meanings.vectors
+    def _add_words(self, rows: np.ndarray, by_word: np.ndarray) -> np.ndarray:
+        return self._rows[self._texts[rows]] @ by_word
 
     def _sample(self, label: str) -> _Sample:
         task = self._task
         usable = np.flatnonzero(task.labelled(label) & (task.weights > 0))
         rows = np.sort(np.random.default_rng(task.seed).permutation(usable)[:_MOST_ROWS])
-        vectors, members, folds = self._vectors(rows), task.memberships(label)[rows], task.folds[rows]
+        vectors = self._add_words(rows, self._meanings.vectors)
+        members, folds = task.memberships(label)[rows], task.folds[rows]
         weights = task.weights[rows] / task.weights[rows].mean()
         sums = {
             fold: _sums(vectors[folds == fold], members[folds == fold], weights[folds == fold])
@@ -114,7 +117,8 @@ class WordMeanings:
             for fold, head in heads.items():
                 further = np.flatnonzero(scored & (task.folds == fold))
                 if len(further):
-                    held_out[further] += weight * head.scores(self._vectors(further))
+                    by_word = self._meanings.vectors @ head.weights
+                    held_out[further] += weight * (self._add_words(further, by_word) + head.biases)
         final = _discriminant(list(sums.values()), names, exclusive)
         return Head(weight * final.weights, weight * final.biases)
 

@@ -4,19 +4,22 @@ A problem is one class of one label with one fold held out; each has a lane. Arr
 texts, and a text that was given several labels pulls both ways at once, so "yeah" ten thousand times is one exact step.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tridic.kernels import inlined, kernel
-from tridic.kernels.lanes import WIDTH, aligned_zeros, any_above, load, positive_part, spread, store
+from tridic.kernels.lanes import WIDTH, Lanes, aligned_zeros, any_above, load, positive_part, spread, store
 from tridic.models.linear.design import Design, Links, Sparse
+from tridic.runner import map_threads
 
 NO_SCORES = np.empty(0, np.float32)
 
 _SMALL_STEP = 1e-3
 _BIAS_SQUARED_NORM = np.float32(0.05)
 _SNAPSHOTS = 3  # The result is the mean of the weights at so many points of the last epoch.
+_ROWS_AT_ONCE = 16_000
 _LONGEST_RUN = 16
 _SMOOTHING = np.float32(0.03)
 _LEAST_EMPHASIS = np.float32(0.2)
@@ -31,47 +34,35 @@ class Problems(NamedTuple):
     outside: np.ndarray
 
 
-def solve(
-    design: Design,
-    lengths: np.ndarray,
-    problems: Problems,
-    cost: float,
-    orders: np.ndarray,
-    start: np.ndarray = NO_SCORES,
-) -> tuple[np.ndarray, np.ndarray]:
-    """By features and lanes, what a feature adds to a term's score; and the biases.
+class Solver:
+    """Rows may join `problems` between runs. `start` has another model's scores, which are to be added to."""
 
-    `orders` has one shuffle of the rows for each epoch. `start` has another model's scores, to be added to.
-    """
-    inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
-    costs = np.stack([cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)]).astype(np.float32).ravel()
-    emphasis, votes = _count_features(design, problems)
-    steps = aligned_zeros(len(lengths) * WIDTH)
-    _lane_lengths(design.rows, design.term_squared_norms, lengths, add_up(design.terms, emphasis), emphasis, steps)
-    weights, duals, bias = aligned_zeros(len(emphasis)), aligned_zeros(len(steps)), aligned_zeros(WIDTH)
-    mean_weights, mean_bias = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH)
-    arguments = (
-        design.rows,
-        design.terms,
-        _scratch(design),
-        steps,
-        emphasis,
-        problems,
-        start,
-        costs,
-        duals,
-        weights,
-        bias,
-    )
-    _descend(orders[:-1].ravel(), *arguments)
-    for stretch in np.array_split(orders[-1], _SNAPSHOTS):
-        _descend(stretch, *arguments)
-        mean_weights += weights
-        mean_bias += bias
-    mean_weights /= _SNAPSHOTS
-    if not len(start):  # That model has its votes already.
-        mean_weights += votes
-    return mean_weights, mean_bias / _SNAPSHOTS
+    def __init__(
+        self, design: Design, lengths: np.ndarray, problems: Problems, cost: float, start: np.ndarray = NO_SCORES
+    ) -> None:
+        inside, outside = (_lane_sums(side) + np.float32(1e-3) for side in problems)
+        costs = np.append(cost * (outside / inside) ** _RARE_CLASS_LIFT, np.full(WIDTH, cost)).astype(np.float32)
+        emphasis, self._votes = _count_features(design, problems)
+        if len(start):  # That model has its votes already.
+            self._votes[:] = 0
+        steps = aligned_zeros(len(lengths) * WIDTH)
+        _lane_lengths(design.rows, design.term_squared_norms, lengths, add_up(design.terms, emphasis), emphasis, steps)
+        self._weights, self._bias, duals = aligned_zeros(len(emphasis)), aligned_zeros(WIDTH), aligned_zeros(len(steps))
+        scratch = _scratch(design.rows, design.terms)
+        self._given = design.rows, design.terms, scratch, steps, emphasis, problems, start, costs, duals
+
+    def run(self, orders: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """By features and lanes, what a feature adds to a term's score; and the biases. Each order is an epoch."""
+        for order in orders[:-1]:
+            _descend(order, *self._given, self._weights, self._bias)
+        mean_weights, mean_bias = aligned_zeros(len(self._weights)), aligned_zeros(WIDTH)
+        for stretch in np.array_split(orders[-1], _SNAPSHOTS):
+            _descend(stretch, *self._given, self._weights, self._bias)
+            mean_weights += self._weights
+            mean_bias += self._bias
+        mean_weights /= _SNAPSHOTS
+        mean_weights += self._votes
+        return mean_weights, mean_bias / _SNAPSHOTS
 
 
 def _count_features(design: Design, problems: Problems) -> tuple[np.ndarray, np.ndarray]:
@@ -102,8 +93,15 @@ def shuffles(rows: int, epochs: int, random: "np.random.Generator") -> np.ndarra
 
 def squared_lengths(design: Design) -> np.ndarray:
     """Exactly: words that share grams make a row longer than the sum of its words' squared norms says."""
-    lengths, dense = np.empty(len(design.rows.offsets) - 1, np.float32), np.zeros_like(design.feature_squared_norms)
-    _squared_lengths(design.rows, design.terms, _scratch(design), design.feature_squared_norms, dense, lengths)
+    lengths, norms = np.empty(len(design.rows.offsets) - 1, np.float32), design.feature_squared_norms
+
+    def measure(first: int) -> None:
+        rows = design.rows._replace(offsets=design.rows.offsets[first : first + _ROWS_AT_ONCE + 1])
+        own = lengths[first : first + _ROWS_AT_ONCE]
+        _squared_lengths(rows, design.terms, _scratch(rows, design.terms), norms, np.zeros_like(norms), own)
+
+    for _ in map_threads(measure, range(0, len(lengths), _ROWS_AT_ONCE)):
+        pass
     return lengths
 
 
@@ -114,10 +112,10 @@ def add_up(terms: Links, weights: np.ndarray) -> np.ndarray:
     return sums
 
 
-def multiply(matrix: Sparse, weights: np.ndarray) -> np.ndarray:
-    """`matrix` times `weights`, by lanes."""
-    product = np.empty((len(matrix.offsets) - 1) * WIDTH, np.float32)
-    _multiply(matrix, weights, product)
+def multiply(matrix: Sparse, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """These `rows` of `matrix` times `weights`, by lanes."""
+    product = np.empty(len(rows) * WIDTH, np.float32)
+    _multiply(matrix, rows, weights, product)
     return product
 
 
@@ -125,9 +123,9 @@ def _lane_sums(values: np.ndarray) -> np.ndarray:
     return np.einsum("rl->l", values.reshape(-1, WIDTH))
 
 
-def _scratch(design: Design) -> np.ndarray:
+def _scratch(rows: Sparse, terms: Links) -> np.ndarray:
     """Room for `_spell_out` of any row."""
-    longest = int(np.diff(design.rows.offsets).max()) * int(np.diff(design.terms.offsets).max())
+    longest = int(np.diff(rows.offsets).max()) * int(np.diff(terms.offsets).max())
     return np.empty((2, longest + WIDTH), np.float32)
 
 
@@ -180,12 +178,12 @@ def _add_up(terms: Links, weights: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _multiply(matrix: Sparse, weights: np.ndarray, product: np.ndarray) -> None:
-    for row in range(len(matrix.offsets) - 1):
+def _multiply(matrix: Sparse, rows: np.ndarray, weights: np.ndarray, product: np.ndarray) -> None:
+    for place in range(len(rows)):
         total = spread(0)
-        for link in _entries(matrix, row):
+        for link in _entries(matrix, rows[place]):
             total = total + load(weights, matrix.columns[link] * WIDTH) * matrix.values[link]
-        store(product, row * WIDTH, total)
+        store(product, place * WIDTH, total)
 
 
 @inlined
@@ -200,10 +198,16 @@ def _tally(matrix: Sparse | Links, by_row: Problems, most: np.float32, inside: n
     for row in range(len(matrix.offsets) - 1):
         own, other = load(by_row.inside, row * WIDTH), load(by_row.outside, row * WIDTH)
         own, other = own - positive_part(own - most), other - positive_part(other - most)
+        _add_to_columns(matrix, row, own, inside)
+        _add_to_columns(matrix, row, other, outside)
+
+
+@inlined
+def _add_to_columns(matrix: Sparse | Links, row: int, amount: Lanes, sums: np.ndarray) -> None:
+    if any_above(amount, 0):
         for link in _entries(matrix, row):
             at = matrix.columns[link] * WIDTH
-            store(inside, at, load(inside, at) + own)
-            store(outside, at, load(outside, at) + other)
+            store(sums, at, load(sums, at) + amount)
 
 
 @kernel
