@@ -15,6 +15,7 @@ from tridic.runner import map_threads
 
 _NO_FOLD = -2
 _FEWEST_EPOCHS_IN_STAGES = 4
+_MOST_LATE_SHARE = 0.3
 _CATCHING_UP = 2  # Passes over the rows that join late.
 _RARE_SHARE, _TURNS = 0.125, 4
 _TEXTS_IN_TURN = 16  # Neighbours go together, for the cache.
@@ -54,7 +55,8 @@ def fit_one_vs_rest(
     trainer = _Trainer(task, design, texts, cost, start)
     class_count = len(trainer.learnt.biases)
     runs = _runs(task, class_count, scored_folds)
-    if runs == [_NO_FOLD, 0] and class_count > WIDTH and len(orders) >= _FEWEST_EPOCHS_IN_STAGES:
+    can_join_late = len(orders) >= _FEWEST_EPOCHS_IN_STAGES and np.mean(task.folds == 0) <= _MOST_LATE_SHARE
+    if runs == [_NO_FOLD, 0] and class_count > WIDTH and can_join_late:
         commonest_first = np.argsort(-np.concatenate(list(map(task.class_counts, task.classes))), kind="stable")
         lanes, learn = _Lanes(commonest_first, np.zeros(class_count, np.int64)), trainer.learn_in_stages
     else:
@@ -72,7 +74,7 @@ class _Trainer:
     def __init__(self, task: Task, design: Design, texts: np.ndarray, cost: float, start: np.ndarray | None) -> None:
         self._task, self._design, self._texts, self._cost, self._start = task, design, texts, cost, start
         self._members, self._lengths = _members(task), squared_lengths(design)
-        self._labels = np.repeat(list(task.classes), [len(names) for names in task.classes.values()])
+        self._labels = [label for label, names in task.classes.items() for _ in names]  # By column.
         self._fold_rows = [np.flatnonzero(task.folds == fold) for fold in range(task.fold_count)]
         # The weights have a row for each term, and then one for each feature from which unseen words are scored.
         self._part_features, part_places = np.unique(design.part_features, return_inverse=True)
@@ -116,13 +118,13 @@ class _Trainer:
         return problems
 
     def _add_rows(self, block: _Lanes, rows: np.ndarray, problems: Problems) -> None:
-        task, labels, members = self._task, self._labels[block.columns], self._members
-        for label in np.unique(labels):
+        task, labels, members = self._task, [self._labels[column] for column in block.columns], self._members
+        for label in dict.fromkeys(labels):
             targets = task.targets[label].astype(np.int64)
             # By the values of the targets and by folds, the lanes that they count in. The last fold is never held out.
             own = np.zeros((max(targets.max(), members.columns.max()) + 1, WIDTH), np.float32)
             in_fold = np.zeros((task.fold_count + 1, WIDTH), np.float32)
-            for lane in np.flatnonzero(labels == label):
+            for lane in (lane for lane, of_lane in enumerate(labels) if of_lane == label):
                 column = block.columns[lane]
                 own[members.columns[members.offsets[column] : members.offsets[column + 1]], lane] = 1
                 in_fold[:, lane] = np.arange(len(in_fold)) != block.folds[lane]

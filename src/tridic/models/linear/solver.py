@@ -51,7 +51,7 @@ class Solver:
         scratch = _scratch(design.rows, design.terms)
         self._given = design.rows, design.terms, scratch, steps, emphasis, problems, start, costs, duals
 
-    def run(self, orders: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def run(self, orders: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By features and lanes, what a feature adds to a term's score; and the biases. Each order is an epoch."""
         for order in orders[:-1]:
             _descend(order, *self._given, self._weights, self._bias)
