@@ -1,5 +1,6 @@
 """Time and memory of calls to a tridic server, which is started here on loopback."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def upload(name, client, output="json"):
 
 def peak_megabytes(process):
     """Of a running process and its children."""
-    own = int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
+    own = int(found[1]) / 1024 if found else 0  # A child that has ended has none.
     children = [pid for file in Path(f"/proc/{process}/task").glob("*/children") for pid in file.read_text().split()]
     return own + sum(map(peak_megabytes, children))

@@ -153,9 +153,11 @@ def streamed(content: IO[bytes], kind: str, before: bytes = b"", after: bytes = 
     def blocks() -> Iterator[bytes]:
         with content:
             content.seek(0)
-            yield before
-            yield from iter(partial(content.read, BLOCK_BYTES), b"")
-            yield after
+            last = before
+            for block in iter(partial(content.read, BLOCK_BYTES), b""):
+                yield last
+                last = block
+        yield last + after  # Only now: on Windows the file has a name for as long as it is open.
 
     size = len(before) + content.seek(0, os.SEEK_END) + len(after)
     return StreamingResponse(blocks(), headers={"Content-Length": str(size)}, media_type=kind)

@@ -8,6 +8,8 @@ import polars as pl
 from fastapi import Depends, FastAPI, Query, Request, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tridic.errors import UsageError
 from tridic.labelling.review import Review, ReviewRow
@@ -35,6 +37,7 @@ from tridic.web.wording import for_the_page
 # No CSV: a spreadsheet would run a cell of it that starts with "=".
 Format = Annotated[Literal["json", "xlsx"], Query(alias="format")]
 
+_PREDICT_FILE = "/v1/predict/file"
 _TABLE: Responses = {200: {"model": Rows, "content": {WORKBOOK: {}}}}
 
 
@@ -114,7 +117,17 @@ class Corrected(BaseModel):
 
 
 def add_upload_routes(app: FastAPI, uploads: Uploads) -> None:
-    @app.post("/v1/predict/file", summary="Label a table, feed or scan", responses=_TABLE | problems(429))
+    def warming_up(inner: ASGIApp) -> ASGIApp:
+        async def call(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope.get("path") == _PREDICT_FILE:  # The reading process starts while the file is still arriving.
+                uploads.warm_up()
+            await inner(scope, receive, send)
+
+        return call
+
+    app.user_middleware.append(Middleware(warming_up))  # `add_middleware` would put it in front of the guard.
+
+    @app.post(_PREDICT_FILE, summary="Label a table, feed or scan", responses=_TABLE | problems(429))
     async def predict_file(file: UploadFile, asked: Reading, output: Format = "json") -> Response:
         """Answers when the whole file is done, and keeps nothing of it."""
         asked = asked._replace(written_as=output)

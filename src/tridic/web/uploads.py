@@ -21,7 +21,7 @@ from tridic.labelling.review import Predictions, Review, ReviewRow
 from tridic.locale import catalogue
 from tridic.messages import Message, collect_notices, speaking
 from tridic.pipeline.memory.store import LabelStore
-from tridic.web.limits import BusyError, Limits, NotFoundError
+from tridic.web.limits import BLOCK_BYTES, BusyError, Limits, NotFoundError
 from tridic.web.reading import About, Asked, Part, Picture, Shape, Step, Written, predict_parts
 from tridic.web.served import Served
 from tridic.web.worker import Worker
@@ -70,9 +70,11 @@ class Uploads:
         self._queue.submit(self._worker.start)
 
     def add(self, content: IO[bytes], name: str, asked: Asked, keep: bool = True) -> Upload:
-        upload = Upload(safe_name(name), asked, keep)
-        copy = tempfile.TemporaryFile()  # noqa: SIM115 - `_read` closes it. Having no name, it cannot be left behind.
-        shutil.copyfileobj(content, copy)
+        """Unless the upload is to be kept, `content` must stay open until it is finished."""
+        upload, copy = Upload(safe_name(name), asked, keep), content
+        if keep:
+            copy = tempfile.TemporaryFile()  # noqa: SIM115 - `_read` closes it. With no name, it cannot be left behind.
+            shutil.copyfileobj(content, copy)
         with self._lock:
             if sum(not other.finished.done() for other in self._uploads.values()) >= _MOST_WAITING:
                 copy.close()
@@ -163,7 +165,7 @@ class Uploads:
                 path = Path(folder, upload.name)
                 content.seek(0)
                 with path.open("wb") as file:
-                    shutil.copyfileobj(content, file)
+                    shutil.copyfileobj(content, file, BLOCK_BYTES)
                 writes_back = False
                 with suppress(InputError):  # Reading it tells what is wrong, without the server's folder.
                     writes_back = upload.keep and self._served.profile.writes_back(path)
