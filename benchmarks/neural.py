@@ -22,7 +22,7 @@ import torch
 import transformers
 from tasks import argument_parser
 
-from tridic.models.neural.encoders import MULTILINGUAL
+from tridic.models.neural.encoders import MAX_TOKENS, MULTILINGUAL
 from tridic.models.neural.networks.shape import NetworkSettings
 from tridic.models.neural.networks.words import hash_fields
 from tridic.models.neural.training.loop import Training
@@ -76,6 +76,12 @@ def networks(options):
 
 def pairs(options):
     """Czech pairs for a multilingual encoder, else English ones: rows to learn, and rows to score."""
+    if options.long:
+        sides, folder = ["title", "description"], options.data / "blurbs_de"
+        learnt, scored = (
+            tridic.read_table(folder / f"{part}.csv.gz").select(*sides, label="genre") for part in ("train", "test")
+        )
+        return sides, learnt.head(options.rows), scored.head(options.scored)
     sides = ["premise", "hypothesis"] if options.english else ["premise_cs", "hypothesis_cs"]
     tables = [tridic.read_table(options.data / "snli" / f"{part}.csv.gz") for part in ("dev", "test")]
     learnt, scored = (table.filter(pl.col("label") != "-").select(*sides, "label") for table in tables)
@@ -88,6 +94,7 @@ def train_both(options, folder):
         "encoder": options.encoder,
         "epochs": options.epochs,
         "frozen": options.frozen,
+        "precision": options.precision,
         "int8": "prediction" in options.parts,
     }
     with timed_epochs() as epochs:
@@ -101,7 +108,8 @@ def train_both(options, folder):
 
         def examples(table):
             return [
-                {**tokenizer(a, b, truncation=True), "labels": classes.index(label)} for a, b, label in table.rows()
+                {**tokenizer(a, b, truncation=True, max_length=MAX_TOKENS), "labels": classes.index(label)}
+                for a, b, label in table.rows()
             ]
 
         arguments = transformers.TrainingArguments(
@@ -135,7 +143,7 @@ def prediction(ours, pipeline, scored):
         predict(len(inputs))
         return len(inputs) / (time.perf_counter() - started)
 
-    theirs = speed(lambda rows: pipeline(inputs[:rows], batch_size=BATCH))
+    theirs = speed(lambda rows: pipeline(inputs[:rows], batch_size=BATCH, truncation=True, max_length=MAX_TOKENS))
     own = speed(lambda rows: ours.predict(scored.head(rows)))
     report("Predicting with `transformer`", "pipeline", theirs, own, ours.model.precision)
 
@@ -146,10 +154,12 @@ def main():
     parser.add_argument("--keras", default=sys.executable, help="a Python that has Keras")
     parser.add_argument("--encoder", default=MULTILINGUAL)
     parser.add_argument("--english", action="store_true", help="English pairs in place of Czech ones")
+    parser.add_argument("--long", action="store_true", help="books' titles and descriptions in place of sentences")
     parser.add_argument("--rows", type=int, default=640, help="pairs to learn from")
     parser.add_argument("--scored", type=int, default=1000, help="pairs to predict")
     parser.add_argument("--epochs", type=int, default=1)
     parser.add_argument("--frozen", type=float, default=0, help="the share of tridic's layers that is not trained")
+    parser.add_argument("--precision", default="auto", help="of tridic's training")
     parser.add_argument("--accuracy", action="store_true", help="score both fine-tuned models")
     parser.add_argument("--peer-bf16", action="store_true", help="give Trainer bf16, which is not its default")
     options = parser.parse_args()
