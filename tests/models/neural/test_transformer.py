@@ -159,6 +159,27 @@ def test_pieces_learn_what_whole_batches_do(make_encoder, talks, monkeypatch):
     assert 0 < np.abs(scores[0] - scores[1]).max() < 1e-3 < scores[0].std(axis=0).min()
 
 
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize("model_type", ["bert", "camembert", "roberta", "xlm-roberta"])
+def test_without_padding_the_scores_and_gradients_are_the_same(model_type, marked, make_encoder, monkeypatch):
+    monkeypatch.setattr("tridic.models.neural.encoders.network._HEAD_DROPOUT", 0)
+    sizes = {"num_hidden_layers": 2, "initializer_range": 0.2}
+    encoder = make_encoder(model_type, hidden_dropout_prob=0, attention_probs_dropout_prob=0, **sizes)
+    cpu, lengths = hardware.Hardware("cpu", "fp32"), torch.tensor([4, 9, 1])
+    network = EncoderNetwork(load_encoder(encoder, cpu)[0], cpu, classes=2, marks=3)
+    ids = torch.where(torch.arange(9) < lengths[:, None], torch.arange(10, 37).view(3, 9), 1)
+
+    def passes():
+        network.zero_grad()
+        scores = network(ids, ids % 2, lengths, 0 * lengths[:, None], lengths[:, None], ids % 3 if marked else None)
+        scores.square().sum().backward()
+        return [scores, *(each.grad for each in network.parameters() if each.grad is not None)]
+
+    padded = passes()
+    network.train().encoder.encoder.forward = None
+    torch.testing.assert_close(passes(), padded, rtol=1e-3, atol=1e-4)
+
+
 def test_frozen_layers_are_left_out_of_training(make_encoder):
     cpu = hardware.Hardware("cpu", "fp32")
     network = EncoderNetwork(load_encoder(make_encoder(num_hidden_layers=2), cpu)[0], cpu, classes=2)

@@ -108,7 +108,7 @@ class Transformer(NeuralModel[TransformerSettings]):
         settings, config = self.settings, network.encoder.config
         weights = sum(each.numel() for each in network.parameters())
         longest = np.sort(np.diff(feed.offsets))[-settings.batch_size :]
-        tokens = min(longest.sum(), max(PIECE_TOKENS, longest[-1])) if hardware.likes_pieces else longest.sum()
+        tokens = min(longest.sum(), max(PIECE_TOKENS, longest[-1])) if hardware.is_slow else longest.sum()
         states = int(tokens) * config.hidden_size * config.num_hidden_layers
         check_memory(_BYTES_PER_WEIGHT * weights + _BYTES_PER_STATE * states, hardware)
         steps = math.ceil(np.count_nonzero(holdout.learnt) / settings.batch_size)
@@ -129,7 +129,7 @@ class Transformer(NeuralModel[TransformerSettings]):
             validate=lambda: holdout.metrics(outputs(network, feed, holdout.validation, hardware)),
             checkpoint=Checkpoint(holdout.checkpoint_path(*recipe, weights, settings.frozen)),
             tag_sets=holdout.tag_sets,
-            split=feed.split if hardware.likes_pieces else None,
+            split=feed.split if hardware.is_slow else None,
         )
 
     def _outputs(self, batch: pl.DataFrame) -> np.ndarray:

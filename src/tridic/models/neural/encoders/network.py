@@ -12,6 +12,7 @@ import transformers
 from torch import nn
 
 from tridic.errors import InputError, MissingDependencyError
+from tridic.models.neural.encoders.unpadded import is_plain_bert, unpadded_states
 from tridic.models.neural.training.hardware import Hardware
 from tridic.models.neural.training.layers import FrozenEmbedding, pool_dropout
 from tridic.models.neural.training.loop import adam
@@ -37,6 +38,7 @@ class EncoderNetwork(nn.Module):
         encoder.set_input_embeddings(FrozenEmbedding(words.weight, words.padding_idx))
         self.encoder = encoder
         config = encoder.config
+        self._unpads = hardware.is_slow and is_plain_bert(config)
         self.marks = nn.Embedding(marks, words.weight.shape[1], padding_idx=0) if marks else None
         if self.marks is not None:
             self.marks.weight.data *= words.weight[:5000].detach().std() / 4
@@ -63,7 +65,7 @@ class EncoderNetwork(nn.Module):
             given["input_ids"] = ids
         else:
             given["inputs_embeds"] = self.encoder.get_input_embeddings()(ids) + self.marks(marks)
-        states = self.encoder(**given)[0]
+        states = unpadded_states(self.encoder, **given) if self.training and self._unpads else self.encoder(**given)[0]
         places = torch.arange(ids.shape[1], device=ids.device)
         spans = ((places >= starts[:, :, None]) & (places < ends[:, :, None])).float()
         means = (spans @ states).float() / spans.sum(dim=2, keepdim=True).clamp_min(1)

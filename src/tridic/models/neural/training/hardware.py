@@ -30,8 +30,8 @@ class Hardware(NamedTuple):
         return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
     @property
-    def likes_pieces(self) -> bool:
-        """Whether products are so slow here that several passes over pieces of a batch beat one over all of it."""
+    def is_slow(self) -> bool:
+        """Whether products cost so much here that it pays to cut a batch in pieces, and to take out its padding."""
         return not self.is_gpu and self.precision != "bf16"
 
     def autocast(self) -> AbstractContextManager[Any]:
