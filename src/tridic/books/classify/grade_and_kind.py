@@ -139,7 +139,7 @@ def _plain(texts: pl.Series) -> pl.Series:
 
 
 def _ascii(pattern: str) -> str:
-    """With classes of ASCII alone. Those of Unicode take ten times as long to compile, and are slower to match."""
+    """With classes of ASCII alone. Those of Unicode are slower to compile and to match."""
     return re.sub(r"\\.", lambda escape: _ASCII_CLASSES.get(escape[0], escape[0]), pattern)
 
 
