@@ -14,6 +14,7 @@ from tridic.models.base import UNLABELLED, Task
 from tridic.models.label import Label
 from tridic.models.linear.amending import amend
 from tridic.models.linear.fast import FEW_CLASSES, Fast
+from tridic.runner import start
 from tridic.tables.labels import class_numbers
 from tridic.text.tokens import fingerprints
 from tridic.training import warn_of_lone_classes
@@ -44,9 +45,10 @@ def teach_starter(own: pl.DataFrame, seed: int) -> Classifier:
     check, rehearsed = (records.filter(~pl.col("title_key").is_in(titles)) for records in (check, rehearsed))
     task = _task(pl.concat([rehearsed, own], how="diagonal"), WEIGHT_OF_OTHER_BOOKS, classes, seed)
     facts = TrainingFacts(rows=starter.training.rows + own.height, seed=seed, has_dev=True)
+    others = start(lambda: (_task(own, 1, classes, seed), _task(check, WEIGHT_IN_CHECK, classes, seed)))
     model = amend(starter.model, task, rehearsed.height, facts.rows)
 
-    taught, check_task = _task(own, 1, classes, seed), _task(check, WEIGHT_IN_CHECK, classes, seed)
+    taught, check_task = others()
     scores, labels = model.scores(check_task.table), {}
     for name, old in starter.labels.items():
         counts = taught.class_counts(name)
@@ -54,7 +56,7 @@ def teach_starter(own: pl.DataFrame, seed: int) -> Classifier:
         kept = {"counts": tuple(counts.tolist()), "applies_when": old.applies_when}
         labels[name] = Label.fit(check_task, name, scores[name]).model_copy(update=kept)
     warn_of_lone_classes(labels)
-    seen = pl.Series(np.append(starter.seen, taught.fingerprints)).unique().sort().to_numpy()
+    seen = pl.Series(np.append(starter.seen, fingerprints(own, ROLES.fields))).unique().sort().to_numpy()
     return Classifier(model, ROLES, labels, facts, seen, starter.novelty.amended(taught, check_task, scores))
 
 
@@ -99,7 +101,7 @@ def _task(records: pl.DataFrame, weight_of_other_books: float, classes: dict[str
         classes=classes,
         targets={name: class_numbers(records[name], names) for name, names in classes.items()},
         weights=book_weights(records, weight_of_other_books),
-        fingerprints=fingerprints(table, ROLES.fields),
+        fingerprints=table.hash_rows().to_numpy(),  # Quicker than reading the words, and as good for learning.
         groups=np.arange(table.height),
         folds=np.zeros(table.height, np.int64),
         has_dev=False,

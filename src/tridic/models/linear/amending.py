@@ -1,9 +1,11 @@
 """Teaching a trained `fast` model more rows. A second model learns the change, and the two tables become one."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
+from tridic import runner
 from tridic.kernels.lanes import WIDTH
 from tridic.models.base import Task
 from tridic.models.linear.bags import NO_GRAMS, Bag
@@ -29,10 +31,11 @@ def amend(base: Fast, task: Task, rehearsed: int, all_rows: int) -> Fast:
     """
     model = Fast(base.settings, base.roles)
     class_count = model.lay_out(task)
+    model.lookup, model.weighting = _widened(base, model.columns, class_count), base.weighting
+    old_scores = runner.start(partial(model.scores, task.table))
     design, texts, random = model.design(task, class_count, _MIN_PHRASE_ROWS)
-    model.lookup = _widened(base, model.columns, class_count)
     start = np.empty((len(design.rows.offsets) - 1, class_count), np.float32)
-    for label, scores in model.scores(task.table).items():
+    for label, scores in old_scores().items():
         signs = np.where(task.targets[label][:, None] == np.arange(scores.shape[1]), np.float32(1), np.float32(-1))
         margins = signs * scores
         margins[:rehearsed] = 1 + _SPARE_MARGIN * np.maximum(margins[:rehearsed] - 1, 0)
