@@ -162,8 +162,9 @@ def test_repeated_cells_are_read_once_and_score_the_same(how):
 
 
 @pytest.mark.parametrize("has_many_epochs", [True, False])
-def test_rows_that_are_held_out_at_first_are_learnt_in_the_end(has_many_epochs):
+def test_rows_that_are_held_out_at_first_are_learnt_in_the_end(has_many_epochs, monkeypatch):
     """With enough epochs, one set of lanes does both. The last sixteen classes are rare, and get thin passes."""
+    monkeypatch.setattr("tridic.models.linear.one_vs_rest._FEWEST_ROWS_IN_STAGES", 0)
     classes = np.append(np.arange(600) % 16, 16 + np.arange(64) % 16)
     table = pl.DataFrame({"label": classes.astype(str), "text": [f"k{own} w{row}" for row, own in enumerate(classes)]})
     examples = read_examples(table, "label", Roles(text=("text",)))

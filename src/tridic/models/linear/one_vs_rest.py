@@ -14,6 +14,7 @@ from tridic.models.linear.solver import NO_SCORES, Problems, Solver, add_up, mul
 from tridic.runner import map_threads
 
 _NO_FOLD = -2
+_FEWEST_ROWS_IN_STAGES = 30_000  # With fewer, it saves a tenth of a second, and each row matters more.
 _FEWEST_EPOCHS_IN_STAGES = 4
 _MOST_LATE_SHARE = 0.3
 _CATCHING_UP = 2  # Passes over the rows that join late.
@@ -56,7 +57,7 @@ def fit_one_vs_rest(
     class_count = len(trainer.learnt.biases)
     runs = _runs(task, class_count, scored_folds)
     can_join_late = len(orders) >= _FEWEST_EPOCHS_IN_STAGES and np.mean(task.folds == 0) <= _MOST_LATE_SHARE
-    if runs == [_NO_FOLD, 0] and class_count > WIDTH and can_join_late:
+    if runs == [_NO_FOLD, 0] and class_count > WIDTH and len(texts) >= _FEWEST_ROWS_IN_STAGES and can_join_late:
         commonest_first = np.argsort(-np.concatenate(list(map(task.class_counts, task.classes))), kind="stable")
         lanes, learn = _Lanes(commonest_first, np.zeros(class_count, np.int64)), trainer.learn_in_stages
     else:
