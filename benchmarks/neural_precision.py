@@ -24,7 +24,7 @@ LEARNT, SCORED, SEEDS = 2000, 1500, (0, 1)
 
 
 def gradient_errors(encoder, table):
-    """How far int16, bf16 and dropout move a matrix's gradient, as a share of its size: the median of each."""
+    """How far int16 and bf16 move a matrix's gradient, as a share of its size: the median of each."""
     roles = Roles.of(["premise", "hypothesis"], [])
     torch.manual_seed(0)
     network, reader = open_encoder(EncoderSettings(encoder=encoder), table, roles, Hardware("cpu", "fp32"), classes=3)
@@ -40,8 +40,7 @@ def gradient_errors(encoder, table):
         return [each.grad for each in network.parameters() if each.ndim == 2 and each.grad is not None]
 
     exact = gradients("fp32")
-    for precision, has_dropout in (("int16", False), ("bf16", False), ("fp32", True)):
-        network.train(has_dropout)
+    for precision in ("int16", "bf16"):
         pairs = zip(gradients(precision), exact, strict=True)
         yield np.median([(got - true).norm() / true.norm() for got, true in pairs])
 
@@ -60,9 +59,9 @@ def main():
     options = parser.parse_args()
     if "gradients" in options.parts:
         pairs = tridic.read_table(options.data / "snli" / "dev.csv.gz").head(60).gather_every(10)
-        print("| Encoder | int16 | bf16 | Dropout |\n|---|---|---|---|")
+        print("| Encoder | int16 | bf16 |\n|---|---|---|")
         for encoder in ENCODERS:
-            print("| {} | {:.1%} | {:.1%} | {:.0%} |".format(encoder, *gradient_errors(encoder, pairs)), flush=True)
+            print("| {} | {:.1%} | {:.1%} |".format(encoder, *gradient_errors(encoder, pairs)), flush=True)
     if "accuracy" in options.parts:
         print("\n| Task | Seed | int16 | fp32 |\n|---|---|---|---|")
         for path, (label, roles) in TASKS.items():

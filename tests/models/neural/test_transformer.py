@@ -164,7 +164,7 @@ def test_pieces_learn_what_whole_batches_do(make_encoder, talks, monkeypatch):
 def test_without_padding_the_scores_and_gradients_are_the_same(model_type, marked, make_encoder, monkeypatch):
     monkeypatch.setattr("tridic.models.neural.encoders.network._HEAD_DROPOUT", 0)
     sizes = {"num_hidden_layers": 2, "initializer_range": 0.2}
-    encoder = make_encoder(model_type, hidden_dropout_prob=0, attention_probs_dropout_prob=0, **sizes)
+    encoder = make_encoder(model_type, hidden_dropout_prob=0, **sizes)
     cpu, lengths = hardware.Hardware("cpu", "fp32"), torch.tensor([4, 9, 1])
     network = EncoderNetwork(load_encoder(encoder, cpu)[0], cpu, classes=2, marks=3)
     ids = torch.where(torch.arange(9) < lengths[:, None], torch.arange(10, 37).view(3, 9), 1)
@@ -175,8 +175,11 @@ def test_without_padding_the_scores_and_gradients_are_the_same(model_type, marke
         scores.square().sum().backward()
         return [scores, *(each.grad for each in network.parameters() if each.grad is not None)]
 
-    padded = passes()
-    network.train().encoder.encoder.forward = None
+    network.train()
+    with monkeypatch.context() as patch:
+        patch.setattr(network, "_unpads", False)
+        padded = passes()
+    network.encoder.encoder.forward = None
     torch.testing.assert_close(passes(), padded, rtol=1e-3, atol=1e-4)
 
 

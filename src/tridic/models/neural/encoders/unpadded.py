@@ -47,7 +47,7 @@ class _Attention:
         vectors = nn.functional.linear(states, weights, biases).view(-1, size)
         queries, keys, values = _Moved.apply(vectors, self._to_heads, self._to_tokens).view(3, *self._shape, size)
         shares = torch.baddbmm(self._bias, queries, keys.mT, alpha=size**-0.5).softmax(dim=-1)
-        mixed = torch.bmm(layer.dropout(shares), values).view(-1, size)
+        mixed = torch.bmm(shares, values).view(-1, size)  # On a CPU, attention has no dropout: see `PooledDropout`.
         return _Moved.apply(mixed, self._to_tokens_once, self._to_heads_once, self._is_used).view_as(states)
 
 
