@@ -140,6 +140,23 @@ def split(lengths: np.ndarray, words: Tokens) -> None:
         row_end = at + lengths[row]
         running, start, in_word = _FNV_START, at, False
         while at < row_end:
+            # ASCII has one part to a character. Every byte writes the open token, and counts it only if it has ended,
+            # so there is no branch to mispredict.
+            is_open = in_word
+            while at < row_end and text[np.uint64(at)] < 0x80:
+                entry, place = characters[text[np.uint64(at)], 0], np.uint64(count)
+                is_letter = entry >> KIND_SHIFT == LETTER
+                goes_on = in_word & is_letter
+                hashes[place], spans[place, 0], spans[place, 1] = running, start, at
+                count, start = count + (is_open > goes_on), start if goes_on else at
+                before = running & -np.uint64(goes_on) | _FNV_START & -np.uint64(is_letter > goes_on)
+                running = (before ^ np.uint64(entry)) * _FNV_PRIME
+                at, in_word, is_open = at + 1, is_letter, entry >> KIND_SHIFT != SPACE
+            if is_open > in_word:
+                hashes[count], spans[count, 0], spans[count, 1] = running, start, at
+                count += 1
+            if at == row_end:
+                break
             code, after = decode(text, at)
             for part in range(LONGEST_EXPANSION):
                 entry = characters[code, part]
@@ -158,12 +175,6 @@ def split(lengths: np.ndarray, words: Tokens) -> None:
                     hashes[count], spans[count, 0], spans[count, 1] = np.uint64(entry) * _FNV_PRIME, at, after
                     count += 1
             at = after
-            while in_word and at < row_end:  # The rest of a word is mostly ASCII, which needs none of the above.
-                byte = text[np.uint64(at)]
-                entry = characters[byte, 0]
-                if (byte >= 0x80) | (entry >> KIND_SHIFT != LETTER):
-                    break
-                running, at = (running ^ np.uint64(entry)) * _FNV_PRIME, at + 1
         if in_word:
             hashes[count], spans[count, 0], spans[count, 1] = running, start, at
             count += 1
