@@ -43,7 +43,7 @@ def store(array: np.ndarray, at: Any, lanes: Lanes) -> None:
 
 
 def copy_lanes(source: np.ndarray, at: Any, target: np.ndarray, to: Any) -> None:
-    """Sixteen items, between flat arrays of one type."""
+    """Sixteen items, between flat arrays whose items have one size."""
     target[to : to + WIDTH] = source[at : at + WIDTH]
 
 

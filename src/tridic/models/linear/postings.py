@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import inlined, kernel
-from tridic.kernels.lanes import WIDTH, any_above, load, spread, store
+from tridic.kernels.lanes import WIDTH, any_above, copy_lanes, load, spread, store
 from tridic.models.linear.design import Sparse
 from tridic.models.scores import insert_ranked
 
@@ -57,9 +57,9 @@ def workspace(postings: Postings, links: Sparse, rows: Sparse) -> _Workspace:
 
 
 def workspace_of_size(postings: Postings, features: int, entries: int) -> _Workspace:
-    columns, amounts, sources = np.zeros((3, entries + WIDTH), np.float32)
+    amounts, sources = np.zeros((2, entries + WIDTH), np.float32)
     return _Workspace(
-        columns,
+        np.zeros(entries + WIDTH, np.uint32),
         amounts,
         sources,
         np.empty(features, np.uint32),
@@ -154,7 +154,7 @@ def _descend(
     spare: tuple[np.ndarray, ...],
 ) -> None:
     (order, texts, truth, row_weights), (squares, errors, rivals, rival_scores) = examples, spare
-    columns = room.columns.view(np.uint32)
+    columns = room.columns
     for row in order:
         count, weight = _add_up(postings, links, rows, texts[row], room), row_weights[row]
         for entry in _entries(truth.offsets, row):
@@ -265,7 +265,7 @@ def measure_work(offsets: np.ndarray, links: Sparse, rows: Sparse, most: np.ndar
 
 @inlined
 def _add_up(postings: Postings, links: Sparse, rows: Sparse, row: int, room: _Workspace) -> int:
-    """Add a row's postings to `room.sums`, and count them. Columns travel as floats, bit for bit.
+    """Add a row's postings to `room.sums`, and count them.
 
     Copying whole vectors first lets the waits for memory overlap, and leaves one loop with no branch to mispredict.
     """
@@ -274,12 +274,12 @@ def _add_up(postings: Postings, links: Sparse, rows: Sparse, row: int, room: _Wo
         for link in _entries(links.offsets, rows.columns[entry]):
             room.features[found], room.values[found] = links.columns[link], rows.values[entry] * links.values[link]
             found += 1
-    count, as_floats, columns = 0, postings.columns.view(np.float32), room.columns.view(np.uint32)
+    count, columns = 0, room.columns
     for source in range(found):
         feature = room.features[source]
         at, end, room.starts[source] = postings.offsets[feature], postings.offsets[feature + np.uint32(1)], count
         while True:
-            store(room.columns, count, load(as_floats, at))
+            copy_lanes(postings.columns, at, columns, count)
             store(room.amounts, count, load(postings.weights, at) * room.values[source])
             store(room.sources, count, spread(source))
             count, at = count + min(WIDTH, end - at), at + WIDTH

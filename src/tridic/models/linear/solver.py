@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tridic.kernels import inlined, kernel
-from tridic.kernels.lanes import WIDTH, Lanes, aligned_zeros, any_above, load, positive_part, spread, store
+from tridic.kernels.lanes import WIDTH, Lanes, aligned_zeros, any_above, copy_lanes, load, positive_part, spread, store
 from tridic.models.linear.design import Design, Links, Sparse
 from tridic.runner import map_threads
 
@@ -25,6 +25,8 @@ _SMOOTHING = np.float32(0.03)
 _LEAST_EMPHASIS = np.float32(0.2)
 _VOTE = np.float32(0.18)
 _RARE_CLASS_LIFT = 0.08  # A class's own rows cost more, by this power of the odds against it.
+
+_Scratch = tuple[np.ndarray, np.ndarray]  # For one row's features and their values.
 
 
 class Problems(NamedTuple):
@@ -123,26 +125,24 @@ def _lane_sums(values: np.ndarray) -> np.ndarray:
     return np.einsum("rl->l", values.reshape(-1, WIDTH))
 
 
-def _scratch(rows: Sparse, terms: Links) -> np.ndarray:
+def _scratch(rows: Sparse, terms: Links) -> _Scratch:
     """Room for `_spell_out` of any row."""
     longest = int(np.diff(rows.offsets).max()) * int(np.diff(terms.offsets).max())
-    return np.empty((2, longest + WIDTH), np.float32)
+    return np.empty(longest + WIDTH, np.uint32), np.empty(longest + WIDTH, np.float32)
 
 
 @inlined
-def _spell_out(
-    rows: Sparse, row: int, offsets: np.ndarray, links: np.ndarray, features: np.ndarray, values: np.ndarray
-) -> int:
-    """List a row's features and their values; count them. Features travel as floats, bit for bit.
+def _spell_out(rows: Sparse, row: int, terms: Links, features: np.ndarray, values: np.ndarray) -> int:
+    """List a row's features and their values; count them.
 
     Copying whole vectors has no branch to mispredict, and the loops over the list then have only one.
     """
     count = 0
     for entry in _entries(rows, row):
         term, value = rows.columns[entry], spread(rows.values[entry])
-        link, end = np.int64(offsets[term]), np.int64(offsets[term + 1])
+        link, end = np.int64(terms.offsets[term]), np.int64(terms.offsets[term + 1])
         while link < end:
-            store(features, count, load(links, link))
+            copy_lanes(terms.columns, link, features, count)
             store(values, count, value)
             count, link = count + min(WIDTH, int(end - link)), link + WIDTH
     return count
@@ -150,16 +150,11 @@ def _spell_out(
 
 @kernel
 def _squared_lengths(
-    rows: Sparse, terms: Links, scratch: np.ndarray, squared_norms: np.ndarray, dense: np.ndarray, lengths: np.ndarray
+    rows: Sparse, terms: Links, scratch: _Scratch, squared_norms: np.ndarray, dense: np.ndarray, lengths: np.ndarray
 ) -> None:
-    links, as_floats, features, values = (
-        terms.columns.view(np.float32),
-        scratch[0],
-        scratch[0].view(np.uint32),
-        scratch[1],
-    )
+    features, values = scratch
     for row in range(len(lengths)):
-        count, total = _spell_out(rows, row, terms.offsets, links, as_floats, values), np.float32(0)
+        count, total = _spell_out(rows, row, terms, features, values), np.float32(0)
         for at in range(count):
             dense[features[at]] += values[at]
         for at in range(count):
@@ -262,7 +257,7 @@ def _descend(
     order: np.ndarray,
     rows: Sparse,
     terms: Links,
-    scratch: np.ndarray,
+    scratch: _Scratch,
     lengths: np.ndarray,
     emphasis: np.ndarray,
     problems: Problems,
@@ -273,19 +268,14 @@ def _descend(
     biases: np.ndarray,
 ) -> None:
     bias, inside_cost, outside_cost = load(biases, 0), load(costs, 0) * 2, load(costs, WIDTH) * 2
-    links, as_floats, features, values = (
-        terms.columns.view(np.float32),
-        scratch[0],
-        scratch[0].view(np.uint32),
-        scratch[1],
-    )
+    features, values = scratch
     for row in order:
         at = row * WIDTH
         length, dual = load(lengths, at), load(duals, at)
         up, down = load(problems.inside, at) * inside_cost * length, load(problems.outside, at) * outside_cost * length
         if not any_above(up + down, 0):
             continue
-        count, score = _spell_out(rows, row, terms.offsets, links, as_floats, values), bias
+        count, score = _spell_out(rows, row, terms, features, values), bias
         if len(start):
             score = score + load(start, at)
         for place in range(count):
