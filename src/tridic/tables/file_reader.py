@@ -61,10 +61,10 @@ class FileReader:
         self._start, self._blocks = _peek(byte_blocks(file, name))
 
     def sheet_names(self) -> list[str]:
-        from tridic.tables.formats.workbook import Workbook
-
         if not self._start.startswith((_ZIP, _OLD_OFFICE)):
             return []
+        from tridic.tables.formats.workbook import Workbook
+
         content = b"".join(self._blocks)
         members = _members(content)
         is_other_zip = members and not any(member.startswith(("xl/", "content.xml")) for member in members)

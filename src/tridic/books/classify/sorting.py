@@ -7,8 +7,6 @@ from typing import Any, cast
 import polars as pl
 
 from tridic.books.classify.category_map import CategoryMap
-from tridic.books.classify.feed_categories import Edit, require_shop_feed, write_feed
-from tridic.books.classify.feed_edits import FeedEdits
 from tridic.books.classify.profile import REVIEW_BELOW, REVIEW_OWN_LABEL_BELOW, as_book_model
 from tridic.books.classify.summary import Summary
 from tridic.books.sources.stream import list_files
@@ -93,6 +91,9 @@ def classify_file(
     to_feed = os.fspath(output).lower().endswith((".xml", ".xml.gz"))
     encoding = options.encoding if options else None
     if to_feed:
+        from tridic.books.classify.feed_categories import Edit, require_shop_feed, write_feed
+        from tridic.books.classify.feed_edits import FeedEdits
+
         require_shop_feed(data, encoding)
     pipeline = _pipeline(model, categories, review_below, renames, suffix, bool(checked), explain=not to_feed)
     names = _parameter_names(parameters, pipeline, to_feed)

@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tridic.books.classify.feed_categories import Change
 from tridic.books.classify.profile import NAME_AS_TITLE, NO_TITLE, PLAINLY_SWAPPED, SWAPPED
 from tridic.books.schema.labels import CHOICES, LEVELS
 from tridic.files import PathLike
@@ -66,8 +66,10 @@ class Summary:
             left = answers.filter(pl.col("category_predicted").is_null(), textbook_predicted="ano")
             self.uncategorised.update(_count(left, PREDICTED[1:]))
 
-    def list_changes(self, changes: Sequence[Change], items: pl.DataFrame, feed: PathLike) -> None:
+    def list_changes(self, changes: Sequence[tuple[Any, ...]], items: pl.DataFrame, feed: PathLike) -> None:
         """`items` has the id and title of each. A list too long to print goes to a table beside the feed."""
+        from tridic.books.classify.feed_categories import Change
+
         table = pl.DataFrame(changes, {"item": pl.UInt32, **dict.fromkeys(Change._fields[1:], pl.String)}, orient="row")
         self.changes = items[table["item"]].hstack(table.drop("item"))
         path = Path(re.sub(r"(?i)\.xml(\.gz)?$", ".changes.csv", os.fspath(feed)))
