@@ -95,3 +95,11 @@ def test_kernels_stay_within_bounds(tmp_path, request):
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     run = subprocess.run([sys.executable, "-m", "pytest", "-q", *tests], env=checked, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-3000:]
+
+
+def test_empty_rows_of_a_long_table_are_those_of_its_parts():
+    cells = [None, "", " ", "\u200b", "\x7f", "!", "~", "~ ", " a", "ž", "\u00ad", "a"]
+    table = pl.DataFrame({"a": cells}).join(pl.DataFrame({"b": cells}), how="cross")
+    few = empty_rows(table, ["a", "b"])
+    assert few.sum() == 6 * 6
+    assert empty_rows(pl.concat([table] * 10), ["a", "b"]).tolist() == few.tolist() * 10

@@ -60,6 +60,15 @@ def room_for_tokens(text: np.ndarray, cells: int, characters: np.ndarray) -> Tok
 
 def empty_rows(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
     """The rows with no token in any of `fields`."""
+    if table.height > _FEW_CELLS and fields:
+        # Most cells start with a visible ASCII sign, which is quick to see.
+        doubtful = (~table[fields[0]].is_between(pl.lit("!"), pl.lit("~"))).fill_null(True).to_numpy(writable=True)
+        doubtful[doubtful] = _without_tokens(table.select(fields).filter(doubtful), fields)
+        return doubtful
+    return _without_tokens(table, fields)
+
+
+def _without_tokens(table: pl.DataFrame, fields: Sequence[str]) -> np.ndarray:
     empty = np.ones(table.height, np.bool_)
     for field in fields:
         if not _keep_if_blank(*_encode([table[field]]), empty):

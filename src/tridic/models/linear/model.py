@@ -18,6 +18,7 @@ from tridic.models.scores import best_classes
 from tridic.runner import map_threads, thread_count
 
 _PIECE_BYTES = 400_000
+_JOINED_BYTES = 150_000  # Joining cells that are read already has fewer fixed costs.
 _EXPLAINED_BYTES = 1_500_000  # An explanation has more fixed costs.
 _COMPARED_BYTES, _ROWS_WORTH_COMPARING = 6_000_000, 2000  # A cell that repeats within so many bytes is read once.
 _BYTES_WORTH_A_THREAD = 40_000
@@ -85,12 +86,11 @@ class LinearModel(Model[KindSettings]):
         return total
 
     def _score_pieces(self, part: pl.DataFrame) -> list[np.ndarray]:
-        pieces = _cut(part, _PIECE_BYTES)
         if part.height < _ROWS_WORTH_COMPARING or not (shorter := self.bag_maker.without_repeats(part)):
-            return [self._find(part, rows).scores() for rows in pieces]
+            return [self._find(part, rows).scores() for rows in _cut(part, _PIECE_BYTES)]
         distinct, places = shorter
         found = self._find(distinct, slice(0, distinct.height))
-        return [found.rearranged(places[:, rows]).scores() for rows in pieces]
+        return [found.rearranged(places[:, rows]).scores() for rows in _cut(part, _JOINED_BYTES)]
 
     def _find(self, batch: pl.DataFrame, rows: slice) -> Found:
         piece = batch if rows.stop - rows.start == batch.height else batch[rows]

@@ -29,13 +29,13 @@ def parse_regular(data: bytes, dialect: Dialect) -> Parsed | None:
     def unquoted(places: np.ndarray) -> np.ndarray:
         return places[np.searchsorted(quotes, places) % 2 == 0]
 
-    breaks = np.flatnonzero(codes == _LF)
-    row_ends = unquoted(breaks)
-    if not len(row_ends):
+    size = _whole_rows(data, quotes)
+    if not size:
         return None
-    size = int(row_ends[-1]) + 1
-    lines = int(np.searchsorted(breaks, size))
     codes, quotes = codes[:size], quotes[: np.searchsorted(quotes, size)]
+    is_break = codes == _LF
+    lines = breaks = int(np.count_nonzero(is_break))
+    returns_at_ends = 0
     opening, closing = quotes[0::2], quotes[1::2]
     # A quote at the very start looks back at index -1, which is a line break too.
     if not (
@@ -48,9 +48,7 @@ def parse_regular(data: bytes, dialect: Dialect) -> Parsed | None:
         lone = returns[codes[returns + 1] != _LF]
         if len(unquoted(lone)):
             return None
-        lines += len(lone)
-    if dialect.separator == "\t" and lines != len(row_ends):  # Perhaps two stray quotes, lines apart.
-        return None
+        lines, returns_at_ends = lines + len(lone), len(unquoted(returns))
 
     names = [str(position) for position in range(width)]
     try:
@@ -64,11 +62,15 @@ def parse_regular(data: bytes, dialect: Dialect) -> Parsed | None:
         )
     except pl.exceptions.PolarsError:
         return None
+    if rows.height != breaks and rows.height != len(unquoted(np.flatnonzero(is_break))):
+        return None
+    if dialect.separator == "\t" and lines != rows.height:  # Perhaps two stray quotes, lines apart.
+        return None
     # Every byte must be in a cell or be punctuation. A padded row comes out with more separators than it had.
     escaped_quotes = np.count_nonzero(codes[closing + 1] == _QUOTE)
-    punctuation = rows.height * width + len(quotes) - escaped_quotes + np.count_nonzero(codes[row_ends - 1] == _CR)
+    punctuation = rows.height * width + len(quotes) - escaped_quotes + returns_at_ends
     in_cells = sum(rows.select(pl.all().str.len_bytes().sum()).row(0))
-    if rows.height != len(row_ends) or in_cells + punctuation != size:
+    if in_cells + punctuation != size:
         return None
     if width == 1:
         if rows.to_series().str.contains(r"^\s+$").any():
@@ -77,3 +79,11 @@ def parse_regular(data: bytes, dialect: Dialect) -> Parsed | None:
     if (closing - opening == 1).any():  # polars keeps "" apart from an empty cell.
         rows = pl.DataFrame([as_text(column) for column in rows])
     return Parsed(rows, size, lines)
+
+
+def _whole_rows(data: bytes, quotes: np.ndarray) -> int:
+    """The size of `data` up to its last line break outside quotes."""
+    end = data.rfind(_LF)
+    while (before := np.searchsorted(quotes, end)) % 2:
+        end = data.rfind(_LF, 0, quotes[before - 1])
+    return end + 1
