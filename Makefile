@@ -56,6 +56,7 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.uv: | $(BIN)/python
@@ -71,8 +72,10 @@ $(BIN)/python:
 .venv/.all: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q torch==2.13.0
 	$(BIN)/pip install -q -e ".[all,dev]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/.bench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e ".[bench]"
+	$(BIN)/python -m compileall -q src
 	touch $@
