@@ -82,7 +82,7 @@ def _check_size(archive: zipfile.ZipFile, path: PathLike) -> None:
 
 
 def _put(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
-    # A fixed date makes equal models equal files. Compressed, they would be half the size and load six times slower.
+    # A fixed date makes equal models equal files. Compressed, they would be half the size but slow to load.
     archive.writestr(zipfile.ZipInfo(name), content)
 
 

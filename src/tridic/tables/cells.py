@@ -51,7 +51,10 @@ def as_text(series: pl.Series) -> pl.Series:
 
 def value_kinds(series: pl.Series) -> pl.Series:
     """The VALUE_KIND of each cell. A number with more digits than a spreadsheet keeps counts as text."""
-    dtype, text = series.dtype, as_text(series)
+    dtype, series = series.dtype, nameless(series)
+    if dtype == pl.String:
+        return pl.Series(dtype=VALUE_KIND).clear(len(series))
+    text = as_text(series)
     if dtype == TYPED_TEXT:
         kind = pl.lit(series.struct.field("kind"))
     elif dtype == MIXED_JSON:

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tridic.books.schema.keys import book_keys
 from tridic.books.schema.labels import CHOICES
 from tridic.books.starter import load_starter
-from tridic.books.starter.recipe import ROLES, WEIGHT_IN_CHECK, WEIGHT_OF_OTHER_BOOKS, book_weights
+from tridic.books.starter.recipe import ROLES, WEIGHT_IN_CHECK, WEIGHT_OF_OTHER_BOOKS, book_weights, without_titles_of
 from tridic.classifier import Classifier, TrainingFacts
 from tridic.models.base import UNLABELLED, Task
 from tridic.models.label import Label
@@ -35,14 +34,13 @@ def can_teach(own: pl.DataFrame) -> bool:
 
 def teach_starter(own: pl.DataFrame, seed: int) -> Classifier:
     """The starter, which has also learnt these records by their `weight`."""
-    starter, titles = load_starter(), _title_keys(own).implode()
+    starter = load_starter()
     assert isinstance(starter.model, Fast) and starter.novelty
     classes = {
         name: tuple(dict.fromkeys([*label.classes, *own[name].drop_nulls().unique().sort()]))
         for name, label in starter.labels.items()
     }
-    check, rehearsed = _shipped(starter.labels["textbook"].held_out_rows, _rehearsed_rows(own))
-    check, rehearsed = (records.filter(~pl.col("title_key").is_in(titles)) for records in (check, rehearsed))
+    check, rehearsed = _shipped(own, starter.labels["textbook"].held_out_rows)
     task = _task(pl.concat([rehearsed, own], how="diagonal"), WEIGHT_OF_OTHER_BOOKS, classes, seed)
     facts = TrainingFacts(rows=starter.training.rows + own.height, seed=seed, has_dev=True)
     others = start(lambda: (_task(own, 1, classes, seed), _task(check, WEIGHT_IN_CHECK, classes, seed)))
@@ -81,17 +79,12 @@ def _rehearsed_rows(own: pl.DataFrame) -> int:
     return _LEAST_REHEARSED + _REHEARSED_PER_OWN * own.height
 
 
-def _shipped(check_rows: int, rehearsed_rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The check rows, and a sample of the records, each weighted by how many it stands for."""
-    records = pl.scan_parquet(RECORDS_FILE, glob=False)
-    table = records.head(check_rows + rehearsed_rows).collect()
-    table = table.with_columns(title_key=_title_keys(table))
+def _shipped(own: pl.DataFrame, check_rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The check rows, and a sample of the records, each weighted by how many it stands for. None has an `own` title."""
+    table = pl.scan_parquet(RECORDS_FILE, glob=False).head(check_rows + _rehearsed_rows(own)).collect()
     chance = 1 - (-pl.col("need") * pl.col("wait").max()).exp()  # Of a record, to have come by then.
-    return table.head(check_rows), table.slice(check_rows).with_columns(weight=1 / chance)
-
-
-def _title_keys(records: pl.DataFrame) -> pl.Series:
-    return book_keys(records.select("title"))
+    table, is_check = without_titles_of(own, table.with_columns(weight=1 / chance)), pl.col("need").is_null()
+    return table.filter(is_check).drop("weight"), table.filter(~is_check)
 
 
 def _task(records: pl.DataFrame, weight_of_other_books: float, classes: dict[str, tuple[str, ...]], seed: int) -> Task:

@@ -30,8 +30,7 @@ class Recipe(NamedTuple):
 class Bag(NamedTuple):
     terms: Terms
     weight: float
-    field: str | None  # None if the terms are not made of a field's words.
-    words: Tokens  # The field's tokens, which `terms.tokens` points into.
+    words: Tokens  # The tokens of its field, which `terms.tokens` points into.
     gram_salt: np.uint64 = NO_GRAMS
     is_compound: bool = False  # Terms of two words: there are many, and the rare ones teach nothing.
 
@@ -101,7 +100,6 @@ class BagMaker:
                 Bag(
                     Terms(terms.keys[entries], offsets - offsets[0], terms.tokens[entries] - first_token),
                     recipe.weight,
-                    recipe.field if of_words else None,
                     fields[record["field"]],
                     record["gram_salt"],
                     is_compound=recipe.kind in (PHRASES, CROSSED),

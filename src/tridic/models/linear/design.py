@@ -92,7 +92,7 @@ def build_design(bags: Sequence[Bag], weighting: Weighting, min_phrase_rows: int
 def without_common_grams(design: Design) -> Design:
     """Grams that very many rows have say nothing that their words do not, and are half of the work on long texts."""
     links, term_count = design.terms.columns[:-WIDTH], len(design.term_keys)
-    term_rows = _occurrences(design.rows.columns, term_count)
+    term_rows = np.bincount(design.rows.columns, minlength=term_count)
     feature_rows = np.bincount(links, np.repeat(term_rows, np.diff(design.terms.offsets)))
     is_rare = feature_rows <= max(_COMMON_ROWS, _COMMON_SHARE * len(design.rows.offsets))
     is_rare[:term_count] = True
@@ -103,7 +103,7 @@ def without_common_grams(design: Design) -> Design:
 
 def count_terms(bag: Bag) -> Counted:
     numbers, firsts = number_keys(bag.terms.keys)
-    return Counted(numbers, firsts, _occurrences(numbers, len(firsts)))
+    return Counted(numbers, firsts, np.bincount(numbers, minlength=len(firsts)))
 
 
 def _kept_terms(bags: Sequence[Bag], counted: Sequence[Counted], min_phrase_rows: int, most: int) -> list[np.ndarray]:
@@ -154,10 +154,6 @@ def _link_rows(
     for bag, count, renumbered, scale in zip(bags, counted, renumberings, scales, strict=True):
         _append(bag.terms.offsets, count.numbers, renumbered, scale, cursors, rows)
     return rows
-
-
-def _occurrences(numbers: np.ndarray, distinct: int) -> np.ndarray:
-    return np.bincount(numbers, minlength=distinct)
 
 
 @kernel

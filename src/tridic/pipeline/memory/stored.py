@@ -15,7 +15,7 @@ from tridic.pipeline.memory.recall import NOTE, Memory, Recalled
 from tridic.pipeline.memory.store import Answer, Cells, LabelStore, Origin, Row, task_of
 from tridic.profile import Profile
 from tridic.tables import as_text, find_column
-from tridic.tables.cells import nameless, value_kinds
+from tridic.tables.cells import value_kinds
 from tridic.tables.roles import Renames
 from tridic.tables.splits import dialogue_numbers
 from tridic.text.tokens import fingerprints
@@ -105,7 +105,7 @@ class StoredChecks:
     def rows_to_store(self, keys: pl.Series, table: pl.DataFrame, inputs: pl.DataFrame) -> dict[str, Row]:
         """`table` holds whole dialogues, if the model reads any."""
         cells, roles = pl.DataFrame([as_text(column) for column in table]).to_dicts(), self._profile.roles
-        typed = pl.DataFrame([value_kinds(nameless(column)).alias(column.name) for column in table])
+        typed = pl.DataFrame([value_kinds(column).alias(column.name) for column in table])
         kinds = [{name: kind for name, kind in row.items() if kind} for row in typed.to_dicts()]
         if not roles.dialogue:
             return {key: Row(cells[at], kinds=kinds[at]) for at, key in enumerate(keys)}

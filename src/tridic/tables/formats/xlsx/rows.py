@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from tridic.tables.cells import VALUE_KIND, as_text, nameless, value_kinds
+from tridic.tables.cells import as_text, nameless, value_kinds
 
 EPOCH_1900, EPOCH_1904 = datetime.datetime(1899, 12, 30), datetime.datetime(1904, 1, 1)
 REFERENCE = re.compile(rb'\sr="([A-Z]*)(\d+)"')
@@ -46,7 +46,7 @@ def render_cells(
 
     `rows` are the rows' numbers from 1, as text. `formats` has the cell format for each kind of value (None for text).
     """
-    text, kinds = as_text(nameless(column)), kinds_of(column)
+    text, kinds = as_text(nameless(column)), value_kinds(column)
 
     def cell(kind: str | None, before: str, value: pl.Expr, after: str) -> pl.Expr:
         style = f' s="{formats[kind]}"' if kind in formats else ""
@@ -61,12 +61,6 @@ def render_cells(
     ]
     inline = cell(None, ' t="inlineStr"><is><t xml:space="preserve">', _escaped(text), "</t></is>")
     return pl.coalesce(*typed, inline) if typed else inline
-
-
-def kinds_of(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        return pl.Series(dtype=VALUE_KIND).clear(len(column))
-    return value_kinds(nameless(column))
 
 
 def _escaped(text: pl.Series) -> pl.Expr:

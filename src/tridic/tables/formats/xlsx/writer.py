@@ -12,12 +12,12 @@ import xlsxwriter
 
 from tridic.errors import InputError
 from tridic.messages import warn
-from tridic.tables.cells import as_text, nameless, typed_text
+from tridic.tables.cells import as_text, nameless, typed_text, value_kinds
 from tridic.tables.columns import find_column
 from tridic.tables.formats.grid import Grid
 from tridic.tables.formats.workbook import Workbook
 from tridic.tables.formats.xlsx.package import Package
-from tridic.tables.formats.xlsx.rows import EPOCH_1900, EPOCH_1904, column_letters, kinds_of, render_cells
+from tridic.tables.formats.xlsx.rows import EPOCH_1900, EPOCH_1904, column_letters, render_cells
 from tridic.tables.formats.xlsx.worksheet import Area, Worksheet
 from tridic.tables.limits import MAX_COLUMNS
 from tridic.tables.options import CHOICES_SHEET, SheetStyle
@@ -243,7 +243,7 @@ def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
     columns = []
     for pieces in zip(*frames, strict=True):
         if len({piece.dtype for piece in pieces}) > 1:
-            pieces = tuple(typed_text(as_text(piece), kinds_of(piece)) for piece in pieces)
+            pieces = tuple(typed_text(as_text(piece), value_kinds(piece)) for piece in pieces)
         columns.append(pl.concat(pieces))
     return pl.DataFrame(columns)
 
@@ -291,14 +291,14 @@ def _write_lists(sheet: Worksheet, lists: Sequence[Sequence[str]], cell_format: 
 
 def _add_column(sheet: Worksheet, place: int, column: pl.Series, style: SheetStyle) -> _Column:
     """Give a column of the sheet the width and the formats that these values need."""
-    formats, kinds = _formats(sheet, column, style), kinds_of(column).drop_nulls()
+    formats, kinds = _formats(sheet, column, style), value_kinds(column).drop_nulls()
     usual = formats[kinds[0] if len(kinds) else None]
     sheet.set_column(place, width=f"{_width(column, style):.2f}", customWidth=1, style=usual, hidden=0)
     return _Column(place, column, formats)
 
 
 def _formats(sheet: Worksheet, column: pl.Series, style: SheetStyle) -> dict[str | None, int]:
-    codes = {kind: _NUMBER_FORMATS[kind] for kind in (None, *sorted(kinds_of(column).drop_nulls().unique()))}
+    codes = {kind: _NUMBER_FORMATS[kind] for kind in (None, *sorted(value_kinds(column).drop_nulls().unique()))}
     if "number" in codes and _are_long_codes(column):
         codes["number"] = "0"  # Or an ISBN shows as 9.79E+12.
     return {kind: sheet.package.cell_format(code, wrap=column.name in style.wrap) for kind, code in codes.items()}
